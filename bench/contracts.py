@@ -1,0 +1,148 @@
+"""What a regressor, a dataset and a metric are. The only module that a plugin may import."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeAlias
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+Array: TypeAlias = "NDArray[Any]"
+Sampler: TypeAlias = "Callable[[np.random.Generator, int], Array]"
+
+
+class InputError(ValueError):
+    """Bad input from the user. The message names the place and the cause, and is shown bare."""
+
+
+class Regressor(Protocol):
+    """Any class with these two methods, built with a suite's `params` as keywords.
+
+    Used when present: `predict(X, return_std=True)` (a new observation's deviation, noise
+    included), a `random_state` keyword, `skip_reason(n, m)`, `relevance_` (else `|coef_|`, else
+    `feature_importances_`), `support_` (else `coef_ != 0`), `coef_`, `coef_std_`, `intercept_`,
+    `weight_names_` (when `coef_` belongs to a basis, not to the columns), `n_iter_`, `converged_`.
+    """
+
+    def fit(self, X: Array, y: Array) -> object: ...
+
+    def predict(self, X: Array) -> Any: ...
+
+
+class Distribution(Protocol):
+    """One input's distribution, by its quantile function. SciPy's frozen distributions fit."""
+
+    def ppf(self, q: Array, /) -> Array: ...
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Training and test rows."""
+
+    X_train: Array
+    y_train: Array
+    X_test: Array
+    y_test: Array
+
+
+@dataclass(frozen=True)
+class Generator:
+    """A dataset that is drawn afresh for each repeat: y = function(x) + Gaussian noise.
+
+    A dataset plugin is a function that takes a suite's `params` as keywords and returns a
+    `Generator` or a `Table`. If it has a keyword `rng`, it gets the repeat's NumPy generator.
+    The framework applies `n` and `n_test` itself, and passes them on if the function names them.
+    """
+
+    inputs: Sequence[Distribution] | Sampler
+    """A distribution for each independent input, or `(rng, rows) -> rows × inputs`."""
+    function: Callable[[Array], Array]
+    """From rows × inputs to one value a row."""
+    noise: float = 0.0
+    """The noise's standard deviation."""
+    n: int = 200
+    n_test: int = 1000
+    irrelevant: int = 0
+    """Further features, uniform on [0, 1), that follow the inputs and that `function` never sees."""
+    relevance: Sequence[float] | Array | None = None
+    """Each input's total effect, on any scale. Computed from `function` when not given."""
+    weights: Sequence[float] | Array | None = None
+    """Each input's true weight, if `function` is linear."""
+    names: Sequence[str] | None = None
+    """The inputs' names; x0, x1, ... when not given."""
+    sample: Callable[[], Sample] | None = None
+    """Gives the inputs' rows and the targets, for a design that is not a plain random draw."""
+
+
+@dataclass(frozen=True)
+class Column:
+    """A named float64 vector with NaN where missing. A category holds indices into `levels`."""
+
+    name: str
+    values: Array
+    levels: tuple[str, ...] | None = None
+
+
+@dataclass(frozen=True)
+class Table:
+    """A dataset with fixed rows, which the framework splits, imputes, encodes and standardises."""
+
+    features: Sequence[Column]
+    target: Column | None
+    """None only for rows that are read to be predicted. Rows where it is NaN are dropped."""
+    groups: Array | None = None
+    """A whole number for each row. Rows of one group stay on one side of a split."""
+    times: Array | None = None
+    """A number for each row that orders a split by time; the rows' own order when not given."""
+    notes: Sequence[str] = ()
+    """Sentences for the user on what was done while reading, with counts."""
+    sources: Sequence[str] | None = None
+    """The files that it was read from; it is read again only when one changes. None: every run."""
+
+
+NEEDS = {
+    "y": "the test targets",
+    "mean": "the predictions for the test rows",
+    "std": "their predictive deviations",
+    "inside": "for each test row, whether every feature is within the training range",
+    "y_train": "the training targets",
+    "train_mean": "the predictions for the training rows",
+    "weights": "the fitted weight of each feature, in the data's own units",
+    "true_weights": "the true weight of each feature",
+    "native": "what the model says of each feature's relevance, on its own scale",
+    "effect": "each feature's share of the model's total effects; all 0 for a constant model",
+    "truth": "each feature's share of the true function's total effects; all 0 for a constant",
+    "selected": "for each feature, whether the model kept it",
+}
+
+Best: TypeAlias = Literal["low", "high"] | float
+
+
+@dataclass(frozen=True)
+class Metric:
+    """A score for one cell. Its function's parameters, named from `NEEDS`, say what it needs.
+
+    It is left empty where something that it needs does not exist, or where it returns None.
+    """
+
+    function: Callable[..., float | None]
+    best: Best = "low"
+    ranked: bool = True
+
+    @property
+    def needs(self) -> tuple[str, ...]:
+        return tuple(inspect.signature(self.function).parameters)
+
+    def __call__(self, *args: Any, **kwargs: Any) -> float | None:
+        return self.function(*args, **kwargs)
+
+
+def metric(
+    best: Best = "low", ranked: bool = True
+) -> Callable[[Callable[..., float | None]], Metric]:
+    """Declare a function as a metric. `best` is "low", "high" or the value to be nearest to."""
+    return lambda function: Metric(function, best, ranked)
