@@ -1,0 +1,124 @@
+"""Validation and standardising of what `fit` and `predict` are given."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+Floats: TypeAlias = NDArray[np.float64]
+
+EPSILON = float(np.finfo(np.float64).eps)
+
+
+def training_data(
+    estimator: Any, X: ArrayLike, y: ArrayLike, *, check_finite: bool = True
+) -> tuple[Floats, Floats]:
+    """X and y as contiguous float64 arrays, which may be the caller's own: never write to them.
+
+    Records `n_features_in_` and `feature_names_in_`. `check_finite=False` saves a pass over X for
+    a caller that will see any NaN in its own products and then call `require_finite`.
+    """
+    if _is_plain(X, 2) and _is_plain(y, 1) and np.shape(X)[0] == np.shape(y)[0]:
+        rows, targets = np.asarray(X), np.asarray(y)
+        estimator.n_features_in_ = rows.shape[1]
+        vars(estimator).pop("feature_names_in_", None)
+    else:
+        rows, targets = validate_data(
+            estimator, X, y, dtype=np.float64, y_numeric=True, ensure_all_finite=False
+        )
+    targets = np.ascontiguousarray(targets, dtype=np.float64)
+    require_finite(targets, "y")
+    if check_finite:
+        require_finite(rows, "X")
+    return _contiguous(rows), targets
+
+
+def prediction_data(estimator: Any, X: ArrayLike, *, check_finite: bool = True) -> Floats:
+    """X as a contiguous float64 array with the columns that `fit` saw; see `training_data`."""
+    if (
+        _is_plain(X, 2)
+        and np.shape(X)[1] == getattr(estimator, "n_features_in_", None)
+        and not hasattr(estimator, "feature_names_in_")
+    ):
+        rows = np.asarray(X)
+    else:
+        check_is_fitted(estimator)
+        rows = validate_data(estimator, X, dtype=np.float64, reset=False, ensure_all_finite=False)
+    if check_finite:
+        require_finite(rows, "X")
+    return _contiguous(rows)
+
+
+def require_finite(values: Floats, name: str) -> None:
+    """Raise a ValueError that says where the first NaN or infinity is, if there is one."""
+    finite = np.isfinite(values)
+    if finite.all():
+        return
+    first = np.unravel_index(np.argmin(finite), values.shape)
+    place = ", ".join(f"{axis} {i}" for axis, i in zip(("row", "column"), first, strict=False))
+    kind = "NaN" if np.isnan(values[first]) else "infinity"
+    raise ValueError(
+        f"Input {name} contains {kind} at {place} (counting from 0). "
+        "Drop or impute the values that are missing or infinite."
+    )
+
+
+def is_constant(mean: Floats, deviation: Floats) -> NDArray[np.bool_]:
+    """Whether a spread is no more than the rounding of the values, as in 0.3 and 0.1 + 0.2."""
+    return deviation <= EPSILON * np.abs(mean)
+
+
+@dataclass(frozen=True)
+class Scaling:
+    """The map z = (x - mean) / scale, for each column of a matrix or for one vector.
+
+    A constant column has a scale of 1 and maps to 0 whatever it holds later, since the training
+    rows say nothing of its effect. For a vector the fields have no dimensions.
+    """
+
+    mean: Floats
+    scale: Floats
+    constant: NDArray[np.bool_]
+
+    @classmethod
+    def of(cls, values: Floats) -> Scaling:
+        # Differences from one row are exact for close values, however far from the origin.
+        spread = values - values[0]
+        offset = spread.mean(axis=0)
+        spread -= offset
+        # Dividing by the largest first keeps the squares from overflowing or vanishing.
+        largest = np.maximum(spread.max(axis=0), -spread.min(axis=0))
+        spread /= np.where(largest > 0, largest, 1.0)
+        deviation = largest * np.sqrt(np.einsum("i...,i...->...", spread, spread) / len(values))
+        mean = np.asarray(values[0] + offset)
+        constant = np.asarray(is_constant(mean, deviation))
+        return cls(mean, np.where(constant, 1.0, deviation), constant)
+
+    def apply(self, values: Floats) -> Floats:
+        """A standardised copy."""
+        standardised = values - self.mean
+        standardised *= np.where(self.constant, 0.0, 1.0 / self.scale)
+        return standardised
+
+    def restore(self, standardised: Floats) -> Floats:
+        """Standardised values in their own units again."""
+        return standardised * self.scale + self.mean
+
+
+def _is_plain(values: object, dimensions: int) -> bool:
+    """Whether scikit-learn's validation, which outlasts a small fit, would change nothing."""
+    return (
+        type(values) is np.ndarray
+        and values.dtype == np.float64
+        and values.ndim == dimensions
+        and values.size > 0
+    )
+
+
+def _contiguous(matrix: Floats) -> Floats:
+    """Either memory order serves BLAS; a strided view would be copied at every call."""
+    return matrix if matrix.flags.forc else np.ascontiguousarray(matrix)

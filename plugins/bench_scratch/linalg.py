@@ -1,0 +1,121 @@
+"""BLAS and LAPACK calls that copy nothing behind the caller's back.
+
+SciPy's wrappers copy any matrix that is not in Fortran order. A C-ordered matrix is the Fortran-
+ordered view of its transpose, so these functions pass that view and flip the transpose flag.
+Symmetric and triangular matrices are Fortran-ordered, and only their lower triangle counts.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+from scipy.linalg import blas, lapack
+
+from bench_scratch.inputs import Floats
+
+CACHE_ENTRIES = 32_768
+"""The float64 values of a block that stays in a core's second-level cache."""
+
+
+def row_blocks(rows: int, columns: int, entries: int = CACHE_ENTRIES) -> Iterator[slice]:
+    """Consecutive slices of rows, each of about `entries` values."""
+    step = max(1, entries // max(1, columns))
+    return (slice(start, min(start + step, rows)) for start in range(0, rows, step))
+
+
+def fortran_view(A: Floats) -> tuple[Floats, bool]:
+    """A or Aᵀ, whichever BLAS can read in place, and whether it is the transpose."""
+    return (A, False) if A.flags.f_contiguous else (A.T, True)
+
+
+def gram(A: Floats, add_to: Floats | None = None) -> Floats:
+    """The lower triangle of AᵀA by `syrk`, added in place to `add_to` when that is given."""
+    view, transposed = fortran_view(A)
+    if add_to is None:
+        add_to = np.zeros((A.shape[1], A.shape[1]), order="F")
+    result: Floats = blas.dsyrk(
+        1.0, view, beta=1.0, c=add_to, trans=not transposed, lower=True, overwrite_c=True
+    )
+    return result
+
+
+def matvec(A: Floats, x: Floats) -> Floats:
+    """Ax by `gemv`."""
+    view, transposed = fortran_view(A)
+    result: Floats = blas.dgemv(1.0, view, x, trans=transposed)
+    return result
+
+
+def matmul(A: Floats, B: Floats) -> Floats:
+    """AB by `gemm`, in Fortran order."""
+    (left, flip_left), (right, flip_right) = fortran_view(A), fortran_view(B)
+    result: Floats = blas.dgemm(1.0, left, right, trans_a=flip_left, trans_b=flip_right)
+    return result
+
+
+def add_to_diagonal(A: Floats, values: Floats | float) -> Floats:
+    """A + diag(values), in place."""
+    np.einsum("ii->i", A)[...] += values
+    return A
+
+
+def symmetrised(lower: Floats) -> Floats:
+    """The whole symmetric matrix of a lower triangle, as a new array."""
+    return np.where(np.tri(len(lower), dtype=bool), lower, lower.T).T
+
+
+def cholesky(A: Floats, *, overwrite: bool = False, clean: bool = True) -> Floats:
+    """L with LLᵀ = A by `potrf`. `clean=False` leaves the upper triangle as it was."""
+    factor: Floats
+    factor, info = lapack.dpotrf(A, lower=True, overwrite_a=overwrite, clean=clean)
+    if info:
+        raise np.linalg.LinAlgError(
+            f"Cholesky factorisation failed at pivot {info} of {len(A)}: "
+            "the matrix is not positive definite to working precision"
+        )
+    return factor
+
+
+def cholesky_solve(L: Floats, b: Floats) -> Floats:
+    """(LLᵀ)⁻¹b by `potrs`."""
+    solution: Floats = lapack.dpotrs(L, b, lower=True)[0]
+    return solution
+
+
+def cholesky_inverse(L: Floats, *, overwrite: bool = False) -> Floats:
+    """The lower triangle of (LLᵀ)⁻¹ by `potri`."""
+    inverse: Floats = lapack.dpotri(L, lower=True, overwrite_c=overwrite)[0]
+    return inverse
+
+
+def log_determinant(L: Floats) -> float:
+    """ln |LLᵀ| = 2 Σ ln Lᵢᵢ."""
+    return 2.0 * float(np.log(L.diagonal()).sum())
+
+
+def triangular_inverse(L: Floats, *, overwrite: bool = False) -> Floats:
+    """L⁻¹ by `trtri`."""
+    inverse: Floats = lapack.dtrtri(L, lower=True, overwrite_c=overwrite)[0]
+    return inverse
+
+
+def triangular_solve(
+    L: Floats, B: Floats, *, transpose: bool = False, overwrite: bool = False
+) -> Floats:
+    """L⁻¹B, or L⁻ᵀB, for a vector or for a matrix in either memory order."""
+    solution: Floats
+    if B.ndim == 1:
+        solution = blas.dtrsv(L, B, lower=True, trans=transpose, overwrite_x=overwrite)
+        return solution
+    view, flipped = fortran_view(B)
+    solution = blas.dtrsm(
+        1.0, L, view, side=flipped, lower=True, trans_a=transpose != flipped, overwrite_b=overwrite
+    )
+    return solution.T if flipped else solution
+
+
+def squared_row_norms(A: Floats) -> Floats:
+    """Σⱼ Aᵢⱼ², without a temporary as large as A."""
+    norms: Floats = np.einsum("ij,ij->i", A, A)
+    return norms
