@@ -1,0 +1,19 @@
+"""Compare Bayesian regressors on accuracy, recovered feature relevance and cost."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from bench.api import compare, load, run
+    from bench.contracts import InputError
+    from bench.results import Run
+
+__all__ = ["InputError", "Run", "compare", "load", "run"]
+_HOMES = {"InputError": "bench.contracts", "Run": "bench.results"}
+
+
+def __getattr__(name: str) -> Any:
+    # Lazy, because workers and `--help` import this package too, and need none of it.
+    if name in __all__:
+        return getattr(import_module(_HOMES.get(name, "bench.api")), name)
+    raise AttributeError(f"module 'bench' has no attribute {name!r}")
