@@ -1,0 +1,1 @@
+"""Tables in, tables out: intervals, ranks, scaling laws, feature verdicts and comparisons."""
