@@ -14,10 +14,12 @@ from bench.contracts import Array, Best
 Metrics: TypeAlias = Mapping[str, Mapping[str, Any]]
 """As in run.json: for each name, `best`, `ranked` and `needs`."""
 
-MEMORY = "peak_mb"
-COSTS = ("fit_seconds", "predict_seconds", MEMORY)
+TIMES, MEMORY = ("fit_seconds", "predict_seconds"), "peak_mb"
+COSTS = (*TIMES, MEMORY)
 ENTRANT = ("dataset", "point", "regressor")
 """The key that the repeats of one regressor on one problem share."""
+ROUNDING = 1e-9
+"""Values that agree to this relative precision are equal: solvers differ in their last digits."""
 
 
 def numbers(table: pd.DataFrame, name: str) -> Array:
@@ -36,6 +38,14 @@ def as_loss(values: Array, best: Best) -> Array:
     if isinstance(best, str):
         return values if best == "low" else -values
     return np.asarray(np.abs(values - best))
+
+
+def excess(loss: Array, reference: Array) -> Array:
+    """loss - reference, and exactly 0 where they are equal but for rounding."""
+    with np.errstate(invalid="ignore", over="ignore"):
+        difference = loss - reference
+        equal = np.abs(difference) < ROUNDING * np.minimum(np.abs(loss), np.abs(reference))
+    return np.where(equal | (loss == reference), 0.0, difference)
 
 
 def hardware_of(results: pd.DataFrame, peers: Buckets) -> Array:
@@ -62,7 +72,7 @@ def repeated(text: str, count: int) -> Array:
 def choose(cases: Mapping[str, Array], otherwise: str = "") -> Array:
     """For each row, the first text whose condition holds."""
     texts = np.array([*cases, otherwise], dtype=object)
-    return texts[np.select(list(cases.values()), list(range(len(cases))), len(cases))]
+    return texts.take(np.select(list(cases.values()), list(range(len(cases))), len(cases)))
 
 
 def sentences(where: Array, write: Callable[..., str], *values: Array) -> Array:

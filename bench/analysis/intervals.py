@@ -11,6 +11,7 @@ from bench.analysis.buckets import Buckets, divide
 from bench.analysis.columns import (
     COSTS,
     ENTRANT,
+    ROUNDING,
     hardware_of,
     is_ok,
     labels,
@@ -55,7 +56,7 @@ def summarize(results: pd.DataFrame, columns: Sequence[str]) -> pd.DataFrame:
 
 
 def mean_interval(
-    buckets: Buckets, values: Array, overlap: Array, alpha: Array | float = ALPHA
+    buckets: Buckets, values: Array, overlap: Array | float, alpha: Array | float = ALPHA
 ) -> tuple[Array, Array, Array, Array]:
     """Each bucket's count, mean and interval: mean ± t √((1/count + overlap) s²).
 
@@ -66,6 +67,17 @@ def mean_interval(
     shared = np.nan_to_num(buckets.mean(np.where(np.isnan(values), np.nan, overlap)))
     half = t_critical(count - 1, alpha) * np.sqrt(variance) * np.sqrt(divide(1, count) + shared)
     return count, mean, mean - half, mean + half
+
+
+def without_lucky_agreement(
+    count: Array, mean: Array, low: Array, high: Array, alpha: Array | float
+) -> tuple[Array, Array]:
+    """Remove an interval of no width unless its repeats would pass a sign test.
+
+    A metric with few possible values can give the same difference twice by luck.
+    """
+    lucky = (high - low < ROUNDING * np.abs(mean)) & (2.0 ** (1 - count) > alpha)
+    return np.where(lucky, np.nan, low), np.where(lucky, np.nan, high)
 
 
 def t_critical(freedom: Array, alpha: Array | float = ALPHA) -> Array:

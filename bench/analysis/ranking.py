@@ -14,14 +14,15 @@ from bench.analysis.columns import (
     ENTRANT,
     Metrics,
     choose,
+    excess,
     labels,
     numbers,
     repeated,
     sentences,
     stack,
 )
-from bench.analysis.intervals import ALPHA, mean_interval
-from bench.analysis.standings import ROUNDING, Layout, Standings, excess, standings
+from bench.analysis.intervals import ALPHA, mean_interval, without_lucky_agreement
+from bench.analysis.standings import Layout, Standings, standings
 from bench.contracts import Array
 
 BEST, WORSE, CANNOT_TELL = "best", "worse", "cannot tell"
@@ -86,17 +87,6 @@ def _against_leader(table: Standings, layout: Layout, overlap: Array) -> dict[st
         "verdict": choose({BEST: leads, WORSE: worse}, CANNOT_TELL),
         "lead_is_real": (beaten > 0) & (beaten == table.rivals - 1),
     }
-
-
-def without_lucky_agreement(
-    count: Array, mean: Array, low: Array, high: Array, alpha: Array | float
-) -> tuple[Array, Array]:
-    """Remove an interval of no width unless its repeats would pass a sign test.
-
-    A metric with few possible values can give the same difference twice by luck.
-    """
-    lucky = (high - low < ROUNDING * np.abs(mean)) & (2.0 ** (1 - count) > alpha)
-    return np.where(lucky, np.nan, low), np.where(lucky, np.nan, high)
 
 
 @dataclass(frozen=True)

@@ -9,11 +9,8 @@ import numpy as np
 import pandas as pd
 
 from bench.analysis.buckets import Buckets
-from bench.analysis.columns import Metrics, as_loss, is_ok, numbers
+from bench.analysis.columns import Metrics, as_loss, excess, is_ok, numbers
 from bench.contracts import Array, Best
-
-ROUNDING = 1e-9
-"""Values that agree to this relative precision are equal: solvers differ in their last digits."""
 
 
 @dataclass(frozen=True)
@@ -58,14 +55,6 @@ def standings(results: pd.DataFrame, metrics: Metrics, layout: Layout) -> Iterat
         values = np.where(layout.ok, numbers(results, name), np.nan)
         if metric["ranked"] and not np.isnan(values).all():
             yield _order(name, values, metric["best"], layout)
-
-
-def excess(loss: Array, reference: Array) -> Array:
-    """loss - reference, and exactly 0 where they are equal but for rounding."""
-    with np.errstate(invalid="ignore", over="ignore"):
-        difference = loss - reference
-        equal = np.abs(difference) < ROUNDING * np.minimum(np.abs(loss), np.abs(reference))
-    return np.where(equal | (loss == reference), 0.0, difference)
 
 
 def _order(name: str, values: Array, best: Best, layout: Layout) -> Standings:
