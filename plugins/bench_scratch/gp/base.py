@@ -1,0 +1,89 @@
+"""What the exact and the sparse estimator share: units, fitted attributes and prediction."""
+
+from __future__ import annotations
+
+import math
+import warnings
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import check_random_state
+from sklearn.utils._param_validation import Interval, StrOptions
+
+from bench_scratch.gp.kernels import KERNELS
+from bench_scratch.gp.posterior import Posterior
+from bench_scratch.gp.priors import PRIORS
+from bench_scratch.inputs import Floats, Scaling, prediction_data, training_data
+
+LONGEST_LENGTHSCALE = 1e15
+"""In deviations of the feature. It stands for infinity where a feature is switched off."""
+
+
+@dataclass(frozen=True)
+class Fit:
+    posterior: Posterior
+    iterations: int
+    converged: bool
+
+
+class BaseGP(RegressorMixin, BaseEstimator, ABC):
+    """Standardises, lets a subclass learn a posterior, and answers in the data's own units."""
+
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+        "kernel": [StrOptions(set(KERNELS))],
+        "prior": [StrOptions({name for name in PRIORS if name}), None],
+        "max_iter": [Interval(Integral, 1, None, closed="left")],
+        "random_state": ["random_state"],
+    }
+    max_iter: int
+    random_state: int | None
+
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        self._validate_params()
+        X, y = training_data(self, X, y)
+        self._x_scaling, self._y_scaling = Scaling.of(X), Scaling.of(y)
+        # Constant columns are left out, so that they do not count towards the dimension.
+        self._varying = np.flatnonzero(~self._x_scaling.constant)
+        fit = self._learn(
+            self._standardised(X), self._y_scaling.apply(y), check_random_state(self.random_state)
+        )
+        self._posterior = fit.posterior
+        self._describe(fit, len(y))
+        if not fit.converged:
+            warnings.warn(
+                f"{type(self).__name__} did not converge in max_iter={self.max_iter} iterations.",
+                ConvergenceWarning,
+                stacklevel=2,
+            )
+        return self
+
+    def predict(self, X: ArrayLike, return_std: bool = False) -> Floats | tuple[Floats, Floats]:
+        """The predictive mean and, if asked, the deviation of a new observation, noise included."""
+        rows = self._standardised(prediction_data(self, X))
+        mean, deviation = self._posterior.predict(rows, return_std)
+        mean = self._y_scaling.restore(mean)
+        return (mean, deviation * self._y_scaling.scale) if return_std else mean
+
+    @abstractmethod
+    def _learn(self, X: Floats, y: Floats, rng: np.random.RandomState) -> Fit:
+        """Fit standardised rows."""
+
+    def _standardised(self, X: Floats) -> Floats:
+        rows = self._x_scaling.apply(X)
+        return rows if len(self._varying) == X.shape[1] else rows[:, self._varying]
+
+    def _describe(self, fit: Fit, n: int) -> None:
+        posterior, y_scale = fit.posterior, float(self._y_scaling.scale)
+        self.relevance_ = np.zeros(self.n_features_in_)
+        self.relevance_[self._varying] = np.sqrt(posterior.theta[:-1])
+        self.lengthscales_ = self._x_scaling.scale / self.relevance_.clip(1 / LONGEST_LENGTHSCALE)
+        self.signal_variance_ = posterior.signal_variance * y_scale * y_scale
+        self.noise_variance_ = self.signal_variance_ * float(posterior.theta[-1])
+        self.log_evidence_ = posterior.log_evidence - n * math.log(y_scale)
+        self.n_iter_, self.converged_ = fit.iterations, fit.converged

@@ -1,0 +1,77 @@
+"""The exact Gaussian process."""
+
+from __future__ import annotations
+
+from numbers import Integral
+from typing import Any, ClassVar
+
+import numpy as np
+import psutil
+from sklearn.utils._param_validation import Interval
+
+from bench_scratch.gp.base import BaseGP, Fit
+from bench_scratch.gp.kernels import KERNELS, KernelName
+from bench_scratch.gp.priors import PRIORS, PriorName
+from bench_scratch.gp.search import search
+from bench_scratch.inputs import Floats
+
+
+class GPRegressor(BaseGP):
+    """Exact Gaussian-process regression with one lengthscale for each feature.
+
+    It standardises X and y itself, so their units and origins change nothing.
+
+    Parameters
+    ----------
+    kernel : the covariance function.
+    prior : the prior on the lengthscales. None maximises the plain evidence.
+    restarts : further searches from random starting points; the best of all is kept.
+    max_iter : the most Newton steps in one search.
+    random_state : seeds the restarts and the subsets of rows on which a search begins.
+
+    Attributes
+    ----------
+    lengthscales_ : l, in each feature's units.
+    relevance_ : each feature's deviation over its lengthscale; 0 if it is switched off.
+    signal_variance_, noise_variance_ : s² and σ², in the units of y².
+    log_evidence_ : ln p(y | X) about the mean of y, without the prior.
+    n_iter_ : Newton steps on all the rows.
+    converged_ : False if `max_iter` ended the search.
+    """
+
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+        **BaseGP._parameter_constraints,
+        "restarts": [Interval(Integral, 0, None, closed="left")],
+    }
+
+    def __init__(
+        self,
+        kernel: KernelName = "rbf",
+        prior: PriorName | None = "sparse",
+        restarts: int = 0,
+        max_iter: int = 200,
+        random_state: int | None = 0,
+    ) -> None:
+        self.kernel = kernel
+        self.prior = prior
+        self.restarts = restarts
+        self.max_iter = max_iter
+        self.random_state = random_state
+
+    def skip_reason(self, n: int, m: int) -> str | None:
+        """Why n rows of m features cannot be fitted on this machine, if they cannot."""
+        needed = 8 * (1.5 * n * n + 10 * n * m)
+        available = psutil.virtual_memory().available
+        if needed <= available:
+            return None
+        return (
+            f"An exact Gaussian process on {n:,} rows needs {needed / 2**30:,.1f} GiB of memory, "
+            f"and {available / 2**30:,.1f} GiB is available. "
+            "Use SparseGPRegressor (scratch-sparse-gp)."
+        )
+
+    def _learn(self, X: Floats, y: Floats, rng: np.random.RandomState) -> Fit:
+        if reason := self.skip_reason(*X.shape):
+            raise MemoryError(reason)
+        kernel, prior = KERNELS[self.kernel], PRIORS[self.prior]
+        return search(X, y, kernel, prior, self.max_iter, self.restarts, rng)
