@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -13,8 +13,8 @@ from bench.contracts import Array
 STEP = 0.01
 EXPONENTS = np.arange(1, 501) / 100
 PARAMETERS = 3
-PRECISION = 0.01
-"""No size's mean is trusted beyond this relative error, however well its repeats agree."""
+PRECISION = 0.02
+"""No size's cost is trusted beyond this relative error, however well its repeats agree."""
 BATCH = 1000
 """Sizes fitted at a time, each against all the exponents."""
 
@@ -47,12 +47,12 @@ class Laws:
     """The sizes' typical relative distance from the law; 0 where their noise explains it."""
 
 
-def fit_laws(points: Points) -> Laws:
+def fit_laws(points: Points, least_overhead: float) -> Laws:
     """Least squares on relative errors, with the exponent's interval from its profile.
 
     Given the exponent the law is linear, so every exponent on a grid is solved in closed form.
     """
-    series = points.series
+    series, points = points.series, replace(points, cost=points.cost - least_overhead)
     sizes = series.count()
     starts = np.cumsum(sizes) - sizes
     fitted = np.full((6, series.size), np.nan)
@@ -60,7 +60,8 @@ def fit_laws(points: Points) -> Laws:
         alike = np.flatnonzero(sizes == count)
         for batch in np.array_split(alike, min(len(alike), 1 + len(alike) * count // BATCH)):
             fitted[:, batch] = _fit_batch(points, starts[batch, None] + np.arange(count))
-    return Laws(*fitted)
+    laws = Laws(*fitted)
+    return replace(laws, overhead=laws.overhead + least_overhead)
 
 
 def _fit_batch(points: Points, rows: Array) -> Array:
@@ -98,7 +99,8 @@ def _allowance(squares: Array, repeats: Array, scatter: Array) -> tuple[Array, A
     """How far the sum of squares may rise within the interval, t² σ², and the law's misfit.
 
     σ² comes from the repeats' scatter and the sizes' distance from the law together. Where that
-    distance is more than the scatter explains, repeats say nothing of it, and it counts alone.
+    distance is more than the scatter explains, more repeats would not reduce it, and together
+    they add just one degree of freedom.
     """
     sizes, typical_repeats = repeats.shape[1], repeats.mean(axis=1)
     between, within = np.full(len(squares), sizes - PARAMETERS), repeats.sum(axis=1) - sizes
@@ -109,5 +111,5 @@ def _allowance(squares: Array, repeats: Array, scatter: Array) -> tuple[Array, A
 
     pooled = np.maximum(divide(squares + scatter, between + within), floor)
     variance = np.maximum(pooled, distance)
-    critical = t_critical(np.where(explained, between + within, between))
+    critical = t_critical(between + np.where(explained, within, np.minimum(within, 1)))
     return critical**2 * variance, np.where(explained, 0.0, np.sqrt(distance / typical_repeats))

@@ -27,6 +27,8 @@ RISE = 1.5
 """The factor by which a cost must grow over the sizes to stand out from its overhead."""
 MEMORY_RISE = 2.0
 """The same in megabytes: ten of the steps in which memory is measured."""
+MEMORY_REUSED = 1.0
+"""Megabytes that a fit may take unseen from memory already held: an overhead below zero."""
 
 
 def scaling_laws(results: pd.DataFrame) -> pd.DataFrame:
@@ -44,34 +46,34 @@ def scaling_laws(results: pd.DataFrame) -> pd.DataFrame:
 
 
 def _laws(costs: pd.DataFrame, quantity: str) -> dict[str, Array]:
+    unseen = MEMORY_REUSED if quantity == MEMORY else 0.0
     measured = costs["repeats"].to_numpy() > 0
     whole = Buckets.by(costs["series"])
     shape = np.where(measured, numbers(costs, "shape"), np.nan)
     crosses = (whole.min(shape) < 0) & (whole.max(shape) > 0)
     # Three sizes fit any bend exactly, so they cannot show that one law holds on both sides.
     untestable = whole.count(measured) <= PARAMETERS
-    misfit = _fit(costs, whole, measured & crosses[whole.codes]).misfit
+    misfit = _fit(costs, whole, measured & crosses[whole.codes], unseen).misfit
     split = (crosses & (untestable | (misfit > REGIME_MISFIT)))[whole.codes]
 
     regime = choose({"": ~split, "n < m": numbers(costs, "shape") < 0}, "n >= m")
     series = Buckets.by(whole.codes, regime)
-    laws, used = _fit_largest_sizes(costs, series, measured)
+    laws, used = _fit_largest_sizes(costs, series, measured, unseen)
     size = np.where(used, numbers(costs, "size"), np.nan)
     smallest, largest = series.min(size), series.max(size)
 
     def at(column: str, end: Array) -> Array:
         return series.min(np.where(size == end[series.codes], numbers(costs, column), np.nan))
 
-    first = series.first
+    first, sizes = series.first, series.count(used)
     columns = {name: costs[name].to_numpy()[first] for name in (*SERIES, "limit", "limit_size")}
-    refusal = _refusal(
-        laws, series.count(used), at("cost", smallest), at("cost", largest), quantity
-    )
-    trimmed = (refusal == "") & (series.count(used) < series.count(measured))
+    refusal = _refusal(laws, sizes, at("cost", smallest), at("cost", largest), quantity)
+    trimmed = (refusal == "") & (sizes < series.count(measured))
     one_law_across = (refusal == "") & crosses[whole.codes[first]] & ~split[first] & ~trimmed
     note = _join(
         choose({"the regime changes at N = M": split[first], "spans N = M": one_law_across}),
         refusal,
+        choose({"three sizes cannot test the law": (refusal == "") & (sizes == PARAMETERS)}),
         sentences(trimmed, "sizes under {:.0f} follow another law".format, smallest),
         sentences(
             columns["limit"] != "",
@@ -85,7 +87,7 @@ def _laws(costs: pd.DataFrame, quantity: str) -> dict[str, Array]:
     return columns | {
         "quantity": repeated(quantity, series.size),
         "regime": regime[first],
-        "sizes": series.count(used),
+        "sizes": sizes,
         "size_min": smallest,
         "size_max": largest,
         "iterations_first": at("iterations", smallest),
@@ -94,25 +96,27 @@ def _laws(costs: pd.DataFrame, quantity: str) -> dict[str, Array]:
     }
 
 
-def _fit(costs: pd.DataFrame, series: Buckets, used: Array) -> Laws:
+def _fit(costs: pd.DataFrame, series: Buckets, used: Array, unseen: float) -> Laws:
     rows = np.flatnonzero(used)
     rows = rows[np.argsort(series.codes[rows], kind="stable")]
     columns = (
         numbers(costs, name)[rows] for name in ("size", "cost", "scale", "repeats", "scatter")
     )
-    return fit_laws(Points(Buckets(series.codes[rows], series.size), *columns))
+    return fit_laws(Points(Buckets(series.codes[rows], series.size), *columns), -unseen)
 
 
-def _fit_largest_sizes(costs: pd.DataFrame, series: Buckets, used: Array) -> tuple[Laws, Array]:
+def _fit_largest_sizes(
+    costs: pd.DataFrame, series: Buckets, used: Array, unseen: float
+) -> tuple[Laws, Array]:
     """Drop a series' smallest sizes until one law fits, keeping enough to tell whether it does."""
     size = numbers(costs, "size")
-    laws = _fit(costs, series, used)
+    laws = _fit(costs, series, used, unseen)
     while (bent := (laws.misfit > MISFIT) & (series.count(used) > PARAMETERS + 1)).any():
         # A quarter at a time, so that a sweep of hundreds of sizes takes few rounds.
         dropped = np.maximum(series.count(used) // 4, 1)
         start = series.nth_smallest(np.where(used, size, np.nan), dropped - 1)
         used = used & ~(bent[series.codes] & (size <= start[series.codes]))
-        again = vars(_fit(costs, series, used & bent[series.codes]))
+        again = vars(_fit(costs, series, used & bent[series.codes], unseen))
         laws = Laws(**{name: np.where(bent, again[name], old) for name, old in vars(laws).items()})
     return laws, used
 

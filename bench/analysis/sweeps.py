@@ -26,7 +26,7 @@ def sweep_costs(results: pd.DataFrame, quantity: str) -> pd.DataFrame:
     """One row for each size of each series, ordered by series and then by size.
 
     Columns: `dataset regressor axis threads hardware`, which `series` numbers from 0; `size`;
-    `shape` (the sign of N - M); `cost` (the geometric mean of `repeats` values) and `scale` (what
+    `shape` (the sign of N - M); `cost` (the median of `repeats` values) and `scale` (what
     its error is proportional to); `scatter` (the sum of squared log deviations); `iterations`;
     `limit` and `limit_size` (the first "timeout" or "memory" in the series). From that size on
     `cost` is NaN, because only the cheaper repeats survive there.
@@ -49,7 +49,11 @@ def sweep_costs(results: pd.DataFrame, quantity: str) -> pd.DataFrame:
     scale = np.maximum(numbers(cells, "cost"), 0) + offset
     usable = is_ok(cells) & (scale > 0) & np.isfinite(scale)
     usable &= ~(size[points.codes] >= limit_size[peers.codes])
-    repeats, mean, variance = points.moments(np.log(np.where(usable, scale, np.nan)))
+    logs = np.log(np.where(usable, scale, np.nan))
+    # The median ignores a disturbed repeat, at the price of π/2 times the variance of a mean.
+    typical = np.exp(points.median(logs))
+    repeats, _, variance = points.moments(logs)
+    variance = np.nan_to_num(variance) * np.where(repeats > 2, np.pi / 2, 1)
 
     first = points.first
     columns = labels(cells, ("dataset", "regressor", "axis"), first) | {
@@ -58,10 +62,10 @@ def sweep_costs(results: pd.DataFrame, quantity: str) -> pd.DataFrame:
         "series": series.codes[first],
         "size": size,
         "shape": np.sign(points.mean(numbers(cells, "shape"))),
-        "cost": np.maximum(np.exp(mean) - offset, 0),
-        "scale": np.exp(mean),
+        "cost": np.maximum(typical - offset, 0),
+        "scale": typical,
         "repeats": repeats,
-        "scatter": np.nan_to_num(variance) * np.maximum(repeats - 1, 0),
+        "scatter": variance * np.maximum(repeats - 1, 0),
         "iterations": points.mean(np.where(usable, numbers(cells, "n_iter"), np.nan)),
         "limit": limit[peers.codes[first]],
         "limit_size": limit_size[peers.codes[first]],

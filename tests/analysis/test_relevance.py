@@ -1,0 +1,102 @@
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+from bench.analysis.relevance import feature_summary
+
+DECOYS = 5
+
+
+@pytest.fixture
+def summarize(make_results):
+    def run(effect, decoy_effect, relevance=None, **results):
+        """Summarise effects given as datasets × repeats × features."""
+        effects = np.concatenate([effect, decoy_effect], axis=2)
+        datasets, repeats, features = effects.shape
+        cells = make_results((datasets, 1, repeats), **results)
+        index = np.arange(features)
+        table = pd.DataFrame({"feature": [f"x{j}" for j in index], "group": ""})
+        table = cells[["cell", "dataset", "point", "regressor"]].merge(table, how="cross")
+        columns = {"effect": effects, "decoy": index >= effect.shape[2]} | (relevance or {})
+        for name, values in columns.items():
+            table[name] = np.broadcast_to(values, effects.shape).ravel()
+        return feature_summary(table, cells)
+
+    return run
+
+
+def chance(shape, seed):
+    return 0.001 * np.random.default_rng(seed).chisquare(1, shape)
+
+
+def test_summary_of_a_strong_and_an_absent_feature(summarize):
+    effect = np.stack([np.linspace(0.5, 0.7, 10), np.zeros(10)], axis=1)[None]
+    selected = (np.arange(10) < 7)[:, None]
+    extra = {"selected": selected, "truth": 0.25, "native": 3.0}
+    table = summarize(effect, chance((1, 10, DECOYS), 0), extra)
+    expected = stats.ttest_1samp(effect[0, :, 0], 0).confidence_interval()
+    row = table.loc[0, ["effect", "low", "high", "stability", "truth", "native"]]
+    assert row.tolist() == pytest.approx([0.6, *expected, 0.7, 0.25, 3.0])
+    assert table["verdict"].tolist() == ["matters", "cannot be told from a decoy", *[""] * DECOYS]
+    assert table["decoy_level"][0] == np.sort(chance(50, 0))[-2]
+
+
+@pytest.mark.parametrize("repeats", [5, 10, 30])
+def test_a_chance_effect_that_persists_in_every_split_rarely_matters(summarize, repeats):
+    effect = np.repeat(chance((600, 1, 5), 1), repeats, axis=1)
+    table = summarize(effect, chance((600, repeats, DECOYS), 2), overlap=0.25)
+    assert 0.02 < (table.loc[~table["decoy"], "verdict"] == "matters").mean() <= 0.05
+
+
+@pytest.mark.parametrize("pruned_below", [0, 0.006], ids=["dense", "sparse"])
+@pytest.mark.parametrize("size", [2, 7])
+def test_an_irrelevant_group_passes_no_more_often_than_one_feature(summarize, size, pruned_below):
+    effect, decoys = np.repeat(chance((1500, 1, size), 3), 10, 1), chance((1500, 10, DECOYS), 4)
+    effect, decoys = (np.where(values < pruned_below, 0, values) for values in (effect, decoys))
+    member = np.arange(size + DECOYS) < size
+    grouped = {
+        "group": np.where(member, "g", ""),
+        "group_effect": np.where(member, effect.sum(axis=2, keepdims=True), np.nan),
+    }
+    # The R² at which noise gives each feature of 200 rows a share of 0.001 χ².
+    alone, together = (
+        (
+            summarize(effect, decoys, columns, r2=5 / 6).query("~decoy")["verdict"] == "matters"
+        ).mean()
+        for columns in ({}, grouped)
+    )
+    assert together <= alone <= 0.05
+
+
+def test_members_share_their_groups_verdict(summarize):
+    member = np.arange(3 + DECOYS) < 2
+    grouped = {"group": np.where(member, "g", ""), "group_effect": np.where(member, 0.8, np.nan)}
+    table = summarize(np.tile([0.9, 0.0, 0.0], (1, 10, 1)), chance((1, 10, DECOYS), 0), grouped)
+    assert table["verdict"][:3].tolist() == ["matters", "matters", "cannot be told from a decoy"]
+
+
+@pytest.mark.parametrize(("r2", "matters"), [(-0.1, False), (0.001, False), (0.5, True)])
+def test_nothing_matters_to_a_model_that_explains_nothing(summarize, r2, matters):
+    row = summarize(np.ones((1, 10, 1)), np.zeros((1, 10, DECOYS)), r2=r2).iloc[0]
+    assert (row["verdict"] == "matters") == matters
+    assert bool(row["note"]) == (r2 <= 0)
+
+
+def test_a_vanishing_effect_does_not_beat_pruned_decoys(summarize):
+    table = summarize(np.full((1, 10, 1), 1e-12), np.zeros((1, 10, DECOYS)))
+    assert table["verdict"][0] == "cannot be told from a decoy"
+
+
+@pytest.mark.parametrize(
+    ("repeats", "decoys", "verdict"), [(3, 5, "too few repeats"), (4, 5, "matters"), (10, 0, "")]
+)
+def test_a_verdict_needs_enough_decoys(summarize, repeats, decoys, verdict):
+    table = summarize(np.ones((1, repeats, 1)), np.zeros((1, repeats, decoys)))
+    assert table["verdict"][0] == verdict
+
+
+def test_no_effects_give_no_verdict(summarize):
+    table = summarize(np.full((1, 10, 1), np.nan), np.full((1, 10, DECOYS), np.nan), {"native": 1})
+    assert set(table["verdict"]) == {""}
+    assert summarize(np.ones((0, 0, 1)), np.ones((0, 0, 1)))["verdict"].empty
