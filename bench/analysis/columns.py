@@ -59,7 +59,7 @@ def hardware_of(results: pd.DataFrame, peers: Buckets) -> Array:
 
 def labels(table: pd.DataFrame, names: Sequence[str], rows: Array) -> dict[str, Array]:
     """Text columns at the given rows, as arrays that share one object for each distinct text."""
-    factorized = {name: pd.factorize(table[name].array.take(rows)) for name in names}
+    factorized = {name: pd.factorize(table[name].take(rows)) for name in names}
     return {
         name: np.asarray(texts, dtype=object)[codes] for name, (codes, texts) in factorized.items()
     }
