@@ -54,6 +54,12 @@ def matmul(A: Floats, B: Floats) -> Floats:
     return result
 
 
+def add_outer(lower: Floats, x: Floats, factor: float = 1.0) -> Floats:
+    """A + factor xxᵀ by `syr`, in place in A's lower triangle."""
+    result: Floats = blas.dsyr(factor, x, a=lower, lower=True, overwrite_a=True)
+    return result
+
+
 def add_to_diagonal(A: Floats, values: Floats | float) -> Floats:
     """A + diag(values), in place."""
     np.einsum("ii->i", A)[...] += values

@@ -1,0 +1,1 @@
+"""What MAP regression and linear ARD share: centring, the ridge evidence and the posterior."""

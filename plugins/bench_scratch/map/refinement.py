@@ -1,0 +1,96 @@
+"""Iterative refinement, with the gradient computed beyond double precision.
+
+`numpy.longdouble` is plain float64 on several platforms and has no BLAS. Instead each factor is
+cut into slices with so few bits that BLAS multiplies and adds them without any rounding (the
+splitting of Ozaki, Ogita, Oishi and Rump), and the slices' products are summed with compensation.
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from bench_scratch import linalg
+from bench_scratch.inputs import EPSILON, Floats
+from bench_scratch.linear.problem import Problem
+from bench_scratch.map.solution import Solution
+
+MOST_STEPS = 12
+SETTLED = 1e-10
+"""A step this small, relative to each weight, leaves an error far below the weight's rounding."""
+BLOCK_ENTRIES = 2**15
+
+
+def refine(problem: Problem, penalty: float, solution: Solution) -> Solution:
+    """Newton steps w += (XᵀX + λI)⁻¹(Xᵀr - λw), where r = y - Xw - b on the data as given."""
+    covariance = solution.compute_covariance()
+    sizes = np.maximum(problem.X.max(axis=0), -problem.X.min(axis=0))
+    previous, previous_length = solution, math.inf
+    for _ in range(MOST_STEPS):
+        gradient, residual_sum = _gradient(problem, solution, sizes)
+        step = covariance.times(
+            gradient - penalty * solution.weights - solution.centre * residual_sum
+        )
+        length = float(np.abs(sizes * step).max())
+        only_rounding = length <= EPSILON * np.abs(sizes * solution.weights).max()
+        if not (length < previous_length or only_rounding):  # The last step did not help.
+            return previous
+        shift = residual_sum / len(problem.y) - float(solution.centre @ step)
+        previous, previous_length = solution, length
+        solution = replace(
+            solution, weights=solution.weights + step, intercept=solution.intercept + shift
+        )
+        if only_rounding or (np.abs(step) <= SETTLED * np.abs(solution.weights)).all():
+            break
+    return solution
+
+
+def _gradient(problem: Problem, solution: Solution, sizes: Floats) -> tuple[Floats, float]:
+    """Xᵀr and Σr (0 without an intercept), with r = [X, 1, y] · [-w, -b, 1]."""
+    # Powers of two bring every column within ±1 and round nothing.
+    units = np.ldexp(1.0, np.frexp(np.append(sizes, (1.0, np.abs(problem.y).max())))[1])
+    multipliers = np.append(-solution.weights, (-solution.intercept, 1.0)) * units
+    terms = []
+    for part in linalg.row_blocks(len(problem.y), len(units), BLOCK_ENTRIES):
+        block = np.empty((part.stop - part.start, len(units)))
+        block[:, :-2], block[:, -2], block[:, -1] = problem.X[part], 1.0, problem.y[part]
+        block /= units
+        bits = (53 - max(block.shape).bit_length()) // 2
+        slices = _slices(block, 1.0, bits)
+        residual, remainder = _compensated_sum(_products(slices, multipliers, bits))
+        terms.append(_products(slices.transpose(0, 2, 1), residual, bits))
+        terms.append((remainder @ slices[0])[None])
+    total = _compensated_sum(np.concatenate(terms))[0] * units
+    return total[:-2], float(total[-2]) * problem.fit_intercept
+
+
+def _slices(values: Floats, bound: float, bits: int) -> Floats:
+    """Three arrays that sum to `values`; the first two hold `bits` bits each, below `bound`."""
+    slices = np.empty((3, *values.shape))
+    rest = values
+    for level in (0, 1):
+        # Adding a large number and taking it away again rounds to a multiple of its last bit.
+        large = math.ldexp(1.5 * bound, 52 - bits * (level + 1))
+        np.add(rest, large, out=slices[level])
+        slices[level] -= large
+        rest = np.subtract(rest, slices[level], out=slices[2])
+    return slices
+
+
+def _products(matrix_slices: Floats, vector: Floats, bits: int) -> Floats:
+    """Nine vectors that sum to the matrix times the vector. The large ones are exact."""
+    bound = math.ldexp(1.0, math.frexp(np.abs(vector).max())[1])
+    products = _slices(vector, bound, bits) @ matrix_slices.transpose(0, 2, 1)
+    return products.reshape(9, -1)
+
+
+def _compensated_sum(terms: Floats) -> tuple[Floats, Floats]:
+    """The sum over the first axis, and what rounding it left out, by Knuth's two-sum."""
+    running = np.cumsum(terms, axis=0)
+    before, after = running[:-1], running[1:]
+    added = after - before
+    error = ((before - (after - added)) + (terms[1:] - added)).sum(axis=0)
+    total = running[-1] + error
+    return total, error - (total - running[-1])
