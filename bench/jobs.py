@@ -8,6 +8,13 @@ Params: TypeAlias = dict[str, Any]
 Record: TypeAlias = dict[str, Any]
 """A worker's answer, as JSON. For a cell, it is what the store keeps."""
 
+SIZES = ("n", "n_test")
+"""Parameters that every dataset takes, because the framework applies them."""
+
+
+def decoy_name(index: int) -> str:
+    return f"(decoy {index + 1})"
+
 
 @dataclass(frozen=True)
 class Plugin:
@@ -31,6 +38,8 @@ class Limits:
     seconds: float
     setup_seconds: float
     memory_mb: float
+    reading_seconds: float = 600
+    """For reading a table, which is no part of any cell."""
 
 
 @dataclass(frozen=True)
@@ -38,6 +47,7 @@ class Split:
     kind: str = "holdout"
     test_fraction: float = 0.2
     folds: int = 5
+    """For a split in time, the number of test blocks."""
     test_rows: tuple[int, ...] | None = None
 
 
@@ -47,6 +57,7 @@ class Source:
 
     plugin: Plugin
     params: Params
+    """For a loaded table, only those in `SIZES`."""
     seed: int = 0
     standardize: bool = True
     decoys: int = 0
@@ -78,3 +89,7 @@ class Job:
     threads: int
     limits: Limits
     measuring_code: str
+
+
+PATIENT = Limits(seconds=120, setup_seconds=120, memory_mb=4096)
+"""For a look at one plugin, outside any suite."""

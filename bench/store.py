@@ -25,12 +25,17 @@ _SCHEMA = (
 )
 
 
+def tables_folder(store: Path) -> Path:
+    """Where the tables that a store's cells ran on are kept, each named by its content."""
+    return store.absolute().with_name(f"{store.name}.tables")
+
+
 class Store:
     """One connection. Threads may share it if they take turns."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self.tables = path.resolve().with_name(f"{path.name}.tables")
+        self.tables = tables_folder(path)
         if path.is_dir():
             raise InputError(f"{path}: the store is a file, and this is a folder")
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -151,4 +156,6 @@ class Store:
             raise self._refusal(f"this store is damaged, or is no store ({error})") from None
 
     def _refusal(self, problem: str) -> InputError:
-        return InputError(f"{self.path}: {problem}. It was left as it is; name another with --store")
+        return InputError(
+            f"{self.path}: {problem}. It was left as it is; name another with --store"
+        )

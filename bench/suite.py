@@ -75,14 +75,14 @@ class Settings(Section):
 class Suite:
     name: str
     origin: str
-    """How messages name it: its file, as the user gave it."""
+    """How messages name it: its file, as the user gave it. Empty if it was made for a table."""
     base: Path
     settings: Settings
     objects: Mapping[str, Any] = field(default_factory=dict)
     """Estimator objects, by the `use` that stands for each."""
 
     def error(self, place: Sequence[str | int], problem: object) -> InputError:
-        return InputError(f"{self.origin}: {_spell_place(place)}: {problem}")
+        return InputError(_locate(self.origin, place, problem))
 
 
 def find_suite(name: str | Path) -> Path:
@@ -128,8 +128,16 @@ def parse_suite(content: Mapping[str, Any], name: str, origin: str, base: Path) 
     except ValidationError as invalid:
         # A misspelt key also makes a required one go missing; the misspelling says it all.
         errors = sorted(invalid.errors(), key=lambda error: error["type"] != "extra_forbidden")
-        lines = (f"{origin}: {_spell_place(e['loc'])}: {_explain(e)}" for e in errors[:5])
+        lines = (_locate(origin, e["loc"], _explain(e)) for e in errors[:5])
         raise InputError("\n".join(lines)) from None
+
+
+def _locate(origin: str, place: Sequence[str | int], problem: object) -> str:
+    if origin:
+        return f"{origin}: {_spell_place(place)}: {problem}"
+    # The user never saw this suite, and knows its settings by their bare names.
+    key = place[-1]
+    return f"{key}: {problem}" if isinstance(key, str) and key != "use" else str(problem)
 
 
 def _spell_place(place: Sequence[str | int]) -> str:

@@ -1,0 +1,1 @@
+"""scikit-learn's regressors, adapted in their shapes and names only."""

@@ -1,0 +1,46 @@
+"""The command line: it parses, calls the Python API and prints."""
+
+import gc
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from typing import NoReturn
+
+from bench.cli.arguments import parser
+from bench.contracts import InputError
+
+
+def main() -> NoReturn:
+    # Most of a short command is imports, which make many objects and little garbage.
+    gc.set_threshold(200_000, 20, 20)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # as a batch system stops a job
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(errors="replace")  # type: ignore[union-attr]
+    status = execute(sys.argv[1:])
+    gc.freeze()  # spares the interpreter a last collection of all that was imported
+    sys.exit(status)
+
+
+def execute(words: Sequence[str]) -> int:
+    """Run one command, and return its exit status."""
+    arguments = parser().parse_args(words)
+    arguments.words = words
+    try:
+        command = import_module(f"bench.cli.{arguments.command.replace('-', '_')}")
+        status: int = command.main(arguments)
+        sys.stdout.flush()
+        return status
+    except InputError as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 2
+    except BrokenPipeError:  # `| head` has read enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    except OSError as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt as interruption:
+        print(f"Interrupted{': ' if interruption.args else ''}{interruption}", file=sys.stderr)
+        return 130

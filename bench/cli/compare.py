@@ -1,0 +1,28 @@
+"""`compare`: regressions and improvements between runs."""
+
+import math
+from argparse import Namespace
+
+from rich.console import Console
+
+from bench.api import compare
+from bench.contracts import InputError
+from bench.report.comparison import print_comparison
+
+
+def main(arguments: Namespace) -> int:
+    tolerances = dict(map(_tolerance, arguments.tolerance))
+    comparison = compare(arguments.base, *arguments.others, tolerances=tolerances)
+    print_comparison(comparison, Console(width=80, highlight=False))
+    return int(comparison.regressed)
+
+
+def _tolerance(text: str) -> tuple[str, float]:
+    name, _, amount = text.partition("=")
+    try:
+        percent = float(amount.removesuffix("%"))
+    except ValueError:
+        percent = math.nan
+    if not percent >= 0:
+        raise InputError(f"--tolerance: expected METRIC=PERCENT, such as rmse=5, not {text!r}")
+    return name.strip(), percent

@@ -1,0 +1,118 @@
+"""Hands cells to lanes, each lane in a thread of its own."""
+
+import threading
+from collections import Counter, deque
+from collections.abc import Callable, Iterator, Sequence
+from typing import Protocol
+
+from bench.jobs import Job, Record
+from bench.plan import Cell
+
+_ATTEMPTS = 3
+
+
+class LaneLost(Exception):
+    """The machine behind a lane went away, through no known fault of the cell."""
+
+
+class Lane(Protocol):
+    """A place where one cell runs at a time."""
+
+    def run(self, job: Job) -> Record: ...
+
+    def abandon(self) -> None:
+        """Make a waiting `run` end soon. Called from another thread."""
+
+
+class Pool(Protocol):
+    def hardware(self) -> set[str]:
+        """The kinds of machine that cells may run on."""
+
+    def lanes(self) -> Sequence[Lane]:
+        """The lanes that exist now."""
+
+    def close(self) -> None: ...
+
+
+class Dispatch:
+    """Runs `cells`, calling `finish` as each ends. `cells` and `finish` are never used at once."""
+
+    def __init__(
+        self,
+        cells: Iterator[Cell],
+        job_for: Callable[[Cell], Job],
+        finish: Callable[[Cell, Record], None],
+    ) -> None:
+        self._cells, self._job_for, self._finish = cells, job_for, finish
+        self._lock = threading.Lock()
+        self._lane_ended = threading.Event()
+        self._waiting: deque[Cell] = deque()
+        self._losses: Counter[int] = Counter()
+        self._stopped = False
+        self._failure: BaseException | None = None
+
+    def run(self, pool: Pool, alone: bool) -> None:
+        """With `alone`, only one lane is used, so that no cell shares a machine with another."""
+        active: dict[Lane, threading.Thread] = {}
+        ended: deque[Lane] = deque()
+        try:
+            while not self._failure:
+                self._lane_ended.clear()
+                while ended:
+                    active.pop(ended.pop()).join()
+                if not active and not self._has_more():
+                    return
+                for lane in pool.lanes():
+                    if lane not in active and not (alone and active) and self._has_more():
+                        thread = threading.Thread(target=self._drive, args=(lane, ended))
+                        active[lane] = thread
+                        thread.start()
+                self._lane_ended.wait(0.5)
+            raise self._failure
+        finally:
+            with self._lock:
+                self._stopped = True
+            for lane in active:
+                lane.abandon()
+            for thread in active.values():
+                if thread.is_alive():
+                    thread.join()
+
+    def _has_more(self) -> bool:
+        with self._lock:
+            if not self._waiting and (cell := next(self._cells, None)):
+                self._waiting.append(cell)
+            return bool(self._waiting)
+
+    def _take(self) -> Cell | None:
+        with self._lock:
+            if self._stopped:
+                return None
+            return self._waiting.popleft() if self._waiting else next(self._cells, None)
+
+    def _drive(self, lane: Lane, ended: deque[Lane]) -> None:
+        try:
+            while cell := self._take():
+                try:
+                    record = lane.run(self._job_for(cell))
+                except LaneLost as loss:
+                    self._retry(cell, loss)
+                    return
+                with self._lock:
+                    # Stopping kills the workers, which is no fault of their cells.
+                    if not (self._stopped and record["status"] == "crashed"):
+                        self._finish(cell, record)
+        except BaseException as failure:
+            self._failure = failure
+        finally:
+            ended.append(lane)
+            self._lane_ended.set()
+
+    def _retry(self, cell: Cell, loss: LaneLost) -> None:
+        with self._lock:
+            self._losses[cell.number] += 1
+            if self._losses[cell.number] < _ATTEMPTS:
+                self._waiting.append(cell)
+            elif not self._stopped:
+                reason = f"{loss}, as on each of {_ATTEMPTS} tries"
+                self._finish(cell, {"status": "crashed", "reason": reason, "hardware": ""})

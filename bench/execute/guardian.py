@@ -1,0 +1,74 @@
+"""The parent of one worker. It runs no plugin code, so it can always clean up.
+
+It ends the worker and all that the worker started once its lifeline, a pipe from the supervisor,
+closes. That happens when the supervisor asks, and also when the supervisor dies.
+"""
+
+import ctypes
+import os
+import signal
+import sys
+import threading
+import traceback
+from contextlib import suppress
+
+_DIE_WITH_PARENT, _ADOPT_ORPHANS = 1, 36  # prctl(2): PR_SET_PDEATHSIG, PR_SET_CHILD_SUBREAPER
+
+
+def main(requests: int, replies: int, lifeline: int) -> None:
+    _prctl(_ADOPT_ORPHANS, 1)
+    worker = os.fork()
+    if worker == 0:
+        os.close(lifeline)
+        _become_worker(requests, replies)
+    os.close(requests)
+    threading.Thread(target=_kill_on_close, args=(lifeline, worker), daemon=True).start()
+    _, status = os.waitpid(worker, 0)
+    _kill_descendants(worker)
+    with suppress(BrokenPipeError):
+        os.write(replies, b'\n{"died": %d}\n' % os.waitstatus_to_exitcode(status))
+    os._exit(0)
+
+
+def _become_worker(requests: int, replies: int) -> None:
+    try:
+        os.setpgid(0, 0)
+        _prctl(_DIE_WITH_PARENT, signal.SIGKILL)
+        _prctl(_ADOPT_ORPHANS, 1)
+        from bench.measure.worker import serve
+
+        serve(requests, replies)
+    except BaseException:
+        traceback.print_exc()
+        os._exit(1)
+    os._exit(0)
+
+
+def _kill_on_close(lifeline: int, worker: int) -> None:
+    os.read(lifeline, 1)
+    with suppress(ProcessLookupError):
+        os.kill(worker, signal.SIGKILL)
+
+
+def _kill_descendants(group: int) -> None:
+    with suppress(ProcessLookupError, PermissionError):
+        os.killpg(group, signal.SIGKILL)
+    with suppress(ChildProcessError):
+        while True:
+            if os.waitpid(-1, os.WNOHANG)[0] == 0:
+                # One that left the group lives on, and has been adopted by this process.
+                import psutil
+
+                for stray in psutil.Process().children(recursive=True):
+                    with suppress(psutil.Error):
+                        stray.kill()
+                os.wait()
+
+
+def _prctl(option: int, value: int) -> None:
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(option, value, 0, 0, 0)
+
+
+if __name__ == "__main__":
+    main(*map(int, sys.argv[1:]))

@@ -1,0 +1,1 @@
+"""A run's folder: claiming it, writing it and reading it back."""

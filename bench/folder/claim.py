@@ -1,0 +1,64 @@
+"""Choosing a run's folder without harming what is already there."""
+
+import fcntl
+import itertools
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import datetime
+from pathlib import Path
+
+from bench.contracts import InputError
+from bench.folder.layout import UNFINISHED_SUFFIX, read_info
+from bench.jobs import Record
+
+
+def unfinished_run(folder: Path, identity: str, store: Path) -> Record | None:
+    """The run to continue in `folder`, or None if it is free. Anything else is refused."""
+    if not folder.exists():
+        return None
+    if not folder.is_dir():
+        raise InputError(f"--out: {folder} is a file")
+    if (folder / "run.json").exists():
+        info = read_info(folder)
+        if info["finished"]:
+            raise InputError(f"--out: {folder} holds a finished run; name another folder")
+        if info.get("identity") != identity:
+            raise InputError(f"--out: {folder} holds an unfinished run of another suite")
+        return info
+    store = store.resolve()
+    for entry in folder.resolve().iterdir():
+        is_store = entry.parent == store.parent and entry.name.startswith(store.name)
+        if not (is_store or entry.name == f"run.json{UNFINISHED_SUFFIX}"):
+            raise InputError(f"--out: {folder} holds other files; name a new or an empty folder")
+    return None
+
+
+def new_folder(suite: str, started: datetime) -> Path:
+    for attempt in itertools.count(1):
+        name = f"{started:%Y-%m-%dT%H-%M-%SZ}" + (f"-{attempt}" if attempt > 1 else "")
+        folder = Path("results", suite, name)
+        try:
+            folder.mkdir(parents=True)
+            break
+        except FileExistsError:
+            if not folder.is_dir():
+                raise
+    return folder
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Hold the folder against other runs. The lock ends with the process, however that ends."""
+    folder.mkdir(parents=True, exist_ok=True)
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise InputError(f"--out: another run is writing to {folder}") from None
+        except OSError:
+            pass  # some network file systems have no locks
+        yield
+    finally:
+        os.close(descriptor)

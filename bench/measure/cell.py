@@ -1,0 +1,137 @@
+"""One cell: prepare, fit, time, score."""
+
+import random
+import statistics
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+
+from bench import machine
+from bench.contracts import Array
+from bench.jobs import Job, Record
+from bench.measure import seeds
+from bench.measure.data import Data
+from bench.measure.loading import Failure
+from bench.measure.model import Trainer, as_vector
+from bench.measure.outcome import Outcome
+from bench.measure.scoring import score
+from bench.measure.session import Session
+from bench.measure.timing import is_noisy, sample_times
+from bench.messages import counted
+
+_WARM_UP_ROWS = 30
+_SMALL_FOR_BLAS = 250  # rows and columns below which BLAS's work space stays under 1 MB
+
+
+def measure(session: Session, job: Job) -> Record:
+    if job.threads > machine.cores():
+        cores = counted(machine.cores(), "core")
+        raise Failure(f"{job.threads} threads were asked for, and there are {cores}", "skipped")
+    session.verify_measuring_code(job.measuring_code)
+    for plugin in job.metrics:
+        session.load(plugin)
+    data = session.data(job.source, job.repeat)
+    session.load(job.entrant.plugin)
+    random_state = seeds.number(job.source.seed, job.repeat, "regressor") % 2**31
+    train = Trainer(job.entrant, random_state)
+    _warm_up(session, job, train, data)
+    # For regressors that take no `random_state`, and draw from the global generators.
+    np.random.seed(random_state)  # noqa: NPY002
+    random.seed(random_state)
+    with _heard_warnings() as heard:
+        record, outcome, started = _run(session, job, train, data)
+        record |= _optimiser_state(outcome.model.regressor, heard)
+        score(session, job, outcome, record)
+    return {**record, "seconds": perf_counter() - started}
+
+
+def _warm_up(session: Session, job: Job, train: Trainer, data: Data) -> None:
+    """Let the regressor decline, then pay once for its lazy imports and first-call costs."""
+    plugin = job.entrant.plugin
+    if first_time := plugin not in session.warm:
+        session.begin("warming up", "seconds")
+        session.declines[plugin] = hasattr(train.unfitted(), "skip_reason")
+    if session.declines[plugin] and (reason := train.unfitted().skip_reason(*data.X.shape)):
+        raise Failure(str(reason), "skipped")
+    if first_time:
+        X, y = data.X[:_WARM_UP_ROWS], data.y[:_WARM_UP_ROWS]
+        # So few rows may not suit it. If the real ones do not either, the real fit will say so.
+        with suppress(Exception), warnings.catch_warnings(action="ignore"):
+            train(X.copy(), y.copy(), ()).predict(X.copy())
+        session.warm.add(plugin)
+        session.settle()
+    if max(data.X.shape) > _SMALL_FOR_BLAS:
+        session.meter.touch_blas_buffers()
+
+
+def _run(session: Session, job: Job, train: Trainer, data: Data) -> tuple[Record, Outcome, float]:
+    splits = data.inner_splits if job.entrant.tune else ()
+    X, y, X_test = data.X.copy(), data.y.copy(), data.X_test.copy()
+    baseline = session.meter.start()
+    session.begin("fitting", "seconds", baseline)
+    started = perf_counter()
+    model = train(X, y, splits)
+    fit_times = [perf_counter() - started]
+    peak_mb = session.meter.peak_mb(baseline)
+    if peak_mb is not None and peak_mb > job.limits.memory_mb:
+        raise Failure(f"passed {job.limits.memory_mb:g} MB (limits.memory_mb) in its fit", "memory")
+    _require_untouched("fit", (X, data.X), (y, data.y))
+    session.begin("predicting")
+    before = perf_counter()
+    answer = model.regressor.predict(X_test)
+    predict_times = [perf_counter() - before]
+    outcome = Outcome(data, model, as_vector(answer, len(X_test), "predict"))
+    _require_untouched("predict", (X_test, data.X_test))
+    record: Record = {"status": "ok", "n": len(y), "n_test": len(X_test), "peak_mb": peak_mb}
+    record["memory_mb"] = peak_mb or 0
+    if job.timed:
+        # A quarter of what is left, so that sampling never costs a cell its deadline.
+        spare = (job.limits.seconds - (perf_counter() - started)) / 4
+        session.begin("timing")
+        predict_times = sample_times(
+            lambda: model.regressor.predict(X_test), predict_times[0], spare
+        )
+        if 2 * (peak_mb or 0) < job.limits.memory_mb:  # the first model is still held
+            fit_times = sample_times(lambda: train(X, y, splits), fit_times[0], spare)
+        record["details"] = {"samples": {"fit": fit_times, "predict": predict_times}}
+        record["noisy"] = is_noisy(fit_times)
+    record["fit_seconds"] = statistics.median(fit_times)
+    record["predict_seconds"] = statistics.median(predict_times)
+    if model.tuned:
+        record["tuned"] = model.tuned
+    return record, outcome, started
+
+
+def _require_untouched(method: str, *pairs: tuple[Array, Array]) -> None:
+    if not all(np.array_equal(given, original) for given, original in pairs):
+        raise Failure(f"{method} overwrote its input arrays; it must work on a copy")
+
+
+def _optimiser_state(regressor: Any, heard: set[str]) -> Record:
+    iterations = getattr(regressor, "n_iter_", None)
+    converged = getattr(regressor, "converged_", False if "ConvergenceWarning" in heard else None)
+    return {
+        "n_iter": None
+        if iterations is None or not np.size(iterations)
+        else int(np.max(iterations)),
+        "converged": None if converged is None else bool(converged),
+    }
+
+
+@contextmanager
+def _heard_warnings() -> Iterator[set[str]]:
+    """The names of the warnings raised, which still go to the cell's log."""
+    heard: set[str] = set()
+    with warnings.catch_warnings():
+        show = warnings.showwarning
+
+        def hear(message: Warning | str, category: type[Warning], *rest: Any) -> None:
+            heard.add(category.__name__)
+            show(message, category, *rest)
+
+        warnings.showwarning = hear  # type: ignore[assignment]
+        yield heard

@@ -1,0 +1,124 @@
+"""Rows and truth from a `Generator`."""
+
+from collections import defaultdict
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from bench.contracts import Array, Generator, Sample, Table
+from bench.jobs import SIZES, Source
+from bench.measure.effects import EFFECT_ROWS, shares, total_effects
+from bench.measure.loading import Failure, keywords, load
+from bench.measure.seeds import number, stream
+from bench.measure.signatures import parameters
+
+_SOBOL_INDEX_INPUTS = 16  # scipy.stats.sobol_indices holds inputs² × rows numbers at once
+_SOBOL_ROW_INPUTS = 64  # beyond this, Sobol points do no better than random ones
+_TRUTH_ROWS = 2**15
+
+
+def call_dataset(source: Source, repeat: int) -> Generator | Table:
+    function = load(source.plugin)
+    accepted = parameters(function)
+    params = {k: v for k, v in keywords(source.params).items() if k in accepted or k not in SIZES}
+    if "rng" in accepted:
+        params["rng"] = stream(source.seed, repeat, "dataset")
+    dataset = function(**params)
+    if isinstance(dataset, Table):
+        return dataset
+    if not isinstance(dataset, Generator):
+        raise Failure(f"the dataset gave a {type(dataset).__name__}, not a Generator or a Table")
+    return replace(
+        dataset, **{name: source.params[name] for name in SIZES if name in source.params}
+    )
+
+
+def input_count(generator: Generator) -> int:
+    if callable(generator.inputs):
+        return int(np.shape(generator.inputs(np.random.default_rng(0), 2))[1])
+    return len(generator.inputs)
+
+
+def feature_names(generator: Generator, m: int) -> list[str]:
+    given = list(generator.names or ())
+    return given + [f"x{j}" for j in range(len(given), m)]
+
+
+def draw_sample(generator: Generator, seed: int, repeat: int) -> Sample:
+    given = generator.sample() if generator.sample else None
+    sides = []
+    for side, rows in (("train", generator.n), ("test", generator.n_test)):
+        rng = stream(seed, repeat, side)
+        if given:
+            X, y = (np.asarray(getattr(given, f"{part}_{side}"), float) for part in "Xy")
+        else:
+            X = _draw_inputs(generator, rng, rows)
+            y = true_values(generator, X) + generator.noise * rng.standard_normal(rows)
+        if not (np.isfinite(X).all() and np.isfinite(y).all()):
+            raise Failure("the dataset gave NaN or infinite values")
+        sides += [_with_irrelevant(generator, X, rng), y]
+    return Sample(*sides)
+
+
+def true_values(generator: Generator, X: Array) -> Array:
+    values = np.asarray(generator.function(X), float)
+    if values.shape != (len(X),):
+        raise Failure(f"the dataset's function gave shape {values.shape} for {len(X)} rows")
+    return values
+
+
+def effect_rows(generator: Generator, seed: int, repeat: int) -> tuple[Array, Array]:
+    """Two independent sets of rows."""
+    rng, inputs = stream(seed, repeat, "effect"), generator.inputs
+    if callable(inputs) or len(inputs) > _SOBOL_ROW_INPUTS:
+        first, second = (_draw_inputs(generator, rng, EFFECT_ROWS) for _ in range(2))
+    else:
+        from scipy.stats import qmc
+
+        sequence = qmc.Sobol(2 * len(inputs), bits=52, seed=number(seed, repeat, "sobol"))
+        halves = np.hsplit(sequence.random(EFFECT_ROWS), 2)
+        first, second = (_quantiles(inputs, half) for half in halves)
+    return _with_irrelevant(generator, first, rng), _with_irrelevant(generator, second, rng)
+
+
+def true_shares(generator: Generator) -> Array:
+    """Each input's share of the true function's total effects."""
+    if generator.relevance is not None:
+        return shares(np.asarray(generator.relevance, float))
+    inputs, rng = generator.inputs, np.random.default_rng(0)
+    if callable(inputs) or not 1 < len(inputs) <= _SOBOL_INDEX_INPUTS:
+        base, redrawn = (_draw_inputs(generator, rng, _TRUTH_ROWS // 4) for _ in range(2))
+        blocks = ([j] for j in range(base.shape[1]))
+        return shares(total_effects(lambda X: true_values(generator, X), base, redrawn, blocks))
+    from scipy.stats import sobol_indices
+
+    indices = sobol_indices(
+        func=lambda columns: true_values(generator, columns.T)[None].copy(),
+        n=_TRUTH_ROWS,
+        dists=inputs,
+        random_state=rng,
+    ).total_order
+    return shares(np.where(indices > 1e-20, indices, 0.0))
+
+
+def _draw_inputs(generator: Generator, rng: np.random.Generator, rows: int) -> Array:
+    if callable(generator.inputs):
+        return np.asarray(generator.inputs(rng, rows), float)
+    return _quantiles(generator.inputs, rng.random((rows, len(generator.inputs))))
+
+
+def _quantiles(inputs: Any, uniform: Array) -> Array:
+    # One call for all the inputs that share a distribution: SciPy's overhead is per call.
+    sharing = defaultdict(list)
+    for j, distribution in enumerate(inputs):
+        sharing[id(distribution)].append(j)
+    X = np.empty(uniform.shape)
+    for columns in sharing.values():
+        X[:, columns] = inputs[columns[0]].ppf(uniform[:, columns])
+    return X
+
+
+def _with_irrelevant(generator: Generator, X: Array, rng: np.random.Generator) -> Array:
+    extra = generator.irrelevant
+    return np.hstack([X, rng.random((len(X), extra))]) if extra else X

@@ -1,0 +1,94 @@
+"""Which rows train and which test."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from bench.contracts import Array, InputError
+from bench.jobs import Split
+from bench.measure.seeds import stream
+
+_INNER_FOLDS = 5
+_MOST_TESTED_IN_TIME = 0.5
+
+
+@dataclass(frozen=True)
+class Rows:
+    """What a split may know of each row."""
+
+    numbers: Array
+    """Its place in the table as read, from 0."""
+    units: Array
+    """Rows of one unit (a group, or identical rows) stay on one side."""
+    times: Array
+
+    def __getitem__(self, chosen: Array) -> "Rows":
+        return Rows(self.numbers[chosen], self.units[chosen], self.times[chosen])
+
+
+def split_rows(rows: Rows, split: Split, seed: int, repeat: int) -> tuple[Array, Array]:
+    """The training and the test rows of one repeat, as ascending indices."""
+    if split.test_rows is not None:
+        test = np.isin(rows.numbers, split.test_rows)
+    elif split.kind == "time":
+        tested = max(
+            split.test_fraction, min(_MOST_TESTED_IN_TIME, split.test_fraction * split.folds)
+        )
+        return _checked(*_forward(rows.times, tested, split.folds, repeat))
+    elif split.kind == "kfold":
+        shuffle, fold = divmod(repeat, split.folds)
+        test = _folds(rows.units, split.folds, stream(seed, shuffle, "split")) == fold
+    else:
+        test = _hold_out(rows.units, split.test_fraction, stream(seed, repeat, "split"))
+    return _checked(~test, test)
+
+
+def inner_splits(rows: Rows, in_time: bool, rng: np.random.Generator) -> list[tuple[Array, Array]]:
+    """Cross-validation within training rows, under the same rules as the split around it."""
+    if in_time:
+        masks = [
+            _forward(rows.times, _MOST_TESTED_IN_TIME, _INNER_FOLDS, block)
+            for block in range(_INNER_FOLDS)
+        ]
+    else:
+        fold = _folds(rows.units, _INNER_FOLDS, rng)
+        masks = [(fold != k, fold == k) for k in range(_INNER_FOLDS)]
+    usable = [_checked(train, test) for train, test in masks if train.sum() >= 2 and test.any()]
+    if not usable:
+        raise InputError("the training rows are too few, or in too few groups, to cross-validate")
+    return usable
+
+
+def _shuffled(units: Array, rng: np.random.Generator) -> tuple[Array, Array]:
+    """Each row's unit's place in a random order, and the sizes of the units in that order."""
+    distinct, unit = np.unique(units, return_inverse=True)
+    place = rng.permutation(len(distinct))[unit]
+    return place, np.bincount(place)
+
+
+def _hold_out(units: Array, fraction: float, rng: np.random.Generator) -> Array:
+    place, sizes = _shuffled(units, rng)
+    if len(sizes) < 2:
+        raise InputError("all the rows are identical or in one group, so none can be held out")
+    last_tested = np.abs(np.cumsum(sizes)[:-1] - fraction * len(units)).argmin()
+    return np.asarray(place <= last_tested)
+
+
+def _folds(units: Array, folds: int, rng: np.random.Generator) -> Array:
+    return _shuffled(units, rng)[0] % folds
+
+
+def _forward(times: Array, tested: float, blocks: int, block: int) -> tuple[Array, Array]:
+    """Test on one of successive blocks at the end, and train on all that came before it."""
+    edges = np.append(np.sort(times), np.inf)
+    start, end = (round(len(times) * (1 - tested * (1 - k / blocks))) for k in (block, block + 1))
+    return times < edges[start], (times >= edges[start]) & (times < edges[end])
+
+
+def _checked(train: Array, test: Array) -> tuple[Array, Array]:
+    if train.sum() < 2 or not test.any():
+        raise InputError(
+            f"this split leaves {train.sum()} training and {test.sum()} test rows; it needs at "
+            "least 2 and 1, so use more rows or groups, or fewer folds or repeats"
+        )
+    return np.flatnonzero(train), np.flatnonzero(test)

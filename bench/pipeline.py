@@ -1,0 +1,185 @@
+"""A run's winner, refitted on all the rows, to predict new ones."""
+
+import math
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bench.analysis.ranking import paired_differences
+from bench.contracts import Array, InputError, Table
+from bench.digests import digest
+from bench.jobs import SIZES, Entrant, Params, Plugin, Source
+from bench.measure import seeds
+from bench.measure.generated import call_dataset
+from bench.measure.loading import load
+from bench.measure.model import Fitted, Trainer
+from bench.measure.preparation import Preparation
+from bench.measure.splits import inner_splits
+from bench.measure.tables import Arrays, feature_matrix, to_arrays
+from bench.messages import unknown
+from bench.plan.blocks import Entry
+from bench.plan.planning import entries
+from bench.registry import Registry
+from bench.results import Run
+from bench.suite import Suite, parse_suite
+from bench.table_suite import template
+
+_Z_95 = 1.959963984540054
+
+
+@dataclass(frozen=True)
+class Pipeline:
+    """Takes rows as the table had them: a DataFrame, a file's path, or an array of the features."""
+
+    label: str
+    target: str
+    model: Fitted
+    preparation: Preparation
+    reader: Source
+    margin: float | None
+    """For a model with no deviation: what 95% of its cross-validated errors stay within."""
+
+    @property
+    def regressor(self) -> Any:
+        return self.model.regressor
+
+    def predict(self, rows: Any, return_std: bool = False) -> Array | tuple[Array, Array]:
+        mean, deviation = self._predict(self._features(rows), return_std)
+        return mean if deviation is None else (mean, deviation)
+
+    def predict_table(self, rows: Any) -> pd.DataFrame:
+        """For each row: `prediction`, its 95% interval `low` to `high`, and `outside_range`."""
+        X = self._features(rows)
+        mean, deviation = self._predict(X, with_deviation=True)
+        assert deviation is not None
+        columns = {
+            "prediction": mean,
+            "low": mean - _Z_95 * deviation,
+            "high": mean + _Z_95 * deviation,
+            "outside_range": ~self.preparation.inside(X),
+            "imputed": np.isnan(X).any(axis=1),
+        }
+        return pd.DataFrame(columns, index=rows.index if isinstance(rows, pd.DataFrame) else None)
+
+    def _predict(self, X: Array, with_deviation: bool) -> tuple[Array, Array | None]:
+        prepared, deviation = self.preparation.transform(X), None
+        if with_deviation and self.margin is not None:
+            deviation = np.full(len(X), self.margin / _Z_95)
+        elif with_deviation and (deviation := self.model.deviation(prepared.copy())) is not None:
+            deviation *= self.preparation.y.scale
+        return self.preparation.y.undo(self.model.predict(prepared)), deviation
+
+    def _features(self, rows: Any) -> Array:
+        features = self.preparation.features
+        if isinstance(rows, np.ndarray | list):
+            if np.ndim(rows) != 2 or np.shape(rows)[1] != len(features):
+                raise InputError(f"expected rows of {len(features)} features, not {np.shape(rows)}")
+            rows = pd.DataFrame(rows, columns=[feature.name for feature in features])
+        like = {f.name: "number" if f.levels is None else "category" for f in features}
+        source = rows if isinstance(rows, pd.DataFrame) else str(rows)
+        table = load(self.reader.plugin)(source, **self.reader.params, like=like)
+        X = feature_matrix(table.features)
+        for j, (feature, column) in enumerate(zip(features, table.features, strict=True)):
+            if feature.levels is not None:
+                known = {level: code for code, level in enumerate(feature.levels)}
+                codes = np.array([*(known.get(level, -1) for level in column.levels), np.nan])
+                X[:, j] = codes[np.nan_to_num(X[:, j], nan=-1).astype(int)]
+        return X
+
+
+def fit_pipeline(run: Run, regressor: str | None, dataset: str | None) -> Pipeline:
+    suite = parse_suite(run.info["suite"], run.info["name"], "run.json", Path(run.info["base"]))
+    dataset = _choose_table(run, dataset)
+    regressor = regressor or _winner(run, dataset)
+    entry, params = _find(suite, "dataset", dataset)
+    table, arrays = _read_again(entry.plugin, params, suite.base, run.info["datasets"][dataset])
+    entrant = _entrant(replace(suite, objects=run.objects), regressor)
+    assert table.target is not None
+
+    preparation = Preparation(arrays.features, arrays.X, arrays.y, entry.block.standardize)  # type: ignore[attr-defined]
+    X, y = preparation.transform(arrays.X), preparation.y.apply(arrays.y)
+    seed = int(digest(suite.settings.seed), 16)
+    train = Trainer(entrant, seeds.number(seed, 0, "regressor") % 2**31)
+    in_time = getattr(entry.block.split, "kind", "") == "time"  # type: ignore[attr-defined]
+
+    def splits() -> list[tuple[Array, Array]]:
+        return inner_splits(arrays.rows, in_time, seeds.stream(seed, 0, "tune"))
+
+    model, margin = train(X.copy(), y.copy(), splits() if entrant.tune else ()), None
+    if model.deviation(X[:1].copy()) is None:
+        settled = Trainer(Entrant(entrant.plugin, {**entrant.params, **model.tuned}), seed % 2**31)
+        errors = np.concatenate([settled(X[a], y[a], ()).predict(X[b]) - y[b] for a, b in splits()])
+        # The conformal rank: a new error is exchangeable with these.
+        rank = min(len(errors), math.ceil(0.95 * (len(errors) + 1)))
+        margin = float(np.sort(np.abs(errors))[rank - 1] * preparation.y.scale)
+    return Pipeline(
+        regressor, table.target.name, model, preparation, _reader(entry, params), margin
+    )
+
+
+def _choose_table(run: Run, label: str | None) -> str:
+    tables = [name for name, about in run.info["datasets"].items() if about["kind"] == "table"]
+    if label is not None and label not in tables:
+        raise InputError(unknown("table", label, tables))
+    if not tables:
+        raise InputError(f"{run.folder}: this run has only generated data, and no table to fit")
+    if label is None and len(tables) > 1:
+        raise InputError(f"this run has several tables; choose with --dataset: {', '.join(tables)}")
+    return label or tables[0]
+
+
+def _winner(run: Run, dataset: str) -> str:
+    if (metric := run.deciding_metric) is None:
+        raise InputError("this run measured no accuracy, so it has no winner; use --regressor")
+    results = run.results[run.results["dataset"] == dataset]
+    results = results[results["point"] == results.sort_values("n")["point"].iloc[-1]]
+    standings = paired_differences(results, {metric: run.info["metrics"][metric]})
+    if standings.empty:
+        raise InputError(f"no regressor finished on {dataset}, so there is no winner")
+    return str(standings["best"].iloc[0])
+
+
+def _find(suite: Suite, kind: Any, label: str) -> tuple[Entry, Params]:
+    found = {
+        name: (entry, {**entry.block.params, **chosen})
+        for entry in entries(suite, Registry(), kind)
+        for name, chosen in entry.labelled_grid()
+    }
+    if label not in found:
+        raise InputError(unknown(kind, label, found))
+    return found[label]
+
+
+def _entrant(suite: Suite, label: str) -> Entrant:
+    blocks = suite.settings.regressors
+    # Only the block that is wanted need still be there to load.
+    wanted = [b for b in blocks if b.label is None or label.startswith(b.label)] or blocks
+    if any(b.use.startswith("<object") and b.use not in suite.objects for b in wanted):
+        raise InputError(f"{label} was an object in a notebook; call fit_best() on that run there")
+    settings = suite.settings.model_copy(update={"regressors": wanted})
+    entry, params = _find(replace(suite, settings=settings), "regressor", label)
+    return Entrant(entry.plugin, params, {k: list(v) for k, v in entry.choices["tune"].items()})
+
+
+def _read_again(
+    plugin: Plugin, params: Params, base: Path, about: dict[str, Any]
+) -> tuple[Table, Arrays]:
+    from contextlib import chdir
+
+    with chdir(base if base.is_dir() else "."):
+        table = call_dataset(Source(plugin, params), repeat=0)
+    assert isinstance(table, Table)
+    arrays, _ = to_arrays(table)
+    if arrays.digest != about["content"]:
+        raise InputError("the table has changed since this run judged the regressors; run it again")
+    return table, arrays
+
+
+def _reader(entry: Entry, params: Params) -> Source:
+    """The plugin that reads files, with the run's own settings if that is how it read its table."""
+    plugin = Registry().find("dataset", template()["datasets"][0]["use"])
+    same = params if entry.plugin == plugin else {}
+    return Source(plugin, {k: v for k, v in same.items() if k not in ("path", *SIZES)})
