@@ -74,7 +74,7 @@ class Catalog:
             memory_mb = 0.8 * machine.memory_mb() if whole_machine else self._limits.memory_mb
             limits = replace(self._limits, memory_mb=max(memory_mb, self._limits.memory_mb))
             self._on_wait()
-            answer = self._worker.call(request, arguments, limits)
+            answer = self._worker.call(f"bench.measure.describing:{request}", arguments, limits)
             if store and "stamps" in answer:
                 store.save_description(key, answer)
         self._answers[key] = answer

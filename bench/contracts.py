@@ -71,7 +71,7 @@ class Generator:
     n: int = 200
     n_test: int = 1000
     irrelevant: int = 0
-    """Further features, uniform on [0, 1), that follow the inputs and that `function` never sees."""
+    """Further features, uniform on [0, 1), after the inputs. `function` never sees them."""
     relevance: Sequence[float] | Array | None = None
     """Each input's total effect, on any scale. Computed from `function` when not given."""
     weights: Sequence[float] | Array | None = None

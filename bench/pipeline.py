@@ -1,6 +1,7 @@
 """A run's winner, refitted on all the rows, to predict new ones."""
 
 import math
+from contextlib import chdir
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -21,6 +22,7 @@ from bench.measure.splits import inner_splits
 from bench.measure.tables import Arrays, feature_matrix, to_arrays
 from bench.messages import unknown
 from bench.plan.blocks import Entry
+from bench.plan.datasets import dataset_block
 from bench.plan.planning import entries
 from bench.registry import Registry
 from bench.results import Run
@@ -99,11 +101,11 @@ def fit_pipeline(run: Run, regressor: str | None, dataset: str | None) -> Pipeli
     entrant = _entrant(replace(suite, objects=run.objects), regressor)
     assert table.target is not None
 
-    preparation = Preparation(arrays.features, arrays.X, arrays.y, entry.block.standardize)  # type: ignore[attr-defined]
+    preparation = Preparation(arrays.features, arrays.X, arrays.y, dataset_block(entry).standardize)
     X, y = preparation.transform(arrays.X), preparation.y.apply(arrays.y)
     seed = int(digest(suite.settings.seed), 16)
     train = Trainer(entrant, seeds.number(seed, 0, "regressor") % 2**31)
-    in_time = getattr(entry.block.split, "kind", "") == "time"  # type: ignore[attr-defined]
+    in_time = getattr(dataset_block(entry).split, "kind", "") == "time"
 
     def splits() -> list[tuple[Array, Array]]:
         return inner_splits(arrays.rows, in_time, seeds.stream(seed, 0, "tune"))
@@ -167,8 +169,6 @@ def _entrant(suite: Suite, label: str) -> Entrant:
 def _read_again(
     plugin: Plugin, params: Params, base: Path, about: dict[str, Any]
 ) -> tuple[Table, Arrays]:
-    from contextlib import chdir
-
     with chdir(base if base.is_dir() else "."):
         table = call_dataset(Source(plugin, params), repeat=0)
     assert isinstance(table, Table)

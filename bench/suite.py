@@ -55,6 +55,7 @@ class DatasetBlock(Block):
     standardize: bool = True
     split: SplitSection | None = None
     decoys: Annotated[int, Field(ge=0, le=1000)] = 0
+    regressors: Annotated[list[str], Field(min_length=1)] | None = None
 
 
 class RegressorBlock(Block):

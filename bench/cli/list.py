@@ -51,7 +51,7 @@ def _show(plugin: Plugin) -> int:
     from bench.jobs import PATIENT
 
     with closing(Worker(1, Path.cwd())) as worker:
-        description = worker.call("plugin", (plugin,), PATIENT)
+        description = worker.call("bench.measure.describing:plugin", (plugin,), PATIENT)
     if description.get("bad_input"):
         raise InputError(description["reason"])
     print(f"{plugin.name}: a {plugin.kind}, {plugin.file or plugin.module}:{plugin.attribute}\n")

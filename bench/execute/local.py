@@ -24,7 +24,7 @@ class LocalLane:
         return self._workers[threads]
 
     def run(self, job: Job) -> Record:
-        record = self.worker(job.threads).call("measure", (job,), job.limits)
+        record = self.worker(job.threads).call("bench.measure.cell:measure", (job,), job.limits)
         return {**record, "host": machine.host(), "hardware": machine.hardware()}
 
     def abandon(self) -> None:

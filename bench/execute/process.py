@@ -18,12 +18,21 @@ from bench.jobs import Limits, Record
 _POLL_SECONDS = 0.02
 _CHILD_POLL_SECONDS = 0.25  # finding children means reading the whole process table
 _LOG_BYTES = 8000  # from each end of the output
-_THREAD_VARIABLES = ["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "BLIS_NUM_THREADS", "VECLIB_MAXIMUM_THREADS", "NUMEXPR_NUM_THREADS", "NUMBA_NUM_THREADS", "LOKY_MAX_CPU_COUNT"]
+_THREAD_VARIABLES = (
+    "OMP_NUM_THREADS",
+    "OPENBLAS_NUM_THREADS",
+    "MKL_NUM_THREADS",
+    "BLIS_NUM_THREADS",
+    "VECLIB_MAXIMUM_THREADS",
+    "NUMEXPR_NUM_THREADS",
+    "NUMBA_NUM_THREADS",
+    "LOKY_MAX_CPU_COUNT",
+)
 
 
 def search_path(folder: Path) -> list[str]:
     """Where workers look for modules: where this process does, then in `folder`, then here."""
-    entries = (str(Path(entry).absolute()) for entry in (*sys.path, folder, "."))
+    entries = (str(Path(entry).absolute()) for entry in (*sys.path, str(folder), "."))
     return list(dict.fromkeys(entries))
 
 
@@ -82,7 +91,10 @@ class Worker:
         self._pid = 0
 
     def call(self, request: str, arguments: tuple[object, ...], limits: Limits) -> Record:
-        """The worker's answer, or a record of how it failed, with its output under `log`."""
+        """Call `module:function` there, with the worker's `Session` and then `arguments`.
+
+        Returns its answer, or a record of how it failed, with its output under `log`.
+        """
         if self._guardian is None:
             self._start()
         log = _Log()

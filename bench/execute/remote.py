@@ -16,7 +16,7 @@ LEASE_SECONDS = 10
 
 
 class _Guest:
-    """One run's lane here. It ends unless the supervisor keeps renewing it, dead ones being mute."""
+    """One run's lane here. It ends unless renewed, since a killed supervisor cannot say so."""
 
     def __init__(self, name: str, base: str) -> None:
         self.renewed = time.monotonic()

@@ -11,6 +11,7 @@ from bench.jobs import Record
 
 FORMAT = 1
 UNFINISHED_SUFFIX = ".partial"
+_REQUIRED = {"name", "suite", "base", "started", "finished", "metrics", "environment", "datasets"}
 
 # Each column's type. Metrics and varied parameters go before `dataset_block`.
 RESULT_COLUMNS = {
@@ -44,8 +45,9 @@ RESULT_COLUMNS = {
     "overlap": "float64",
     "measurement": "text",
 }
+CELL_COLUMNS = ("cell", "dataset", "point", "regressor", "repeat", "n", "m")
 RELEVANCE_COLUMNS = {
-    **{name: RESULT_COLUMNS[name] for name in ["cell", "dataset", "point", "regressor", "repeat", "n", "m"]},
+    **{name: RESULT_COLUMNS[name] for name in CELL_COLUMNS},
     "feature": "text",
     "decoy": "bool",
     "native": "float64",
@@ -95,9 +97,8 @@ def read_info(folder: Path) -> Record:
                 f"{path}: this run has format {version}, and this ard-bench reads format "
                 f"{FORMAT}: a newer ard-bench wrote it"
             )
-        required = "name suite base command started finished metrics axes environment datasets"
-        for key in required.split():
-            info[key]
+        if lacking := _REQUIRED - info.keys():
+            raise KeyError(min(lacking))
     except InputError:
         raise
     except (ValueError, KeyError, TypeError) as error:

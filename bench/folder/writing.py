@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from itertools import repeat
 from pathlib import Path
 
-from bench.folder.layout import RELEVANCE_COLUMNS, RESULT_COLUMNS, replacing, shield
+from bench.folder.layout import CELL_COLUMNS, RELEVANCE_COLUMNS, RESULT_COLUMNS, replacing, shield
 from bench.jobs import Record, decoy_name
 from bench.plan import Cell, Plan
 from bench.plan.blocks import spell_value
@@ -107,7 +107,7 @@ def _features(cell: Cell, result: Record, values: Record) -> Iterator[tuple[obje
         group = shield(_group_name([names[j] for j in members])), effect
         for j in members:
             groups[j] = group
-    start = [result[name] for name in ["cell", "dataset", "point", "regressor", "repeat", "n", "m"]]
+    start = [result[name] for name in CELL_COLUMNS]
     columns = (values.get(name, repeat(None)) for name in ("native", "effect", "truth", "selected"))
     for j, (name, *measured) in enumerate(zip(names, *columns, strict=False)):
         yield *start, shield(name), j >= len(own), *measured, *groups[j]

@@ -90,7 +90,7 @@ def dataset(session: Session, source: Source, tables: str) -> Record:
         "notes": notes,
     }
     if found.sources is not None:
-        paths = [str(Path(path).absolute()) for path in (*found.sources, file)]
+        paths = [str(Path(path).absolute()) for path in (*found.sources, str(file))]
         described["stamps"] = {path: stamp(path) for path in paths}
     return described
 

@@ -1,4 +1,4 @@
-"""A process's peak memory, from the kernel's own high-water mark, at no cost to the code measured."""
+"""Peak memory, from the kernel's own high-water mark: it costs the measured code nothing."""
 
 import ctypes
 import gc

@@ -1,4 +1,4 @@
-"""What a fitted model gives on one repeat's data: each of `contracts.NEEDS`, worked out on demand."""
+"""What a fitted model gives on one repeat's data: each of `contracts.NEEDS`, on demand."""
 
 from functools import cached_property
 

@@ -1,5 +1,6 @@
 """A plan, and the cells that it stands for."""
 
+import operator
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -24,7 +25,9 @@ class Variant:
     timed: bool
     identity: str
     """A digest of all that decides its rows."""
-    test_rows: Sequence[tuple[int, ...]] = ()
+    test_rows: Sequence[tuple[int, ...]]
+    regressors: Sequence[str] | None
+    """The regressor blocks that run on it, if not all."""
 
 
 @dataclass(frozen=True)
@@ -72,16 +75,19 @@ class Plan:
         return [variant for block in self.blocks for variant in block]
 
     def __len__(self) -> int:
-        return sum(v.repeats for v in self.variants) * len(self.threads) * len(self.runners)
+        draws = (sum(variant.repeats for variant in block) for block in self.blocks)
+        runners = (len(self._runners_on(block[0])) for block in self.blocks)
+        return len(self.threads) * sum(map(operator.mul, draws, runners))
 
     def cells(self) -> Iterator[Cell]:
         """Regressors change fastest: they share one draw, and drift falls on all of them alike."""
         number = 0
         for block in self.blocks:
-            for repeat in range(max(variant.repeats for variant in block)):
-                for variant in (v for v in block if repeat < v.repeats):
+            runners = self._runners_on(block[0])
+            for repeat in range(block[0].repeats):
+                for variant in block:
                     for threads in self.threads:
-                        for runner in self.runners:
+                        for runner in runners:
                             yield Cell(number, variant, repeat, threads, runner)
                             number += 1
 
@@ -110,3 +116,8 @@ class Plan:
             limits=self.limits,
             measuring_code=self.measuring_code,
         )
+
+    def _runners_on(self, variant: Variant) -> Sequence[Runner]:
+        if variant.regressors is None:
+            return self.runners
+        return [runner for runner in self.runners if runner.block in variant.regressors]

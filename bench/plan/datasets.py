@@ -41,7 +41,7 @@ def check_sizes(entry: Entry) -> None:
 
 def variant_blocks(entry: Entry, catalog: Catalog, only: set[str]) -> Iterator[list[Variant]]:
     """For each point of the grid, the variants of its sweep. `only` holds labels, if any."""
-    block = _block(entry)
+    block = dataset_block(entry)
     plugin, description = entry.describe(catalog)
     seed = int(digest(entry.suite.settings.seed, plugin.name), 16)
     test_rows = [_read_rows(entry, file) for file in _test_row_files(entry)]
@@ -71,6 +71,7 @@ def variant_blocks(entry: Entry, catalog: Catalog, only: set[str]) -> Iterator[l
                     timed=entry.suite.settings.timing or bool(block.sweep),
                     identity=digest(rows, settings),
                     test_rows=test_rows,
+                    regressors=block.regressors,
                 )
             )
         yield sorted(variants, key=_size) if {"n", "m"} & block.sweep.keys() else variants
@@ -114,7 +115,7 @@ def _resolve(
     if "status" in found:
         return source, {**ours, **found}
     if found["kind"] == "generator":
-        if _block(entry).split:
+        if dataset_block(entry).split:
             raise entry.error("generated data is drawn afresh for each repeat, not split", "split")
         if found["fixed"] and ours:
             raise entry.error("this dataset's design is fixed", "params", min(ours))
@@ -191,10 +192,10 @@ def _read_rows(entry: Entry, file: Path) -> tuple[int, ...]:
     return tuple(sorted(rows))
 
 
-def _block(entry: Entry) -> DatasetBlock:
+def dataset_block(entry: Entry) -> DatasetBlock:
     assert isinstance(entry.block, DatasetBlock)
     return entry.block
 
 
 def _split(entry: Entry) -> SplitSection:
-    return _block(entry).split or SplitSection()
+    return dataset_block(entry).split or SplitSection()

@@ -1,5 +1,6 @@
 """The order of the checks: first all that needs no worker, then what plugins must be asked."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 
 from bench import machine
@@ -11,7 +12,7 @@ from bench.jobs import Entrant, Kind, Limits, Plugin
 from bench.messages import unknown
 from bench.plan.blocks import Entry, combinations, identity
 from bench.plan.cells import Plan, Runner
-from bench.plan.datasets import check_sizes, repeats_of, variant_blocks
+from bench.plan.datasets import check_sizes, dataset_block, repeats_of, variant_blocks
 from bench.registry import Registry
 from bench.suite import Block, LimitsSection, Suite
 
@@ -90,12 +91,17 @@ def _pickle(estimator: object) -> bytes:
 
 def _check_size(suite: Suite, datasets: list[Entry], regressors: list[Entry], threads: int) -> None:
     """By arithmetic alone, so that a huge suite is refused before it is expanded."""
-    draws = 0
+    cells, grids = 0, Counter[str]()
+    for entry in regressors:
+        grids[entry.label] += combinations(entry.block.grid)
     for entry in datasets:
         points = sum(len(values) for values in entry.choices["sweep"].values()) or 1
-        draws += combinations(entry.block.grid) * points * repeats_of(entry)
+        chosen = dataset_block(entry).regressors or grids
+        if strange := [label for label in chosen if label not in grids]:
+            raise entry.error(unknown("regressor", strange[0], grids), "regressors")
+        draws = combinations(entry.block.grid) * points * repeats_of(entry)
+        cells += draws * threads * sum(grids[label] for label in set(chosen))
         check_sizes(entry)
-    cells = draws * threads * sum(combinations(entry.block.grid) for entry in regressors)
     if cells > MAX_CELLS:
         count = f"{cells:,}" if cells < 10**30 else "over 10^30"
         raise InputError(f"{suite.origin}: this makes {count} cells; the limit is {MAX_CELLS:,}")

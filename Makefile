@@ -1,0 +1,26 @@
+PYTHON ?= python3
+VENV ?= .venv
+SUITE ?= suites/ard.toml
+
+.PHONY: run test lint types
+
+run: $(VENV)/.has-base
+	$(VENV)/bin/python -m bench run $(SUITE)
+
+test: $(VENV)/.has-test
+	$(VENV)/bin/python -m pytest -n auto --maxprocesses 4 --dist worksteal
+
+lint: $(VENV)/.has-dev
+	$(VENV)/bin/ruff check .
+	$(VENV)/bin/ruff format --check .
+	$(VENV)/bin/lint-imports
+
+types: $(VENV)/.has-dev
+	$(VENV)/bin/mypy
+
+$(VENV)/bin/pip:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.has-%: pyproject.toml | $(VENV)/bin/pip
+	$(VENV)/bin/python -m pip install --quiet --editable ".$(if $(filter base,$*),,[$*])"
+	touch $@
