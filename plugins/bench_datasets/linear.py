@@ -19,7 +19,7 @@ WORST_CONDITION = 1e15
 
 
 def _draw_weights(rng: np.random.Generator, count: int) -> Array:
-    return rng.uniform(0.5, 1.5, count) * rng.choice([-1.0, 1.0], count)
+    return np.asarray(rng.uniform(0.5, 1.5, count) * rng.choice([-1.0, 1.0], count))
 
 
 def sparse_linear(
