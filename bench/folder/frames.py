@@ -22,9 +22,7 @@ def read_frame(path: Path, types: Mapping[str, str]) -> pd.DataFrame:
         [*text, *(name for name in types if types[name] == "boolean")], "category"
     )
     try:
-        frame = pd.read_csv(
-            path, dtype=kinds, keep_default_na=False, na_values=[""], float_precision="round_trip"
-        )
+        frame = pd.read_csv(path, dtype=kinds, keep_default_na=False, na_values=[""])
     except (ValueError, FileNotFoundError) as error:
         raise InputError(f"{path}: this file is missing or damaged ({error})") from None
     frame.columns = pd.Index([unshield(name) for name in frame.columns])

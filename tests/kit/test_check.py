@@ -1,0 +1,80 @@
+from importlib.util import find_spec
+
+import pytest
+
+from bench.cli import execute
+from bench.execute.process import Worker
+from bench.jobs import PATIENT
+from bench.kit.checks import CHECKS
+from bench.registry import Registry
+
+FAULTY = """
+import numpy as np
+from toys import Least
+
+class Honest(Least):
+    def fit(self, X, y):
+        super().fit(X, y)
+        self.variance = np.mean((X @ self.coef_ - y) ** 2)
+    def spread(self): return np.sqrt(self.variance)
+    def predict(self, X, return_std=False):
+        return (X @ self.coef_, np.full(len(X), self.spread())) if return_std else X @ self.coef_
+
+class Wide(Least):
+    def predict(self, X): return X
+class Unseeded(Honest):
+    def fit(self, X, y): super().fit(X, y + 0.01 * np.random.rand(len(y)))
+class Centres(Honest):
+    def fit(self, X, y):
+        X -= X.mean(0)
+        super().fit(X, y)
+class Peeks(Least):
+    def predict(self, X): return (X - X.mean(0)) @ self.coef_
+class Variance(Honest):
+    def spread(self): return self.variance
+class Noiseless(Honest):
+    def spread(self): return np.sqrt(self.variance / 100)
+class Short(Honest):
+    relevance_ = [1.0]
+"""
+
+
+@pytest.mark.parametrize(
+    ("name", "phrase"),
+    [
+        ("Wide", "shape"),
+        ("Unseeded", "random_state"),
+        ("Centres", "fit changed X"),
+        ("Peeks", "alone"),
+        ("Variance", "this is a variance"),
+        ("Noiseless", "noise were left out"),
+        ("Short", "relevance_ has shape"),
+    ],
+)
+def test_each_fault_is_found_with_its_fix(project, capsys, name, phrase):
+    project.write("faulty.py", FAULTY)
+    assert execute(["check", f"./faulty.py:{name}"]) == 1
+    report = capsys.readouterr().out
+    assert report.count("FAIL") == report.count("Fix:") == 1
+    assert phrase in report
+
+
+def test_an_honest_regressor_passes(project):
+    project.write("faulty.py", FAULTY)
+    assert execute(["check", "./faulty.py:Honest"]) == 0
+
+
+@pytest.fixture(scope="module")
+def worker(tmp_path_factory):
+    yield (worker := Worker(1, tmp_path_factory.mktemp("check")))
+    worker.close()
+
+
+@pytest.mark.parametrize("name", Registry().names("regressor"))
+def test_every_shipped_regressor_passes(worker, name):
+    if name.startswith("gpy") and not find_spec("GPy"):
+        pytest.skip("GPy is not installed")
+    plugin = Registry().find("regressor", name)
+    for index in range(len(CHECKS)):
+        outcome = worker.call("bench.kit.checks:run", (plugin, index), PATIENT)
+        assert outcome["status"] == "ok", outcome

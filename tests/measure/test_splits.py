@@ -1,0 +1,92 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from bench.contracts import Column, InputError, Table
+from bench.jobs import Plugin, Source, Split
+from bench.measure.data import Data, table_rows
+from bench.measure.splits import Rows, inner_splits, split_rows
+from bench.measure.tables import to_arrays
+
+seeds = st.integers(0, 10**6)
+KINDS = [Split(), Split("kfold", folds=4), Split("time", folds=3), Split(test_rows=(1, 5, 8, 30))]
+
+
+def rows_of(units, times=None):
+    numbers = np.arange(len(units))
+    return Rows(numbers, np.asarray(units), numbers if times is None else np.asarray(times, float))
+
+
+@given(seeds, st.sampled_from(KINDS[:2]), st.integers(0, 7))
+def test_units_stay_on_one_side(seed, split, repeat):
+    rows = rows_of(np.random.default_rng(seed).integers(20, size=100))
+    train, test = split_rows(rows, split, seed, repeat)
+    assert sorted([*train, *test]) == list(range(100))
+    assert not set(rows.units[train]) & set(rows.units[test])
+    for inner, held in inner_splits(rows[train], False, np.random.default_rng(seed)):
+        assert not set(rows.units[train][inner]) & set(rows.units[train][held])
+
+
+def test_hold_out_tests_its_fraction_and_folds_test_each_row_once():
+    rows = rows_of(range(100))
+    assert len(split_rows(rows, Split(test_fraction=0.3), 0, 0)[1]) == 30
+    folds = [split_rows(rows, Split("kfold", folds=5), 0, repeat)[1] for repeat in range(10)]
+    assert (
+        sorted(np.concatenate(folds[:5])) == sorted(np.concatenate(folds[5:])) == list(range(100))
+    )
+    assert list(folds[0]) != list(folds[5])
+
+
+@given(seeds)
+def test_a_split_in_time_always_tests_on_later_rows(seed):
+    rows = rows_of(range(200), np.random.default_rng(seed).integers(100, size=200))
+    splits = [split_rows(rows, Split("time", folds=4), seed, repeat) for repeat in range(4)]
+    splits += inner_splits(rows, True, np.random.default_rng(0))
+    for train, test in splits:
+        assert rows.times[train].max() < rows.times[test].min()
+    tested = np.concatenate([test for _, test in splits[:4]])
+    assert len(set(tested)) == len(tested) >= 100
+
+
+def test_impossible_splits_say_why():
+    with pytest.raises(InputError, match="one group"):
+        split_rows(rows_of([0] * 9), Split(), 0, 0)
+    with pytest.raises(InputError, match="0 test rows"):
+        split_rows(rows_of([0, 0, 1, 1]), Split("kfold", folds=3), 0, 2)
+
+
+def table_of(X, y):
+    columns = [Column("a", X[:, 0]), Column("b", X[:, 1]), Column("c", X[:, 2], tuple("pqrst"))]
+    return Table(columns, Column("y", y))
+
+
+def test_identical_rows_form_one_unit_and_rows_keep_their_numbers():
+    X = np.array([[1, np.nan, 0], [2, 0.0, 1], [9, 9, 2], [1, np.nan, 0], [2, -0.0, 1], [2, 0, 1]])
+    arrays, notes = to_arrays(table_of(X, np.array([1, 2, np.nan, 1, 2, 3])))
+    assert list(arrays.rows.numbers) == [0, 1, 3, 4, 5]
+    assert list(arrays.rows.units) == [0, 1, 0, 1, 4]
+    for phrase in ("Dropped 1 row ", "2 duplicate rows", "2 missing values", "c (5 levels)"):
+        assert phrase in " ".join(notes)
+
+
+@given(seeds, st.sampled_from(KINDS), st.integers(0, 2), st.booleans())
+def test_nothing_from_test_rows_reaches_a_model(tmp_path_factory, seed, split, repeat, standardize):
+    rng, folder = np.random.default_rng(seed), tmp_path_factory.mktemp("tables")
+    X, y = rng.standard_normal((40, 3)), rng.standard_normal(40)
+    X[:, 2] = rng.integers(4, size=40)
+    X[rng.random(X.shape) < 0.2] = np.nan
+
+    def source(name):
+        to_arrays(table_of(X, y))[0].save(path := folder / f"{name}.npz")
+        return Source(Plugin("dataset", "t"), {}, seed, standardize, 3, str(path), split)
+
+    before = Data(source("before"), repeat)
+    _, test = table_rows(before.source, repeat)
+    X[test], y[test] = 1000 * rng.standard_normal((len(test), 3)), 1000 + y[test]
+    X[test, 2] = 4
+    after = Data(source("after"), repeat)
+    assert not np.array_equal(before.X_test, after.X_test)
+    np.testing.assert_array_equal(before.X, after.X)
+    np.testing.assert_array_equal(before.y, after.y)
+    np.testing.assert_array_equal(before.effect_rows, after.effect_rows)

@@ -1,0 +1,71 @@
+import pandas as pd
+
+PLANE, LEAST = {"use": "./toys.py:plane"}, {"use": "./toys.py:Least"}
+
+
+def by_cell(results, column="rmse"):
+    return results.set_index(["dataset", "point", "regressor", "repeat"])[column].sort_index()
+
+
+def test_grids_make_labels_and_columns(project):
+    results = project.run(
+        {**LEAST, "grid": {"penalty": [0.001, 5]}},
+        datasets=[{**PLANE, "grid": {"noise": [0.0, 1.0], "n": [20]}}],
+    ).results
+    assert list(results["regressor"]) == ["Least[penalty=0.001]", "Least[penalty=5]"] * 2
+    assert list(results["dataset"][::2]) == ["plane[noise=0.0,n=20]", "plane[noise=1.0,n=20]"]
+    assert results[["penalty", "noise", "n"]].to_numpy().tolist() == [
+        [0.001, 0, 20],
+        [5, 0, 20],
+        [0.001, 1, 20],
+        [5, 1, 20],
+    ]
+
+
+def test_a_sweep_moves_one_axis_at_a_time_and_measures_the_centre_once(project):
+    sweep = {"n": [40, 20, 30], "m": [2, 3, 4]}
+    results = project.run(datasets=[{**PLANE, "params": {"n": 30, "m": 3}, "sweep": sweep}]).results
+    assert list(zip(results["n"], results["m"], results["sweep"], strict=True)) == [
+        (20, 3, "n"),
+        (30, 2, "m"),
+        (30, 3, "n m"),
+        (30, 4, "m"),
+        (40, 3, "n"),
+    ]
+    assert results["timed"].all()
+
+
+def test_order_and_company_change_no_cell(project):
+    datasets = [PLANE, {"use": "friedman1", "decoys": 2}, {"use": "diabetes"}]
+    forest = {"use": "sklearn.ensemble:ExtraTreesRegressor", "params": {"n_estimators": 3}}
+    first = project.run(LEAST, forest, datasets=datasets, repeats=2).results
+    again = {"datasets": [{"use": "sine"}, *datasets[::-1]], "repeats": 2}
+    second = project.run(forest, "mean", LEAST, **again, options={"fresh": True, "jobs": 2}).results
+    assert not second["cached"].any()
+    pd.testing.assert_series_equal(
+        by_cell(first), by_cell(second)[by_cell(first).index], check_exact=True
+    )
+    assert by_cell(first).nunique() == len(first)
+    reseeded = project.run(LEAST, forest, datasets=datasets, repeats=2, seed=1).results
+    assert (by_cell(first) != by_cell(reseeded)).all()
+
+
+def test_only_picks_regressors_and_datasets(project):
+    datasets = [PLANE, {**PLANE, "label": "other"}]
+    grid = {**LEAST, "grid": {"penalty": [1, 2]}}
+    only = {"only": ["Least[penalty=2]", "other"]}
+    results = project.run(grid, "mean", datasets=datasets, options=only).results
+    assert results[["dataset", "regressor"]].to_numpy().tolist() == [["other", "Least[penalty=2]"]]
+
+
+def test_a_dataset_can_choose_its_regressors(project):
+    datasets = [PLANE, {**PLANE, "label": "other", "regressors": ["mean"]}]
+    run = project.run(LEAST, "mean", datasets=datasets)
+    assert list(run.results["regressor"]) == ["Least", "mean", "mean"]
+    assert run.info["cells"] == 3
+
+
+def test_none_is_spelt_as_text(project):
+    tree = {"use": "sklearn.tree:DecisionTreeRegressor", "grid": {"max_depth": [1, "None"]}}
+    stump, full = project.run(tree, metrics=["train_rmse"]).results["train_rmse"]
+    assert full < 1e-12 < stump

@@ -1,0 +1,62 @@
+from importlib.util import find_spec
+
+import numpy as np
+import pytest
+
+import bench
+from bench.shipped import shipped_suites
+
+SINE_WEIGHTS = """
+0.2957 0.4755 -6.3833 47.0476 32.2733 -253.7801 -58.3781 423.2818 31.9668 -216.8603
+0.1502 2.3942 -0.8533 -2.5221 -0.2475 -0.8058 0.1247 0.3041 0.5918 0.7880
+0.0951 1.5574 -0.6210 -0.6767 -0.1638 -0.4987 0.1207 -0.2125 0.3116 -0.0192
+-0.0029 0.0080 -0.0028 0.0034 -0.0022 0.0021 -0.0018 0.0015 -0.0016 0.0013
+"""
+
+
+def test_map_gives_the_reference_weights(project):
+    run = bench.run("map", report=False)
+    weights = [run.details[cell]["weights"]["mean"] for cell in range(4)]
+    np.testing.assert_allclose(weights, np.loadtxt(SINE_WEIGHTS.splitlines()), atol=5.1e-5)
+    assert list(run.results["train_rmse"][:2]) == pytest.approx([0, 0.198], abs=5e-4)
+    assert run.results["rmse_outside"][2] > 5 * run.results["rmse_inside"][2]
+
+
+def test_preprocessing_gives_the_reference_errors(project):
+    run = bench.run("preprocessing", report=False)
+    linear, gp = (run.results[first::2] for first in (0, 1))
+    native = run.relevance.groupby("regressor")["native"].apply(list)
+    assert list(linear["mae"]) == pytest.approx([0.237, 0.266, 0.00158], rel=2e-3)
+    assert native["sklearn-ard"] == pytest.approx([0.697, 0.028, 0.638] * 2 + [0] * 3, abs=5e-4)
+    if not find_spec("GPy"):
+        assert all("pip install GPy" in reason for reason in gp["reason"])
+        assert set(gp["status"]) == {"skipped"}
+        return
+    right, published, raw = gp["mae"]
+    assert right < 2e-5
+    assert published == pytest.approx(0.212, abs=5e-4)
+    assert raw == pytest.approx(2e-5, rel=0.5)
+    # Without noise the evidence has a flat ridge, and rounding decides where GPy stops on it.
+    assert native["gpy-ard"][:3] == pytest.approx([0.048, 0, 0.049], rel=0.2, abs=5e-4)
+    assert native["gpy-ard"][6:] == pytest.approx([0.016, 0.015, 0.016], abs=1e-3)
+
+
+@pytest.mark.parametrize("name", shipped_suites())
+def test_each_suite_is_valid_and_a_dry_run_leaves_nothing(project, name):
+    done = project.cli("run", name, "--dry-run")
+    assert done.returncode == 0, done.stderr
+    assert "error" not in done.stdout.replace("relevance_error", "")
+    assert not (project.folder / "results").exists()
+
+
+def test_the_main_job(project):
+    done = project.cli("run", "suites/ard.toml", "--out", "out")
+    assert (done.returncode, done.stderr) == (0, "")
+    assert max(map(len, done.stdout.splitlines())) <= 80
+    assert "\x1b" not in done.stdout
+    run = bench.load("out")
+    mean = run.results.groupby(["dataset", "regressor"])[["r2", "relevance_error"]].mean()
+    assert mean["r2"]["friedman1", "scratch-gp"] > mean["r2"]["friedman1", "scratch-ard"] + 0.1
+    assert mean["relevance_error"]["sparse-linear", "scratch-ard"] < 0.15
+    assert set(run.scaling.dropna(subset="exponent")["axis"]) == {"n", "m"}
+    assert (run.folder / "report.html").exists()

@@ -1,0 +1,124 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.linear_model import LinearRegression, SGDRegressor
+from sklearn.pipeline import make_pipeline
+from sklearn.tree import DecisionTreeRegressor
+
+import bench
+
+
+def homes(rows=90, seed=0):
+    rng = np.random.default_rng(seed)
+    frame = pd.DataFrame(
+        {
+            "area": rng.uniform(30, 200, rows),
+            "district": rng.choice(["north", "south", "west"], rows),
+            "luck": rng.standard_normal(rows),
+        }
+    )
+    frame["price"] = true_price(frame) + rng.normal(0, 10, rows)
+    return frame
+
+
+def true_price(frame):
+    return 500 + 3 * frame["area"] + frame["district"].map({"north": 0, "south": 150, "west": -80})
+
+
+def test_from_a_table_to_predictions(project):
+    frame = homes()
+    frame.loc[:2, "price"], frame.loc[5, "luck"] = np.nan, np.nan
+    frame.to_csv("homes.csv", index=False, sep=";", decimal=",")
+    done = project.cli("run", "homes.csv", "--target", " PRICE", "--out", "out", "--no-report")
+    assert done.returncode == 0, done.stderr
+    run, summary = bench.load("out"), " ".join(done.stdout.split())
+    assert "Dropped 3 rows" in summary
+    assert "predicts" in summary
+    assert set(run.results["n"] + run.results["n_test"]) == {87}
+    assert list(run.relevance["feature"][:4]) == ["area", "district", "luck", "(decoy 1)"]
+    assert bench.run("out/suite.toml", report=False).results["cached"].all()
+
+    new = homes(400, seed=1)
+    new.loc[0, "area"], new.loc[1, "district"] = 1000, "moon"
+    new[["luck", "district", "area"]].to_csv("new.csv", index=False)
+    assert project.cli("predict", "out", "new.csv", "--out", "p.csv").returncode == 0
+    predicted = pd.read_csv("p.csv")
+    assert list(predicted["outside_range"][:2]) == [True, True]
+    assert predicted["outside_range"].mean() < 0.15
+    assert (predicted["prediction"] - true_price(new))[2:].abs().mean() < 5
+    assert 0.88 < new["price"].between(predicted["low"], predicted["high"])[2:].mean() < 0.995
+    np.testing.assert_allclose(run.fit_best().predict(new), predicted["prediction"], rtol=1e-6)
+
+    assert project.cli("predict", "out", "new.csv", "--out", "new.csv").returncode == 2
+    homes(seed=2).to_csv("homes.csv", index=False)
+    with pytest.raises(bench.InputError, match="has changed"):
+        run.fit_best()
+
+
+def test_a_dataframe_and_estimator_objects(project):
+    class Halves:
+        def fit(self, X, y):
+            self.inner = LinearRegression().fit(X, y / 2)
+
+        def predict(self, X):
+            return self.inner.predict(X)
+
+    entrants = {
+        "line": make_pipeline(LinearRegression()),
+        "halves": Halves(),
+        "tree": DecisionTreeRegressor(),
+        "mean": "mean",
+    }
+    bench.run(homes(200), target="price", regressors=entrants, report=False)
+    run = bench.run(homes(200), target="price", regressors=entrants, report=False)
+    assert set(run.results["status"]) == {"ok"}
+    assert set(run.results.loc[run.results["cached"], "regressor"]) == {"mean"}
+    best, new = run.fit_best(), homes(1000, seed=1)
+    assert best.label == "line"
+    table = best.predict_table(new)
+    assert 0.9 < new["price"].between(table["low"], table["high"]).mean() < 0.99
+    with pytest.raises(bench.InputError, match="object"):
+        bench.load(run.folder).fit_best()
+
+
+def test_a_fitted_object_starts_afresh(project):
+    fresh = SGDRegressor(warm_start=True, max_iter=1, tol=None)
+    used = SGDRegressor(warm_start=True, max_iter=1, tol=None).fit(np.eye(3), [50, 60, 70])
+    content = project.content({"use": fresh, "label": "fresh"}, {"use": used, "label": "used"})
+    first, second = bench.run(content, report=False).results["rmse"]
+    assert first == second
+
+
+def test_given_test_rows(project):
+    frame = homes(30).drop(columns="district")
+    frame.loc[0, "price"] = np.nan
+    frame.to_csv("homes.csv", index=False)
+    for name, rows in (("2", "3\n4\n5\n"), ("10", "2.9e+01 1")):
+        project.write(f"splits/test_{name}.txt", rows)
+    dataset = {
+        "use": "file",
+        "params": {"path": "homes.csv", "target": "price"},
+        "split": {"test_rows": "splits/test_*.txt"},
+    }
+    run = project.run("mean", datasets=[dataset], metrics=["mae"])
+    price = frame["price"]
+    expected = [
+        (price[rows] - price.drop(rows).mean()).abs().mean() for rows in ([3, 4, 5], [1, 29])
+    ]
+    assert list(run.results["mae"]) == pytest.approx(expected)
+    project.write("splits/test_11.txt", "30")
+    with pytest.raises(bench.InputError, match=r"test_11\.txt has row 30"):
+        project.run("mean", datasets=[dataset])
+
+
+def test_all_the_families_run_on_concrete(project, public_data):
+    params = {"path": str(public_data / "uci/concrete.csv"), "target": -1, "n": 120}
+    families = "scratch-map scratch-ard scratch-gp scratch-sparse-gp sklearn-ard sklearn-gp gpy-ard"
+    run = project.run(
+        *families.split(), datasets=[{"use": "file", "params": params}], metrics=["r2"]
+    )
+    assert not run.failed
+    assert run.results["r2"].min() > 0.4
+    assert "25 duplicate rows" in json.dumps(run.info["datasets"])
