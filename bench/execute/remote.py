@@ -18,12 +18,11 @@ LEASE_SECONDS = 10
 class _Guest:
     """One run's lane here. It ends unless renewed, since a killed supervisor cannot say so."""
 
-    def __init__(self, name: str, base: str) -> None:
+    def __init__(self, base: str) -> None:
         self.renewed = time.monotonic()
         self._root = Path(tempfile.mkdtemp(dir=get_worker().local_directory))
         self.mirror(base).mkdir(parents=True, exist_ok=True)
         self._lane, self._busy = LocalLane(self.mirror(base)), threading.Lock()
-        threading.Thread(target=self._expire, args=(name,), daemon=True).start()
 
     def mirror(self, path: str) -> Path:
         """Where this machine keeps its copy of one of the supervisor's files."""
@@ -49,7 +48,7 @@ class _Guest:
             self._lane.close()
         shutil.rmtree(self._root, ignore_errors=True)
 
-    def _expire(self, name: str) -> None:
+    def expire(self, name: str) -> None:
         while name in _guests and time.monotonic() - self.renewed < LEASE_SECONDS:
             time.sleep(0.5)
         leave(name)
@@ -61,7 +60,8 @@ _guests: dict[str, _Guest] = {}
 def run_cell(name: str, base: str | None, job: Job, files: dict[str, bytes]) -> Record | None:
     """`base` comes with a lane's first cell. None means that the lane has ended."""
     if base is not None:
-        _guests[name] = _Guest(name, base)
+        _guests[name] = _Guest(base)
+        threading.Thread(target=_guests[name].expire, args=(name,), daemon=True).start()
     if (guest := _guests.get(name)) is None:
         return None
     renew(name)

@@ -62,6 +62,12 @@ def cluster(project, monkeypatch, tmp_path_factory):
             process.wait()
 
 
+def ours(workers):
+    """Dask starts a helper process of its own."""
+    children = (child for w in workers for child in psutil.Process(w.pid).children(recursive=True))
+    return [c for c in children if "resource_tracker" not in str(c.as_dict(["cmdline"]))]
+
+
 def test_a_run_survives_losing_a_worker(project, cluster):
     address, workers, trail = cluster
     project.write("t.csv", "a,b,y\n" + "".join(f"{i % 9},{i * i % 7},{i % 5}\n" for i in range(40)))
@@ -81,7 +87,7 @@ def test_a_run_survives_losing_a_worker(project, cluster):
     assert results["host"].all()
     assert not any(file == str(project.folder / "models.py") for _, file in trail())
     assert list(results["rmse"]) == list(project.run(datasets=datasets, repeats=40).results["rmse"])
-    assert not psutil.Process(workers[1].pid).children()
+    assert not ours(workers[1:])
 
     hung = project.run(
         "./models.py:Hangs", limits={"seconds": 1}, options={"scheduler": address}
@@ -93,6 +99,7 @@ def test_a_killed_supervisor_leaves_nothing_on_the_cluster(project, cluster):
     address, workers, trail = cluster
     supervisor = project.start("run", project.suite("./models.py:Hangs"), "--scheduler", address)
     project.wait_for(trail)
+    assert ours(workers)
     supervisor.kill()
     supervisor.communicate()
-    project.wait_for(lambda: not any(psutil.Process(w.pid).children() for w in workers), seconds=30)
+    project.wait_for(lambda: not ours(workers), seconds=30)
