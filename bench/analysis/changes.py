@@ -37,6 +37,10 @@ MEMORY_NOISE = 2.0
 """Megabytes by which the allocator's state can move a peak, alike in every repeat."""
 SHORTEST_UNTIMED = 1e-3
 """Seconds under which a single sample measures the state of the caches more than the code."""
+DRIFT = 0.12
+"""The logarithm of the factor by which a whole run may be slow. Its repeats cannot reveal that."""
+CROWDING = 0.4
+"""More drift for each share of a run's time spent waiting for a core: rivals also evict caches."""
 
 
 @dataclass(frozen=True)
@@ -72,6 +76,8 @@ class _Test:
     logarithmic: bool = False
     sign: Array | float = 1.0
     """-1 where a worsening is a fall."""
+    drift: tuple[float, float] = (0.0, 0.0)
+    """How much too bad the base and the other run may each be in all their repeats alike."""
 
 
 def changes(matches: Sequence[Matched], tolerances: Mapping[str, float]) -> pd.DataFrame:
@@ -117,7 +123,7 @@ def _metric(matched: Matched, entrants: Buckets, name: str, best: Best, share: f
 
 
 def _time(matched: Matched, entrants: Buckets, name: str, share: float) -> _Test:
-    before, after = matched.both(name)
+    before, after = (_undisturbed(run, name) for run in (matched.base, matched.other))
     untimed = ~matched.base["timed"].to_numpy(dtype=bool)
     longer = np.fmax(entrants.median(before), entrants.median(after))[entrants.codes]
     obstacle = choose(
@@ -131,7 +137,20 @@ def _time(matched: Matched, entrants: Buckets, name: str, share: float) -> _Test
     usable = (obstacle == "") & (before > 0) & (after > 0)
     worsening = np.log(np.where(usable, divide(after, before), np.nan))
     tolerance = np.full(entrants.size, np.log1p(share))
-    return _Test(name, before, after, worsening, obstacle, tolerance, logarithmic=True)
+    drift = _drift(matched.base), _drift(matched.other)
+    return _Test(name, before, after, worsening, obstacle, tolerance, logarithmic=True, drift=drift)
+
+
+def _undisturbed(results: pd.DataFrame, time: str) -> Array:
+    """A time without the part of it that was spent waiting for a core, where that is recorded."""
+    waited = numbers(results, time.replace("_seconds", "_waited"))
+    return np.asarray(numbers(results, time) - np.nan_to_num(waited))
+
+
+def _drift(results: pd.DataFrame) -> float:
+    total = sum(np.nansum(numbers(results, time)) for time in TIMES)
+    undisturbed = sum(np.nansum(_undisturbed(results, time)) for time in TIMES)
+    return DRIFT + CROWDING * float(1 - undisturbed / total if total else 0)
 
 
 def _memory(matched: Matched, entrants: Buckets, share: float) -> _Test:
@@ -157,6 +176,10 @@ def _judge(test: _Test, entrants: Buckets, alpha: float) -> dict[str, Array]:
     # The question is about these very rows, so splits of one table need no correction.
     count, mean, low, high = mean_interval(entrants, test.worsening, 0.0, alpha)
     low, high = without_lucky_agreement(count, mean, low, high, alpha)
+    low, high = (
+        mean - np.hypot(mean - low, test.drift[1]),
+        mean + np.hypot(high - mean, test.drift[0]),
+    )
     verdict = choose(
         {
             NOT_COMPARED: count == 0,

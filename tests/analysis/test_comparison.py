@@ -79,6 +79,23 @@ def test_identical_runs_rarely_raise_an_alarm(make_run):
     assert alarms <= 5
 
 
+def test_drift_of_a_whole_run_is_not_significant(make_run):
+    assert not compare_runs(make_run(), [make_run(slowdown=1.1)], {"fit_seconds": 0}).regressed
+
+
+def test_a_crowded_machine_is_told_from_slower_code(make_run):
+    def regressed(slowdown, waited):
+        other = make_run(slowdown=slowdown)
+        other.results["fit_waited"] = waited
+        other.results["fit_seconds"] += waited
+        return compare_runs(make_run(), [other], {}).regressed
+
+    assert not regressed(1.0, waited=0.1)
+    assert not regressed(1.3, waited=0.3)
+    assert regressed(1.3, waited=0.0)
+    assert regressed(1.6, waited=0.1)
+
+
 def test_a_metrics_interval_is_the_paired_one(make_run):
     shape, same = (1, 1, 10), {"measurement": "same"}
     before, after = ERROR[0, 0], ERROR[0, 0] + 0.1 * ERROR[1, 1]
