@@ -34,6 +34,8 @@ class Run:
 
     @cached_property
     def results(self) -> pd.DataFrame:
+        if not (self.info["finished"] or (self.folder / "results.csv").exists()):
+            raise InputError(f"{self.folder}: this run has no results yet; its command resumes it")
         metrics = dict.fromkeys(self.info["metrics"], "float64")
         return read_frame(self.folder / "results.csv", RESULT_COLUMNS | metrics)
 

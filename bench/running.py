@@ -21,6 +21,7 @@ from bench.folder import claim
 from bench.folder.layout import FORMAT, replacing, write_info
 from bench.folder.writing import axis_columns, write_cells
 from bench.jobs import Record
+from bench.messages import counted
 from bench.plan import Cell, Plan, make_plan
 from bench.plan.planning import settle_limits
 from bench.store import Store
@@ -142,6 +143,11 @@ class Supervisor(ExitStack):
         write_frame(folder / "ranking.csv", rank(run.results, info["metrics"]))
         return run
 
+    def _crowding(self, plan: Plan) -> Iterator[str]:
+        jobs, cores = self.options.jobs, machine.cores()
+        if jobs > 1 and not self.options.scheduler and jobs * max(plan.threads) > cores:
+            yield f"{jobs} jobs shared {counted(cores, 'core')}, which slowed the untimed cells."
+
     def _info(self, plan: Plan, started: datetime) -> Record:
         environment, described = self.catalog.environment, self.catalog.plugins
         libraries = {
@@ -187,7 +193,7 @@ class Supervisor(ExitStack):
                 }
                 for variant in plan.variants
             },
-            "notes": list(plan.notes),
+            "notes": [*plan.notes, *self._crowding(plan)],
         }
 
 

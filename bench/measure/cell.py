@@ -1,5 +1,6 @@
 """One cell: prepare, fit, time, score."""
 
+import gc
 import random
 import statistics
 import warnings
@@ -24,6 +25,7 @@ from bench.measure.timing import is_noisy, sample_times
 from bench.messages import counted
 
 _WARM_UP_ROWS = 30
+_COPIES_OF_DATA = 4  # the table, this repeat's rows, those prepared, and those lent
 _SMALL_FOR_BLAS = 250  # rows and columns below which BLAS's work space stays under 1 MB
 
 
@@ -62,7 +64,9 @@ def _warm_up(session: Session, job: Job, train: Trainer, data: Data) -> None:
         # So few rows may not suit it. If the real ones do not either, the real fit will say so.
         with suppress(Exception), warnings.catch_warnings(action="ignore"):
             train(X.copy(), y.copy(), ()).predict(X.copy())
+        session.verify(plugin)  # it may only now have imported a helper, edited since the plan
         session.warm.add(plugin)
+        gc.collect()
         session.settle()
     if max(data.X.shape) > _SMALL_FOR_BLAS:
         session.meter.touch_blas_buffers()
@@ -88,6 +92,9 @@ def _run(session: Session, job: Job, train: Trainer, data: Data) -> tuple[Record
     _require_untouched("predict", (X_test, data.X_test))
     record: Record = {"status": "ok", "n": len(y), "n_test": len(X_test), "peak_mb": peak_mb}
     record["memory_mb"] = peak_mb or 0
+    # What plugins keep from cell to cell is below each baseline, so no cell's limit would see it.
+    data_mb = _COPIES_OF_DATA * (X.nbytes + X_test.nbytes) / 1e6
+    record["retire"] = baseline - session.settled_mb - data_mb > job.limits.memory_mb
     if job.timed:
         # A quarter of what is left, so that sampling never costs a cell its deadline.
         spare = (job.limits.seconds - (perf_counter() - started)) / 4

@@ -24,7 +24,9 @@ class Outcome:
 
     @cached_property
     def inside(self) -> Array:
-        return self._preparation.inside(self.data.raw.X_test)
+        X = self.data.raw.X_test.copy()
+        X[:, self.data.m :] = np.nan  # a decoy's range says nothing of extrapolation
+        return self._preparation.inside(X)
 
     @cached_property
     def train_mean(self) -> Array:

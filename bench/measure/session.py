@@ -44,15 +44,19 @@ class Session:
     def load(self, plugin: Plugin) -> Any:
         if plugin not in self._loaded:
             self.begin(f"importing {plugin.name}", "setup_seconds")
+            gc.collect()
             gc.disable()  # imports make many objects and little garbage
             try:
                 load(plugin)
-                if plugin.code and fingerprint(plugin).code != plugin.code:
-                    raise Failure(f"the code of {plugin.name} {_MISMATCH}")
+                self.verify(plugin)
             finally:
                 self.settle()
             self._loaded.add(plugin)
         return load(plugin)
+
+    def verify(self, plugin: Plugin) -> None:
+        if plugin.code and fingerprint(plugin).code != plugin.code:
+            raise Failure(f"the code of {plugin.name} {_MISMATCH}")
 
     def verify_measuring_code(self, code: str) -> None:
         if measuring_fingerprint().code != code:
@@ -72,7 +76,7 @@ class Session:
         """Take what exists now as permanent, so that collecting a cell's garbage is quick."""
         gc.freeze()
         gc.enable()
-        self._threads = threading.active_count()
+        self._threads, self.settled_mb = threading.active_count(), self.meter.resident_mb()
 
     def is_spoilt(self) -> bool:
         """Whether something left running could disturb the next cell."""

@@ -143,3 +143,21 @@ def test_timed_cells_run_alone_whatever_jobs_says(project):
     assert len(timed) > 6
     for _, start, end in timed:
         assert sum(other[1] < end and start < other[2] for other in spans) == 1
+
+
+def test_a_leak_cannot_pile_up_from_cell_to_cell(project):
+    body = "KEPT.append(np.ones(5 * 10**6)); self.n_iter_ = len(KEPT); super().fit(X, y)"
+    project.write("bad.py", PRELUDE + "KEPT = []\n" + plugin("Leaks", "fit", body))
+    results = project.run("./bad.py:Leaks", repeats=12, limits={"memory_mb": 100}).results
+    assert set(results["status"]) == {"ok"}
+    assert results["n_iter"].max() <= 5
+
+
+def test_code_that_changes_during_a_run_is_not_stored_as_the_old(project):
+    project.write("helper.py", "")
+    edit = plugin("Edits", "fit", "open('helper.py', 'w').write('x = 1'); super().fit(X, y)")
+    project.write("editor.py", PRELUDE + edit)
+    project.write("late.py", PRELUDE + plugin("Late", "fit", "import helper; super().fit(X, y)"))
+    results = project.run("./editor.py:Edits", "./late.py:Late").results
+    assert list(results["status"]) == ["ok", "error"]
+    assert "has changed since" in results["reason"][1]
