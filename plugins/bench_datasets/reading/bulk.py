@@ -15,7 +15,8 @@ import pyarrow as pa
 from bench.contracts import Array
 from bench_datasets.reading import numerals
 from bench_datasets.reading.grid import TEXT, Record, Texts
-from bench_datasets.reading.layout import Layout, take_head
+from bench_datasets.reading.layout import Layout
+from bench_datasets.reading.sampling import take_head
 from bench_datasets.reading.settings import BLANKS, Settings
 from bench_datasets.reading.text import Dialect, TextFile, split
 

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from bench.contracts import Array, Column
 from bench_datasets.reading import dates, numerals
 from bench_datasets.reading.grid import TEXT, Cells, Grid, Texts, count, listing, tidy
-from bench_datasets.reading.layout import HEAD_CELLS
+from bench_datasets.reading.sampling import HEAD_CELLS
 from bench_datasets.reading.settings import Settings
 
 INFINITE = r"(?i)^\s*[-+]?(inf|infinity|∞)\s*$"
@@ -64,6 +64,8 @@ class Interpreter:
             return None
         attempt = self._attempt(cells)
         if attempt.strays is not None and _is_text(cells, attempt, attempt.strays):
+            if np.isfinite(attempt.values).any():
+                self.remarks.setdefault("a mix of numbers and text as text", []).append(cells.name)
             return self.category(cells)
         remedy = " If the column is a category, set `categorical`; to leave it out, `drop`."
         return self._accept(cells, attempt, remedy)
@@ -131,8 +133,8 @@ class Interpreter:
             return Attempt(cells.values)
         absent = self.absent(cells.values)
         present = pc.if_else(absent, pa.scalar(None, TEXT), pc.utf8_trim_whitespace(cells.values))
-        # Semicolons usually go with decimal commas, and so "1.234" may well be a whole number.
-        doubt_points = self.decimal is None and self.grid.separator == ";"
+        # Decimal commas go with semicolons and tabs, so there "1.234" may be a whole number.
+        doubt_points = self.decimal is None and self.grid.separator in (";", "\t")
         plain = numerals.plain_numbers(present, "," if doubt_points else self.decimal or ".")
         if plain is not None and not (doubt_points and numerals.matches(cells.values, ",").any()):
             fractions = self.decimal == "," and bool((plain % 1 > 0).any())
@@ -174,7 +176,9 @@ class Interpreter:
         if has_commas:
             return self.grid.separator != "," or self.settings.predicting
         whole_too = numerals.matches(texts, r"^[^.]*\d[^.]*$").any()
-        return self.grid.separator == ";" and (self.settings.predicting or bool(whole_too))
+        if whole_too:
+            return self.grid.separator in (";", "\t")
+        return self.grid.separator == ";" and self.settings.predicting
 
 
 def _table_mark(grid: Grid) -> str | None:
@@ -198,13 +202,14 @@ def _is_text(cells: Cells, attempt: Attempt, strays: Array) -> bool:
     numbers = attempt.values[~np.isnan(attempt.values)]
     words = int(strays.sum())
     distinct_words = len(cells.texts().filter(strays).unique())
+    fractions = bool((numbers != np.round(numbers)).any())
     if len(numbers) < words:
-        mostly_gaps = len(np.unique(numbers)) > max(10, distinct_words)
+        mostly_gaps = len(np.unique(numbers)) > max(distinct_words, 0 if fractions else 10)
         mixed_units = attempt.measured > 0.9 * words and distinct_words > 20
         return not (mostly_gaps or mixed_units)
     # Ticket numbers and the like: whole numbers among many different codes.
     many_codes = 4 * words >= len(numbers) and distinct_words > 20 and 2 * attempt.measured < words
-    return many_codes and not (numbers % 1).any()
+    return many_codes and not fractions
 
 
 def _spell(tidied: Texts, written: Texts, mark: str) -> tuple[list[str], Array]:

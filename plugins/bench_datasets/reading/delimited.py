@@ -11,19 +11,15 @@ import numpy as np
 from bench.contracts import InputError
 from bench_datasets.reading import bulk
 from bench_datasets.reading.grid import Cells, Grid, Record, is_uneven, pack
-from bench_datasets.reading.layout import (
-    HEAD_ROWS,
-    Layout,
-    classify,
-    find_layout,
-    is_numeric,
-    take_head,
-    usual_width,
-)
+from bench_datasets.reading.layout import Head, Layout
+from bench_datasets.reading.names import fold
+from bench_datasets.reading.sampling import HEAD_ROWS, classify, is_numeric, take_head, usual_width
 from bench_datasets.reading.settings import BLANKS, Settings
 from bench_datasets.reading.text import Dialect, TextFile, is_comment, split, swallows_rows
 
 SEPARATORS = ("\t", ";", ",", "|", BLANKS)
+UNSPLIT = "\t"
+"""The separator of a single column, where a comma could be the decimal mark."""
 SEPARATOR_LINE = re.compile(r'"?sep=(.)"?\W*', re.IGNORECASE)
 """The first line by which a file tells Excel its separator."""
 HEAD_CHARACTERS = 200_000
@@ -43,10 +39,12 @@ def first_lines(file: TextFile) -> list[str]:
 def read_delimited(file: TextFile, lines: list[str], settings: Settings) -> Grid:
     declared = SEPARATOR_LINE.fullmatch(lines[0]) if lines else None
     below_title = lines[max(0, (settings.header or 1) - 1) :] or lines
-    separator = settings.separator or (declared[1] if declared else _find_separator(below_title))
+    separator = settings.separator or (
+        declared[1] if declared else _find_separator(below_title, settings)
+    )
     dialect = Dialect(separator)
     head = take_head(file.records(dialect, first_line=2 if declared else 1))
-    layout = find_layout(head, str(file.path), "line", separator, settings)
+    layout = Head(head, str(file.path), separator, settings).layout()
     return read_body(file, dialect, layout, settings)
 
 
@@ -85,19 +83,20 @@ def read_body(file: TextFile, dialect: Dialect, layout: Layout, settings: Settin
     )
 
 
-def _find_separator(lines: list[str]) -> str:
+def _find_separator(lines: list[str], settings: Settings) -> str:
+    if lines and [fold(lines[0])] == [fold(name) for name in settings.like or ()]:
+        return UNSPLIT
     text = "".join(lines)
     present = [each for each in SEPARATORS if each in text or (each == BLANKS and "\t" in text)]
     scores = {each: _score(lines, each) for each in present}
-    # A single column still needs a separator, and a comma could be its decimal mark.
-    return max(scores, key=scores.__getitem__) if any(scores.values()) else "\t"
+    return max(scores, key=scores.__getitem__) if any(scores.values()) else UNSPLIT
 
 
 def _score(lines: list[str], separator: str) -> float:
     """The right separator gives rows of one width, whose cells are numbers."""
     rows = [record.cells for record in take_head(split(iter(lines), Dialect(separator)))]
     if not rows:
-        return 0.0
+        return 1.0  # nothing but this separator: an empty table
     kinds = classify(rows)
     width = usual_width(rows, kinds)
     if width < 2:

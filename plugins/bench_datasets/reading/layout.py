@@ -3,106 +3,17 @@
 from __future__ import annotations
 
 import re
-from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from enum import IntEnum
 
 import numpy as np
-import pyarrow as pa
 
 from bench.contracts import Array, InputError
-from bench_datasets.reading import numerals
-from bench_datasets.reading.grid import TEXT, Record, count, is_uneven, tidy
+from bench_datasets.reading.grid import Record, count, is_uneven, tidy
 from bench_datasets.reading.names import UNNAMED, as_position, fold
+from bench_datasets.reading.numerals import PLAIN
+from bench_datasets.reading.sampling import Kind, Profile, classify, usual_width
 from bench_datasets.reading.settings import BLANKS, NO_HEADER, Settings
-
-HEAD_ROWS = 1000
-HEAD_CELLS = 20_000
-"""The layout is judged from the first rows: up to this many cells, but at least 30 rows."""
-
-
-class Kind(IntEnum):
-    EMPTY = 0
-    MISSING = 1
-    NUMBER = 2
-    MEASURE = 3  # a number with a unit
-    WORD = 4
-
-
-def take_head(records: Iterable[Record]) -> list[Record]:
-    head: list[Record] = []
-    cells = 0
-    for record in records:
-        if not record.blank:
-            head.append(record)
-            cells += len(record.cells)
-        if len(head) >= HEAD_ROWS or (cells >= HEAD_CELLS and len(head) >= 30):
-            break
-    return head
-
-
-def classify(rows: Sequence[Sequence[str]], missing: Sequence[str] = ()) -> Array:
-    """Each cell's `Kind`, with short rows padded."""
-    lengths = np.array([len(row) for row in rows])
-    cells = pa.array([cell for row in rows for cell in row], TEXT).dictionary_encode()
-    texts = cells.dictionary
-    parsed = numerals.parse(texts)
-    tests = {
-        Kind.EMPTY: numerals.is_marked(texts, [""]),
-        Kind.NUMBER: parsed.found & (parsed.units == ""),
-        Kind.MISSING: numerals.is_marked(texts, [*numerals.MISSING_AMONG_NUMBERS, *missing]),
-        Kind.MEASURE: parsed.found,
-    }
-    distinct = np.select(list(tests.values()), list(tests), Kind.WORD)
-    kinds = np.full((len(rows), lengths.max()), Kind.EMPTY)
-    kinds[np.arange(lengths.max()) < lengths[:, None]] = distinct[cells.indices.to_numpy()]
-    return kinds
-
-
-def is_numeric(kinds: Array) -> Array:
-    return np.asarray((kinds == Kind.NUMBER) | (kinds == Kind.MEASURE))
-
-
-def usual_width(rows: Sequence[Sequence[str]], kinds: Array) -> int:
-    """The commonest number of cells in a row, where rows of numbers outvote lines of prose."""
-    votes: Counter[int] = Counter()
-    for row, numbers in zip(reversed(rows), is_numeric(kinds).sum(axis=1)[::-1], strict=True):
-        votes[len(row)] += 1 + 20 * int(numbers)
-    return votes.most_common(1)[0][0]
-
-
-@dataclass(frozen=True)
-class Profile:
-    """For each row, counts of its cells. Numbers and words count only in columns of numbers."""
-
-    filled: Array
-    numbers: Array
-    words: Array
-    width: int
-    """How many cells a full row fills."""
-
-    @classmethod
-    def of(cls, kinds: Array) -> Profile:
-        numeric_rows = is_numeric(kinds).any(axis=1)
-        data = kinds[numeric_rows] if numeric_rows.any() else kinds
-        bare, measures, text = (
-            (data == kind).sum(axis=0) for kind in (Kind.NUMBER, Kind.MEASURE, Kind.WORD)
-        )
-        in_numbers = (bare + measures > 0) & (bare + measures >= text)
-        # Above bare numbers, "10m" or "2019 sales" is a name.
-        is_number = (kinds == Kind.NUMBER) | ((kinds == Kind.MEASURE) & (measures > bare))
-        is_word = ~is_number & (kinds > Kind.NUMBER)
-        return cls(
-            filled=(kinds != Kind.EMPTY).sum(axis=1),
-            numbers=is_number[:, in_numbers].sum(axis=1),
-            words=is_word[:, in_numbers].sum(axis=1),
-            width=int(np.sort((data != Kind.EMPTY).sum(axis=1))[len(data) // 2]),
-        )
-
-    @property
-    def wide(self) -> Array:
-        return np.asarray(2 * self.filled > self.width)
 
 
 @dataclass(frozen=True)
@@ -117,170 +28,213 @@ class Layout:
     notes: list[str]
 
 
-def find_layout(
-    head: Sequence[Record], source: str, line_word: str, separator: str | None, settings: Settings
-) -> Layout:
-    if not head:
-        raise InputError(f"{source} is empty")
-    rows = [record.cells for record in head]
-    kinds = classify(rows, settings.missing)
-    profile = Profile.of(kinds)
-    header = _given_header(head, source, line_word, settings)
-    if header is None:
-        header, first = _find_header(rows, profile, settings)
-        if header is None and profile.words[first] and settings.header != NO_HEADER:
-            raise InputError(
-                f"{source}, {line_word} {head[first].line} mixes names and numbers "
-                f"({_quote(rows[first])}). Set `header` to {head[first].line} if it names the "
-                "columns, or to none if it is data."
+class Head:
+    """A source's first rows that are not blank. Rows are indices into these, not lines."""
+
+    def __init__(
+        self, records: Sequence[Record], source: str, separator: str | None, settings: Settings
+    ) -> None:
+        if not records:
+            raise InputError(f"{source} is empty")
+        self.source, self.separator, self.settings = source, separator, settings
+        self.line_word = "row" if separator is None else "line"
+        self.lines = [record.line for record in records]
+        self.rows = [record.cells for record in records]
+        self.kinds = classify(self.rows, settings.missing)
+        self.profile = Profile.of(self.kinds)
+
+    def layout(self) -> Layout:
+        header = self._given_header()
+        header, first = self._find_header() if header is None else (header, header)
+        if header is not None:
+            first = header + 1
+            while first < len(self.rows) - 1 and self._is_remark(first):
+                first += 1
+        if first >= len(self.rows):
+            raise InputError(f"{self.source} has a header but no rows of data")
+        width = usual_width(self.rows[first:], self.kinds[first:])
+        notes = []
+        if skipped := [row for row in range(first) if row != header]:
+            notes.append(
+                f"Skipped {count(len(skipped), self.line_word)} above the data, from "
+                f"{self._describe(skipped[0])}."
             )
-    if header is not None:
-        first = header + 1
-        while first < len(rows) - 1 and _is_remark(rows[first], profile, first):
-            first += 1
-    if first >= len(rows):
-        raise InputError(f"{source} has a header but no rows of data")
+        if header is None:
+            notes.append("Found no `header`, so columns are named by position, from 'column 0'.")
+            return Layout([""] * width, False, self.lines[first], width, notes)
+        if self.profile.numbers[header] > self.profile.words[header] or self._is_comment(header):
+            notes.append(f"Took {self._describe(header)} as the `header`.")
+        names = self._names(header, first, width)
+        return Layout(names, True, self.lines[first], self._needed(names, header, first), notes)
 
-    width = usual_width(rows[first:], kinds[first:])
-    notes = []
-    if skipped := [record for row, record in enumerate(head[:first]) if row != header]:
-        notes.append(
-            f"Skipped {count(len(skipped), line_word)} above the data, from {line_word} "
-            f"{skipped[0].line} ({_quote(skipped[0].cells)})."
+    def _given_header(self) -> int | None:
+        line, like = self.settings.header, self.settings.like
+        if not line:
+            return None
+        row = self.lines.index(line) if line in self.lines else None
+        if like and (row is None or not self._mentions(row)):
+            return None  # new rows need not come under the training file's title
+        if row is None:
+            raise InputError(
+                f"{self.source}: `header` is {line}, but that {self.line_word} is empty or is not "
+                f"among the first {self.lines[-1]}"
+            )
+        return row
+
+    def _find_header(self) -> tuple[int | None, int]:
+        """The header's row, if there is one, and otherwise the first row of data."""
+        profile, like = self.profile, self.settings.like
+        is_data = profile.wide & (profile.numbers > profile.words)
+        if not is_data.any():  # only the first full row can be the header of nothing but text
+            top = int(profile.wide.argmax())
+            by_position = like and all(map(UNNAMED.fullmatch, like))
+            return (None if self.settings.header == NO_HEADER or by_position else top), top
+        first = int(is_data.argmax())
+        if self.settings.header == NO_HEADER:
+            return None, self._first_sparse_row(first)
+        wordy = [row for row in range(first) if profile.words[row] >= max(1, profile.numbers[row])]
+        above = [row for row in wordy[-5:] if 2 * profile.filled[row] >= profile.width]
+        best = max(above, key=lambda row: self._rank(row, first), default=None)
+        if best is not None and self._fits(best, first) and profile.wide[best]:
+            outdone = self._mentions(first) > self._mentions(best) and self._is_series(first)
+            return (first if outdone else best), first
+        if self._mentions(first) or self._is_series(first):
+            return first, first
+        if best is None and profile.words[first]:
+            raise InputError(
+                f"{self.source}, {self._describe(first)} mixes names and numbers. Set `header` to "
+                f"{self.lines[first]} if it names the columns, or to none if it is data."
+            )
+        return best, self._first_sparse_row(first)
+
+    def _rank(self, row: int, first: int) -> tuple[int, ...]:
+        """How like a header a row is. Units and group names repeat, so distinct names count."""
+        distinct = len({fold(cell) for cell in self.rows[row]} - {""})
+        return (
+            self._fits(row, first),
+            self._mentions(row) if self.profile.wide[row] else 0,
+            not self._is_comment(row),
+            self.lines[first] - self.lines[row] == first - row,  # no blank line between
+            not self.profile.numbers[row] or self.profile.words[row] > self.profile.numbers[row],
+            min(distinct, len(self.rows[first])),
+            row if self._is_comment(row) else -row,
         )
-    if header is None:
-        notes.append("There is no header, so columns are named by position, from 'column 0'.")
-        return Layout([""] * width, False, head[first].line, width, notes)
-    names = _header_names(rows, header, range(header + 1, first), separator)
-    if len(names) == width - 1 and _has_row_names(rows[first:], width):
-        names.insert(0, "")
-    needed = max((position + 1 for position, name in enumerate(names) if name), default=width)
-    if all(is_uneven(row, len(names), needed) for row in rows[first:]):
-        raise InputError(
-            f"{source}, {line_word} {head[header].line} has {count(needed, 'name')}, but "
-            f"{line_word} {head[first].line} has {count(len(rows[first]), 'cell')}. Quote any name "
-            "or value that holds the separator, or set `separator` or `header` (a line or none)."
+
+    def _fits(self, row: int, first: int) -> bool:
+        return abs(len(self._without_comment_mark(row)) - len(self.rows[first])) <= 1
+
+    def _mentions(self, row: int) -> int:
+        """How many of the columns that the settings name are in a row; positions are no names."""
+        cells = {fold(cell) for cell in self.rows[row]}
+        like = {fold(name) for name in self.settings.like or ()}
+        if like and like <= cells:
+            return len(like)
+        places = {fold(name): as_position(name) for name in self.settings.mentioned}
+        width = len(self.rows[row])
+        return len(cells & {name for name, at in places.items() if at is None or at > width})
+
+    def _first_sparse_row(self, first: int) -> int:
+        """Without a header, rows of data with many gaps may come before the first full one."""
+        rows, profile = self.rows, self.profile
+        while first and len(rows[first - 1]) == len(rows[first]) and not profile.words[first - 1]:
+            first -= 1
+        return first
+
+    def _is_series(self, row: int) -> bool:
+        """Whether a row holds years, wavelengths or 0, 1, 2, ..., and the next row does not."""
+        if row + 1 == len(self.rows):
+            return False
+        top, below = (
+            np.array([float(cell) for cell in map(tidy, cells) if PLAIN.fullmatch(cell)])
+            for cells in self.rows[row : row + 2]
         )
-    if not profile.words[header] and profile.numbers[header]:
-        notes.append(f"Took the numbers in {line_word} {head[header].line} as the `header`.")
-    return Layout(names, True, head[first].line, needed, notes)
+        if len(top) < 2 or not np.isfinite([*top, *below]).all():
+            return False
+        if len(top) >= 3 and np.array_equal(top, range(len(top))) and (below % 1).any():
+            return True
+        years = _is_monotone(top) and np.isin(top, range(1900, 2101)).all()
+        if years and (len(top) > 3 or not (np.abs(below - 2000) < 500).any()):
+            return True
+        if len(top) >= (4 if self.profile.words[row] else 6) and _is_even(top):
+            return not _is_even(below)
+        return len(top) >= 10 and _is_monotone(top) and not _is_monotone(below)
 
-
-def _given_header(
-    head: Sequence[Record], source: str, line_word: str, settings: Settings
-) -> int | None:
-    if not settings.header:
-        return None
-    row = next((row for row, each in enumerate(head) if each.line == settings.header), None)
-    if settings.like and (row is None or not _mentions(head[row].cells, list(settings.like))):
-        return None  # new rows need not come under the training file's title
-    if row is None:
-        raise InputError(
-            f"{source}: `header` is {settings.header}, but that {line_word} is empty or is not "
-            f"among the first {head[-1].line}"
+    def _is_remark(self, row: int) -> bool:
+        """A row of units, a second row of names or a ruled line, between header and data."""
+        cells, words = self.rows[row], self.profile.words[row]
+        if all(re.fullmatch(r"[-=:+\s]*", cell) for cell in cells) and "---" in "".join(cells):
+            return True
+        recurs = (
+            other[at : at + 1] == [cell]
+            for at, cell in enumerate(cells)
+            if self.kinds[row, at] == Kind.WORD
+            for other, numbers in zip(self.rows, self.profile.numbers, strict=True)
+            if numbers and other is not cells
         )
-    return row
+        return bool(words > 2 * self.profile.numbers[row]) and not any(recurs)
+
+    def _names(self, header: int, first: int, width: int) -> list[str]:
+        names = [tidy(cell) for cell in self._without_comment_mark(header)]
+        if self._is_comment(header):
+            names[0] = names[0].removeprefix("# ")
+        # Merged cells leave a name in only one row of a two-row header.
+        group_row = header and self.profile.filled[header - 1] > 1
+        adjacent = group_row and self.lines[header - 1] == self.lines[header] - 1
+        for row in (*range(header + 1, first), *([header - 1] if adjacent else [])):
+            if len(others := self.rows[row]) == len(names):
+                names = [name or tidy(other) for name, other in zip(names, others, strict=True)]
+        if len(names) == width - 1 and self._has_row_names(first, width):
+            names.insert(0, "")
+        return names
+
+    def _needed(self, names: list[str], header: int, first: int) -> int:
+        needed = max((at + 1 for at, name in enumerate(names) if name), default=len(names))
+        if self.settings.predicting and fold(names[needed - 1]) == fold(self.settings.target or ""):
+            needed = max(1, needed - 1)
+        if all(is_uneven(row, len(names), needed) for row in self.rows[first:]):
+            raise InputError(
+                f"{self.source}, {self._describe(header)} has {count(needed, 'name')}, but "
+                f"{self.line_word} {self.lines[first]} has {count(len(self.rows[first]), 'cell')}. "
+                "Quote any name or value that holds the separator, or set `separator` or `header` "
+                "(a line's number, or none)."
+            )
+        return needed
+
+    def _has_row_names(self, first: int, width: int) -> bool:
+        """R's write.table gives each row a name, and the header no cell for it."""
+        full = [row for row in self.rows[first:] if len(row) == width]
+        labels = [row[0] for row in full]
+        if len(set(labels)) < len(full) or not any(row[-1].strip() for row in full):
+            return False
+        if not any(map(PLAIN.fullmatch, labels)):
+            return True
+        if self.separator == ",":  # where the spare cell is more often a decimal comma's doing
+            return labels == [str(number + 1) for number in range(max(5, len(labels)))]
+        return all(map(str.isdecimal, labels))
+
+    def _is_comment(self, row: int) -> bool:
+        start = self.rows[row][0]
+        spaced = start.startswith("# ") and not start.startswith("# of ")
+        return self.separator is not None and (
+            spaced or self._without_comment_mark(row) != self.rows[row]
+        )
+
+    def _without_comment_mark(self, row: int) -> list[str]:
+        cells = self.rows[row]
+        marked = self.separator == BLANKS and len(cells) > 1 and cells[0] in ("#", "%")
+        return cells[1:] if marked else cells
+
+    def _describe(self, row: int) -> str:
+        text = ", ".join(filter(None, map(tidy, self.rows[row][:20])))
+        shown = text if len(text) <= 40 else f"{text[:37]}..."
+        return f"{self.line_word} {self.lines[row]} ({shown!r})"
 
 
-def _find_header(
-    rows: Sequence[list[str]], profile: Profile, settings: Settings
-) -> tuple[int | None, int]:
-    """The header's row, if there is one, and the first full row of data."""
-    is_data = profile.wide & (profile.numbers > profile.words)
-    if not is_data.any():  # only the first full row can be the header of nothing but text
-        top = int(profile.wide.argmax())
-        by_position = bool(settings.like) and all(map(UNNAMED.fullmatch, settings.like or ()))
-        return (None if settings.header == NO_HEADER or by_position else top), top
-    first = int(is_data.argmax())
-    if settings.header == NO_HEADER:
-        return None, _first_sparse_row(rows, profile, first)
-    names = [name for name in settings.mentioned if as_position(name) is None or len(name) > 3]
-    if _is_header_of_numbers(rows[first : first + 2], names, profile.words[first]):
-        return first, first + 1
-
-    def rank(row: int) -> tuple[bool, int, int, int]:
-        filled = {fold(cell) for cell in rows[row]} - {""}
-        fits = abs(len(_without_comment_mark(rows[row])) - len(rows[first])) <= 1
-        mentions = _mentions(rows[row], names) if profile.wide[row] else 0
-        return fits, mentions, min(len(filled), len(rows[first])), -row
-
-    # Of the rows just above the data, the header has the most distinct names; units repeat.
-    wordy = [row for row in range(first) if profile.words[row] >= max(1, profile.numbers[row])]
-    candidates = [row for row in wordy[-4:] if 2 * profile.filled[row] >= profile.width]
-    if not candidates:
-        return None, _first_sparse_row(rows, profile, first)
-    return max(candidates, key=rank), first
+def _is_monotone(values: Array) -> bool:
+    steps = np.diff(values)
+    return bool((steps > 0).all() or (steps < 0).all())
 
 
-def _first_sparse_row(rows: Sequence[list[str]], profile: Profile, first: int) -> int:
-    """Without a header, rows of data with many gaps may come before the first full one."""
-    while first and len(rows[first - 1]) == len(rows[first]) and not profile.words[first - 1]:
-        first -= 1
-    return first
-
-
-def _is_header_of_numbers(rows: Sequence[list[str]], names: Sequence[str], words: int) -> bool:
-    """Years, wavelengths or 0, 1, 2, ... where the next row is no such series."""
-    if len(rows) < 2:
-        return False
-    top, below = (
-        np.array([float(cell) for cell in map(tidy, row) if numerals.PLAIN.fullmatch(cell)])
-        for row in rows
-    )
-    if words and _mentions(rows[0], names):
-        return True
-    if len(top) < 2 or not np.isfinite(top).all() or _is_series(below) or not _is_series(top):
-        return False
-    years = 1800 <= top[0] < top[-1] <= 2100 and not (top % 1).any()
-    positions = top[0] == 0 and top[1] == 1 and any(not each.is_integer() for each in below)
-    return bool(words or len(top) >= 6 or (len(top) >= 3 and (years or positions)))
-
-
-def _is_series(values: Array) -> bool:
+def _is_even(values: Array) -> bool:
     steps = np.diff(values)
     return len(steps) > 0 and steps[0] != 0 and np.allclose(steps, steps[0], rtol=1e-3, atol=0)
-
-
-def _is_remark(cells: Sequence[str], profile: Profile, row: int) -> bool:
-    """A row of units, a second row of names or a ruled line, between the header and the data."""
-    ruled = all(re.fullmatch(r"[-=:+\s]*", cell) for cell in cells) and "---" in "".join(cells)
-    return bool(ruled or (profile.words[row] and profile.words[row] > 2 * profile.numbers[row]))
-
-
-def _header_names(
-    rows: Sequence[list[str]], header: int, below: range, separator: str | None
-) -> list[str]:
-    names = [tidy(cell) for cell in rows[header]]
-    if separator == BLANKS:
-        names = _without_comment_mark(names)
-    if len(names[0]) > 1 and separator is not None:
-        names[0] = names[0].removeprefix("# ") if names[0][2:5] != "of " else names[0]
-    # Merged cells leave a name in only one row of a two-row header.
-    above = [header - 1] if header and sum(map(bool, rows[header - 1])) > 1 else []
-    for row in (*below, *above):
-        if len(rows[row]) == len(names):
-            names = [name or tidy(other) for name, other in zip(names, rows[row], strict=True)]
-    return names
-
-
-def _without_comment_mark(cells: list[str]) -> list[str]:
-    return cells[1:] if len(cells) > 1 and cells[0] in ("#", "%") else cells
-
-
-def _has_row_names(rows: Sequence[list[str]], width: int) -> bool:
-    """R's write.table gives each row a name, and the header no cell for it."""
-    full = [row for row in rows if len(row) == width]
-    labels = {row[0] for row in full}
-    whole = not any(numerals.PLAIN.fullmatch(label) and "." in label for label in labels)
-    counted = [int(label) for label, *_ in full if label.isdecimal()]
-    in_order = counted == sorted(counted)
-    return len(labels) == len(full) and whole and in_order and any(row[-1].strip() for row in full)
-
-
-def _mentions(cells: Sequence[str], names: Sequence[str]) -> int:
-    return len({fold(cell) for cell in cells} & {fold(name) for name in names})
-
-
-def _quote(cells: Sequence[str]) -> str:
-    text = ", ".join(filter(None, map(tidy, cells[:20])))
-    return repr(text if len(text) <= 50 else f"{text[:47]}...")

@@ -11,8 +11,8 @@ import numpy as np
 from bench.contracts import Array, InputError
 from bench_datasets.reading import numerals
 from bench_datasets.reading.grid import Cells, Grid, count, listing, tidy
-from bench_datasets.reading.layout import HEAD_CELLS, Profile, classify
 from bench_datasets.reading.names import distinct_names
+from bench_datasets.reading.sampling import HEAD_CELLS, Kind, Profile, classify
 from bench_datasets.reading.settings import Settings
 
 TAIL_ROWS = 200
@@ -98,7 +98,8 @@ def _footer_start(grid: Grid, settings: Settings) -> int:
     start = max(0, size - min(TAIL_ROWS, max(30, HEAD_CELLS // len(grid.columns))))
     texts = [column.texts(slice(start, None)).to_pylist() for column in grid.columns]
     rows = list(zip(*texts, strict=True))
-    profile = Profile.of(classify(rows, settings.missing))
+    kinds = classify(rows, settings.missing)
+    profile = Profile.of(kinds)
     end = size
     for row in range(len(rows) - 1, 0, -1):
         cells = [tidy(cell) for cell in rows[row]]
@@ -107,6 +108,7 @@ def _footer_start(grid: Grid, settings: Settings) -> int:
         sparse = not profile.wide[row] or profile.filled[row] == 1
         # "Average" can be a grade: it labels a summary only where no row of data has it too.
         alone = sum(tidy(cell) == label for cell in texts[position]) == 1
+        alone &= (kinds[row] == Kind.WORD).sum() == 1 or "total" in label.lower()
         may_be_level = (
             settings.predicting and not profile.words[row] and "total" not in label.lower()
         )

@@ -14,7 +14,9 @@ UNNAMED = re.compile(r"column (\d+)")
 
 
 def fold(name: str) -> str:
-    return "".join(unicodedata.normalize("NFKC", tidy(name)).casefold().split())
+    """A name without its case, its spaces, and the mark of a header written as a comment."""
+    folded = "".join(unicodedata.normalize("NFKC", tidy(name)).casefold().split())
+    return folded.removeprefix("#") or folded
 
 
 def distinct_names(written: Sequence[str]) -> list[str]:

@@ -17,7 +17,19 @@ COPY_RANK_CORRELATION = 0.999
 IDENTIFIER_WORDS = {"id", "uid", "uuid", "guid", "identifier", "identificador", "番号"}
 COUNTER_WORDS = {
     *("no", "nr", "num", "number", "n°", "nº", "#", "index", "idx", "row", "rownames", "rowid"),
-    *("obs", "observation", "case", "record", "serial", "sample", "instant", "sn", "sr", "key"),
+    *(
+        "obs",
+        "observation",
+        "case",
+        "record",
+        "serial",
+        "sample",
+        "instant",
+        "sn",
+        "sr",
+        "key",
+        "unnamed",
+    ),
 }
 DATE_WORDS = {"date", "datetime", "timestamp", "datum", "fecha", "日付"}
 DATE_RANGES = [(20_000, 70_000), (18_000_101, 21_001_231), (5e8, 5e18)]
@@ -47,15 +59,12 @@ def reason_to_leave_out(column: Column, is_first: bool, has_header: bool) -> str
     unnamed = is_first and words in (["column", "0"], ["unnamed", "0"])
     if unnamed and not has_header:
         return NUMBERED if _counts_rows(values) and len(values) >= 20 else None
-    named_id = bool(IDENTIFIER_WORDS & {*words[:1], *words[-1:]})
+    named_id = bool(IDENTIFIER_WORDS & {*words[:1], *words[-1:]}) and (low, high) != (0, 1)
     if not (unnamed or named_id or COUNTER_WORDS & set(words)) or (values % 1 > 0).any():
         return None
     # "NO" may be nitric oxide and "index" a score, so those must also behave like a row number.
-    distinct = len(np.unique(values)) == len(values)
     rising = bool((np.diff(values) > 0).all()) and set(words) <= COUNTER_WORDS
-    return (
-        NUMBERED if named_id or (unnamed and distinct) or rising or _counts_rows(values) else None
-    )
+    return NUMBERED if named_id or unnamed or rising or _counts_rows(values) else None
 
 
 def warnings(features: list[Column], target: Column) -> list[str]:
@@ -67,8 +76,8 @@ def warnings(features: list[Column], target: Column) -> list[str]:
         linear, ranked = _correlations(column.values[sampled], target.values[sampled])
         if linear >= COPY_CORRELATION or ranked >= COPY_RANK_CORRELATION:
             notes.append(
-                f"{column.name!r} all but copies the target (correlation {max(linear, ranked):.3f}); "
-                "`drop` it if it would not be known when predicting."
+                f"{column.name!r} all but copies the target (correlation "
+                f"{max(linear, ranked):.3f}); `drop` it if it would not be known when predicting."
             )
         if len(column.values) >= 20 and _counts_rows(column.values):
             notes.append(f"{column.name!r} counts the rows; `drop` it if it is only an identifier.")

@@ -30,7 +30,10 @@ class Roles:
 def training_table(grid: Grid, settings: Settings) -> Table:
     roles = _find_roles(grid, settings)
     interpreter = Interpreter(grid, settings)
-    target = interpreter.numbers(grid.columns[roles.target], " The `target` must be numbers.")
+    target = interpreter.numbers(
+        grid.columns[roles.target],
+        " If the column is text, choose another `target`: regression needs numbers.",
+    )
     read = {
         position: interpreter.category(cells)
         if position in roles.categorical
@@ -73,7 +76,8 @@ def _find_roles(grid: Grid, settings: Settings) -> Roles:
     if len(grid.columns) < 2:
         raise InputError(
             f"{grid.source} has only one column, {listing(names.names)}. If its cells are "
-            "separated by something other than , ; | tabs or blanks, set `separator`."
+            "separated by something other than , ; | tabs or blanks, set `separator`; if whole "
+            "lines are in quotes, remove those."
         )
     advice = " If those are not its names, set `header`"
     advice += "." if grid.separator is None else ", `separator` or `encoding`."

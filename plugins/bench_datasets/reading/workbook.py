@@ -8,8 +8,9 @@ from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, Shee
 
 from bench.contracts import InputError
 from bench_datasets.reading.grid import Cells, Grid, Record, cell_text, listing, pack
-from bench_datasets.reading.layout import Profile, classify, find_layout, take_head
+from bench_datasets.reading.layout import Head
 from bench_datasets.reading.names import Names, as_position, fold
+from bench_datasets.reading.sampling import Profile, classify, take_head
 from bench_datasets.reading.settings import Settings
 
 
@@ -24,7 +25,7 @@ def read_workbook(path: Path, settings: Settings) -> Grid:
             "it is damaged or has a password, save it again without one."
         ) from None
     source = f"{path}, sheet {sheet!r}"
-    layout = find_layout(take_head(records), source, "row", None, settings)
+    layout = Head(take_head(records), source, None, settings).layout()
     body = (record for record in records if record.line >= layout.first_line)
     columns, lines = pack(body, len(layout.names))
     return Grid(

@@ -1,0 +1,102 @@
+"""A first look at some rows: which cells are numbers, and which rows look like data."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from enum import IntEnum
+
+import numpy as np
+import pyarrow as pa
+
+from bench.contracts import Array
+from bench_datasets.reading import numerals
+from bench_datasets.reading.grid import TEXT, Record
+
+HEAD_ROWS = 1000
+HEAD_CELLS = 20_000
+"""The layout is judged from the first rows: up to this many cells, but at least 30 rows."""
+
+
+class Kind(IntEnum):
+    EMPTY = 0
+    MISSING = 1
+    NUMBER = 2
+    MEASURE = 3  # a number with a unit
+    WORD = 4
+
+
+def take_head(records: Iterable[Record]) -> list[Record]:
+    head: list[Record] = []
+    cells = 0
+    for record in records:
+        if not record.blank:
+            head.append(record)
+            cells += len(record.cells)
+        if len(head) >= HEAD_ROWS or (cells >= HEAD_CELLS and len(head) >= 30):
+            break
+    return head
+
+
+def classify(rows: Sequence[Sequence[str]], missing: Sequence[str] = ()) -> Array:
+    """Each cell's `Kind`, with short rows padded."""
+    lengths = np.array([len(row) for row in rows])
+    cells = pa.array([cell for row in rows for cell in row], TEXT).dictionary_encode()
+    texts = cells.dictionary
+    parsed = numerals.parse(texts)
+    tests = {
+        Kind.EMPTY: numerals.is_marked(texts, [""]),
+        Kind.NUMBER: parsed.found & (parsed.units == ""),
+        Kind.MISSING: numerals.is_marked(texts, [*numerals.MISSING_AMONG_NUMBERS, *missing]),
+        Kind.MEASURE: parsed.found,
+    }
+    distinct = np.select(list(tests.values()), list(tests), Kind.WORD)
+    kinds = np.full((len(rows), lengths.max()), Kind.EMPTY)
+    kinds[np.arange(lengths.max()) < lengths[:, None]] = distinct[cells.indices.to_numpy()]
+    return kinds
+
+
+def is_numeric(kinds: Array) -> Array:
+    return np.asarray((kinds == Kind.NUMBER) | (kinds == Kind.MEASURE))
+
+
+def usual_width(rows: Sequence[Sequence[str]], kinds: Array) -> int:
+    """The commonest number of cells in a row, where rows of numbers outvote lines of prose."""
+    votes: Counter[int] = Counter()
+    for row, numbers in zip(reversed(rows), is_numeric(kinds).sum(axis=1)[::-1], strict=True):
+        votes[len(row)] += 1 + 20 * int(numbers)
+    return votes.most_common(1)[0][0]
+
+
+@dataclass(frozen=True)
+class Profile:
+    """For each row, counts of its cells. Numbers and words count only in columns of numbers."""
+
+    filled: Array
+    numbers: Array
+    words: Array
+    width: int
+    """How many cells a full row fills."""
+
+    @classmethod
+    def of(cls, kinds: Array) -> Profile:
+        numeric_rows = is_numeric(kinds).any(axis=1)
+        data = kinds[numeric_rows] if numeric_rows.any() else kinds
+        bare, measures, text = (
+            (data == kind).sum(axis=0) for kind in (Kind.NUMBER, Kind.MEASURE, Kind.WORD)
+        )
+        in_numbers = (bare + measures > 0) & (bare + measures >= text)
+        # Above bare numbers, "10m" or "2019 sales" is a name.
+        is_number = (kinds == Kind.NUMBER) | ((kinds == Kind.MEASURE) & (measures > bare))
+        is_word = ~is_number & (kinds > Kind.NUMBER)
+        return cls(
+            filled=(kinds != Kind.EMPTY).sum(axis=1),
+            numbers=is_number[:, in_numbers].sum(axis=1),
+            words=is_word[:, in_numbers].sum(axis=1),
+            width=int(np.sort((data != Kind.EMPTY).sum(axis=1))[len(data) // 2]),
+        )
+
+    @property
+    def wide(self) -> Array:
+        return np.asarray(2 * self.filled > self.width)
