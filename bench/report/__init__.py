@@ -1,0 +1,1 @@
+"""A run, for people to read: the terminal summary, and the page with its figures."""
