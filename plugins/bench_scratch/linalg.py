@@ -60,6 +60,15 @@ def add_outer(lower: Floats, x: Floats, factor: float = 1.0) -> Floats:
     return result
 
 
+def subtract_from_rows(A: Floats, row: Floats) -> Floats:
+    """A - row, in place, by `ger`: NumPy's broadcasting is slower when A is narrow or short."""
+    view, transposed = fortran_view(A)
+    ones = np.ones(len(A))
+    left, right = (row, ones) if transposed else (ones, row)
+    result: Floats = blas.dger(-1.0, left, right, a=view, overwrite_a=True)
+    return result.T if transposed else result
+
+
 def add_to_diagonal(A: Floats, values: Floats | float) -> Floats:
     """A + diag(values), in place."""
     np.einsum("ii->i", A)[...] += values
@@ -68,7 +77,8 @@ def add_to_diagonal(A: Floats, values: Floats | float) -> Floats:
 
 def symmetrised(lower: Floats) -> Floats:
     """The whole symmetric matrix of a lower triangle, as a new array."""
-    return np.where(np.tri(len(lower), dtype=bool), lower, lower.T).T
+    indices = np.arange(len(lower), dtype=np.int32)
+    return np.where(indices[:, None] >= indices, lower, lower.T).T
 
 
 def cholesky(A: Floats, *, overwrite: bool = False, clean: bool = True) -> Floats:

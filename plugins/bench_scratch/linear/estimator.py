@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Literal, overload
+from typing import ClassVar, Literal, overload
 
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, RegressorMixin
@@ -14,6 +14,8 @@ from bench_scratch.linear.posterior import Posterior
 
 class BayesianLinearRegressor(RegressorMixin, BaseEstimator):
     """Predictions and uncertainties for a subclass whose `fit` calls `_set_posterior`."""
+
+    _last_valid_settings: ClassVar[str] = ""
 
     @overload
     def predict(self, X: ArrayLike, return_std: Literal[False] = False) -> Floats: ...
@@ -38,6 +40,14 @@ class BayesianLinearRegressor(RegressorMixin, BaseEstimator):
         """The posterior covariance of the weights that the model keeps."""
         check_is_fitted(self)
         return self._posterior.kept_covariance()
+
+    def _check_parameters(self) -> None:
+        """scikit-learn's check outlasts a small fit, so it is not repeated on the same values."""
+        values = [getattr(self, name) for name in self._parameter_constraints]
+        settings = f"{type(self).__qualname__}{values!r}"
+        if settings != BayesianLinearRegressor._last_valid_settings:
+            self._validate_params()
+            BayesianLinearRegressor._last_valid_settings = settings
 
     def _design(self, X: Floats) -> Floats:
         """The columns that the weights multiply."""

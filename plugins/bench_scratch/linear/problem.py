@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -19,6 +19,8 @@ BLOCK_ENTRIES = 2**17
 FEWEST_BLOCK_ROWS = 256
 """With fewer, `syrk` spends its time reading and writing the total."""
 SAMPLED_ROWS = 32
+NEAR = 4.0
+"""A mean within this many mean absolute deviations of 0 costs the moments at most one digit."""
 
 
 @dataclass(frozen=True)
@@ -76,26 +78,52 @@ class Problem:
         return self.moments_by(linalg.gram)
 
     def moments_by(self, accumulate: Accumulate) -> Moments:
-        """All moments from one pass over blocks of [X - x₀, y - y₀, 1], with no copy of X.
+        """All moments from one pass over X, with no copy of it.
 
-        Any x₀ among the data avoids the cancellation in XᵀX - N x̄x̄ᵀ. The column of ones yields
-        the sums s that move the moments from x₀ to the mean, by subtracting ssᵀ/N.
+        Sums about a point x₀ among the data avoid the cancellation in XᵀX - N x̄x̄ᵀ. Subtracting
+        N(x̄ - x₀)(x̄ - x₀)ᵀ then moves them to the mean.
         """
         rows, columns = self.X.shape
+        y_mean, y = self.centred_target
+        gram, cross, offset = np.zeros((columns, columns), order="F"), *np.zeros((2, columns))
         with np.errstate(invalid="ignore", over="ignore"):
-            x_origin, y_origin = self._origin(self.X), float(self._origin(self.y))
-            total = self._accumulated(accumulate, x_origin, y_origin)
-        self.require_finite_squares(total.diagonal())
-        offset = total[-1, :-1] / rows if self.fit_intercept else np.zeros(columns + 1)
-        x_offset, y_offset = offset[:-1], float(offset[-1])
-        x_mean = x_origin + x_offset
-        gram = linalg.add_outer(np.asfortranarray(total[:-2, :-2]), x_offset, -rows)
-        cross = total[-2, :-2] - rows * y_offset * x_offset
-        constant = is_constant(x_mean, np.sqrt(np.abs(gram.diagonal()) / rows))
-        if constant.any():
+            for part, block in self._blocks():
+                gram = accumulate(block, gram)
+                cross += linalg.matvec(block.T, y[part])
+                if self.fit_intercept:
+                    offset += linalg.matvec(block.T, np.full(len(block), 1.0 / rows))
+        self.require_finite_squares(gram.diagonal())
+        x_mean = offset if self.origin is None else self.origin + offset
+        gram = linalg.add_outer(gram, offset, -rows)
+        if self.origin is not None:
+            constant = is_constant(x_mean, np.sqrt(np.abs(gram.diagonal()) / rows))
             gram[constant] = gram[:, constant] = cross[constant] = 0.0
-        y_squares = max(float(total[-2, -2]) - rows * y_offset**2, 0.0)
-        return Moments(x_mean, y_origin + y_offset, gram, cross, y_squares)
+        return Moments(x_mean, y_mean, gram, cross, float(y @ y))
+
+    @cached_property
+    def origin(self) -> Floats | None:
+        """A point among the rows, or None if 0 is near enough to serve, which saves subtracting.
+
+        In a constant column it is that constant exactly.
+        """
+        if not self.fit_intercept:
+            return None
+        with np.errstate(invalid="ignore", over="ignore"):
+            sample = self.X[:: max(1, len(self.X) // SAMPLED_ROWS)] - self.X[0]
+            offset = sample.sum(axis=0) / len(sample)
+            spread = np.abs(sample - offset).sum(axis=0) / len(sample)
+            origin: Floats = self.X[0] + offset
+            return None if (np.abs(origin) <= NEAR * spread).all() else origin
+
+    @cached_property
+    def centred_target(self) -> tuple[float, Floats]:
+        """ȳ and y - ȳ; 0 and y without an intercept."""
+        if not self.fit_intercept:
+            return 0.0, self.y
+        differences = self.y - self.y[0]
+        offset = differences.sum() / len(differences)
+        differences -= offset
+        return float(self.y[0] + offset), differences
 
     @cached_property
     def centred(self) -> Centred:
@@ -117,28 +145,21 @@ class Problem:
             require_finite(self.X, "X")
             raise ValueError("The data's squares overflow float64. Rescale the largest columns.")
 
-    def _origin(self, values: Floats) -> Floats:
-        """A point near the mean, and exactly the value of a constant column."""
-        if not self.fit_intercept:
-            return np.zeros(values.shape[1:])
-        sample = values[:: max(1, len(values) // SAMPLED_ROWS)] - values[0]
-        origin: Floats = values[0] + sample.sum(axis=0) / len(sample)
-        return origin
-
-    def _accumulated(self, accumulate: Accumulate, x_origin: Floats, y_origin: float) -> Floats:
-        rows, width = len(self.y), self.X.shape[1] + 2
-        entries = max(BLOCK_ENTRIES, FEWEST_BLOCK_ROWS * width)
-        total = np.zeros((width, width), order="F")
-        storage = np.empty(min(entries, rows * width))
-        for part in linalg.row_blocks(rows, width, entries):
-            block = storage[: (part.stop - part.start) * width].reshape(
-                (-1, width), order="F" if self.X.flags.f_contiguous else "C"
-            )
-            np.subtract(self.X[part], x_origin, out=block[:, :-2])
-            block[:, -2] = self.y[part] - y_origin
-            block[:, -1] = 1.0
-            total = accumulate(block, total)
-        return total
+    def _blocks(self) -> Iterator[tuple[slice, Floats]]:
+        """Contiguous blocks of rows of X - x₀, each valid until the next."""
+        X, origin = self.X, self.origin
+        rows, columns = X.shape
+        entries = max(BLOCK_ENTRIES, FEWEST_BLOCK_ROWS * columns)
+        if origin is None:  # In Fortran order, only the whole matrix is contiguous.
+            for part in linalg.row_blocks(rows, columns, X.size if X.flags.fnc else entries):
+                yield part, X[part]
+            return
+        storage = np.empty(min(entries, X.size))
+        for part in linalg.row_blocks(rows, columns, entries):
+            source = X[part]
+            block = storage[: source.size].reshape(source.shape, order="F" if X.flags.fnc else "C")
+            block[...] = source
+            yield part, linalg.subtract_from_rows(block, origin)
 
 
 def _contrasts(values: Floats) -> tuple[Floats, Floats]:

@@ -88,7 +88,7 @@ class MAPRegressor(BayesianLinearRegressor):
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Find the posterior of the weights, and any precision that was not given."""
-        self._validate_params()
+        self._check_parameters()
         rows, targets = training_data(self, X, y, check_finite=self.basis != "linear")
         self._basis: Basis | None = None
         if self.basis != "linear":

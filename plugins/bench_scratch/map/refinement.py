@@ -24,34 +24,39 @@ BLOCK_ENTRIES = 2**15
 
 
 def refine(problem: Problem, penalty: float, solution: Solution) -> Solution:
-    """Newton steps w += (XᵀX + λI)⁻¹(Xᵀr - λw), where r = y - Xw - b on the data as given."""
-    covariance = solution.compute_covariance()
-    sizes = np.maximum(problem.X.max(axis=0), -problem.X.min(axis=0))
-    previous, previous_length = solution, math.inf
+    """Newton steps w += (XᵀX + λI)⁻¹(Xᵀr - λw), where r = y - Xw - b on the data as given.
+
+    [w, b] is held as a value and a tail, so that rounding the large weights spoils no small one.
+    """
+    covariance, centre = solution.compute_covariance(), solution.centre
+    units = _units(problem)
+    value = previous = np.append(solution.weights, solution.intercept)
+    tail, previous_length = np.zeros_like(value), math.inf
     for _ in range(MOST_STEPS):
-        gradient, residual_sum = _gradient(problem, solution, sizes)
-        step = covariance.times(
-            gradient - penalty * solution.weights - solution.centre * residual_sum
-        )
-        length = float(np.abs(sizes * step).max())
-        only_rounding = length <= EPSILON * np.abs(sizes * solution.weights).max()
-        if not (length < previous_length or only_rounding):  # The last step did not help.
-            return previous
-        shift = residual_sum / len(problem.y) - float(solution.centre @ step)
-        previous, previous_length = solution, length
-        solution = replace(
-            solution, weights=solution.weights + step, intercept=solution.intercept + shift
-        )
-        if only_rounding or (np.abs(step) <= SETTLED * np.abs(solution.weights)).all():
+        gradient, residual_sum = _gradient(problem, value, tail, units)
+        step = covariance.times(gradient - penalty * value[:-1] - centre * residual_sum)
+        step = np.append(step, residual_sum / len(problem.y) - centre @ step)
+        length = float(np.abs(units[:-1] * step).max())
+        if not length < previous_length:  # The last step did not help.
+            value = previous
             break
-    return solution
+        previous, previous_length = value, length
+        value, tail = _compensated_sum(np.array([value, tail, step]))
+        if (np.abs(step) <= SETTLED * (np.abs(value) + EPSILON * units[-1] / units[:-1])).all():
+            break
+    return replace(solution, weights=value[:-1].copy(), intercept=float(value[-1]))
 
 
-def _gradient(problem: Problem, solution: Solution, sizes: Floats) -> tuple[Floats, float]:
+def _units(problem: Problem) -> Floats:
+    """Powers of two that bring each column of [X, 1, y] within ±1 and round nothing."""
+    sizes = np.maximum(problem.X.max(axis=0), -problem.X.min(axis=0))
+    units: Floats = np.ldexp(1.0, np.frexp(np.append(sizes, (1.0, np.abs(problem.y).max())))[1])
+    return units
+
+
+def _gradient(problem: Problem, value: Floats, tail: Floats, units: Floats) -> tuple[Floats, float]:
     """Xᵀr and Σr (0 without an intercept), with r = [X, 1, y] · [-w, -b, 1]."""
-    # Powers of two bring every column within ±1 and round nothing.
-    units = np.ldexp(1.0, np.frexp(np.append(sizes, (1.0, np.abs(problem.y).max())))[1])
-    multipliers = np.append(-solution.weights, (-solution.intercept, 1.0)) * units
+    multipliers, small_multipliers = np.append(-value, 1.0) * units, np.append(-tail, 0.0) * units
     terms = []
     for part in linalg.row_blocks(len(problem.y), len(units), BLOCK_ENTRIES):
         block = np.empty((part.stop - part.start, len(units)))
@@ -59,10 +64,11 @@ def _gradient(problem: Problem, solution: Solution, sizes: Floats) -> tuple[Floa
         block /= units
         bits = (53 - max(block.shape).bit_length()) // 2
         slices = _slices(block, 1.0, bits)
-        residual, remainder = _compensated_sum(_products(slices, multipliers, bits))
-        terms.append(_products(slices.transpose(0, 2, 1), residual, bits))
-        terms.append((remainder @ slices[0])[None])
-    total = _compensated_sum(np.concatenate(terms))[0] * units
+        residual, remainder = _compensated_sum(
+            np.vstack([_products(slices, multipliers, bits), block @ small_multipliers])
+        )
+        terms += [_products(slices.transpose(0, 2, 1), residual, bits), remainder @ block]
+    total = _compensated_sum(np.vstack(terms))[0] * units
     return total[:-2], float(total[-2]) * problem.fit_intercept
 
 

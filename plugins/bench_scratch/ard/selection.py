@@ -1,0 +1,203 @@
+"""Which features stand out from chance, found one at a time.
+
+A feature is judged by two numbers (Tipping and Faul, 2003): s, the squared length of its column
+outside the chosen ones, and q, that part's product with y. Adding it lowers the squared residual
+by q²/s, which is z² times the noise variance.
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from bench_scratch import linalg
+from bench_scratch.ard.design import Design, Indices
+from bench_scratch.inputs import Floats
+
+COLLINEAR = 1e-10
+"""A column with less than this of its squared length outside the chosen ones adds nothing."""
+SMALLEST_RESIDUAL = 1e-13
+"""Of yᵀy. A residual found by subtraction is no more exact than this."""
+TIE_BREAK = 1e-7
+"""Favours the first of equal columns, where rounding would otherwise choose."""
+PATIENCE = 8.0
+"""How far below its peak the score may fall, in thresholds, with as many features as rows."""
+ROWS_PER_PASS = (8, 32)
+"""The fewest and, at first, the most rows of G to compute in one pass over X."""
+MOST_ROUNDS = 10
+
+
+@dataclass(frozen=True)
+class Standing:
+    """Each chosen feature, as if it had been the last to be added."""
+
+    directions: Floats
+    """A unit column for each: its part outside the others, in the axes of the factor."""
+    s: Floats
+    projections: Floats
+    """q/√s."""
+
+
+class Selection:
+    """A least-squares fit on some features, kept as a partial Cholesky factor of G."""
+
+    def __init__(self, design: Design) -> None:
+        self.design = design
+        self.chosen: list[int] = []
+        self.s = design.varies.astype(np.float64)
+        self.q = design.cross.copy()
+        self.residual = max(design.y_squares, SMALLEST_RESIDUAL)
+        self.freedom = design.freedom
+        self.threshold = 2.0 * math.log(max(np.count_nonzero(design.varies), 1)) + 2.0
+        """On z². An irrelevant feature passes it in about one fit of ten, whatever M is."""
+        self._factor = np.empty((min(design.features, 32), design.features))
+        self._projections: list[float] = []
+        self._preference = 1.0 - np.arange(design.features) * (TIE_BREAK / design.features)
+        self._standing: Standing | None = None
+
+    @property
+    def factor(self) -> Floats:
+        """F = L⁻¹G[chosen, :], where LLᵀ = G[chosen, chosen]."""
+        return self._factor[: len(self.chosen)]
+
+    @property
+    def noise_variance(self) -> float:
+        return self.residual / self.freedom
+
+    def candidates(self) -> Indices:
+        """The features that could still be added: none, once the fit is exact."""
+        if self.freedom < 2 or self.residual <= 10 * SMALLEST_RESIDUAL:
+            return np.empty(0, dtype=np.intp)
+        return (self.s > COLLINEAR).nonzero()[0]
+
+    def reductions(self) -> Floats:
+        """q²/s for each feature, and 0 for those that are chosen or collinear."""
+        reductions = self.q * self.q
+        reductions /= np.where(self.s > COLLINEAR, self.s, np.inf)
+        reductions *= self._preference
+        return reductions
+
+    def excess(self) -> float:
+        """The share of the residual that the other features explain, beyond chance."""
+        chance = len(self.candidates()) / self.freedom
+        return float(self.reductions().sum()) / self.residual - chance
+
+    def standing(self) -> Standing:
+        """Needs at least one chosen feature."""
+        if self._standing is None:
+            inverse = linalg.triangular_inverse(self.factor.take(self.chosen, axis=1).T)
+            s = 1.0 / linalg.squared_row_norms(inverse.T)
+            inverse *= np.sqrt(s)
+            self._standing = Standing(inverse, s, np.array(self._projections) @ inverse)
+        return self._standing
+
+    def add(self, feature: int) -> None:
+        """One step of Cholesky: f = (g - FᵀFⱼ)/√sⱼ, s -= f², q -= f qⱼ/√sⱼ."""
+        count = len(self.chosen)
+        if count == len(self._factor):
+            self._factor = np.vstack([self._factor, np.empty_like(self._factor)])
+        if not self.design.has_gram_row(feature):
+            self.design.gram_rows(np.array([feature, *self._likely_next(feature)]))
+        earlier, row = self._factor[:count], self._factor[count]
+        length = math.sqrt(self.s[feature])
+        projection = float(self.q[feature]) / length
+        np.subtract(self.design.gram_row(feature), np.dot(earlier[:, feature], earlier), out=row)
+        row /= length
+        row.put(self.chosen, 0.0)  # But for rounding they are, and L must be triangular.
+        self.s -= row * row
+        self.q -= projection * row
+        self.chosen.append(feature)
+        self._projections.append(projection)
+        self.residual = max(self.residual - projection**2, SMALLEST_RESIDUAL)
+        self.freedom -= 1
+        self._standing = None
+
+    def keep_only(self, features: list[int]) -> None:
+        """Undo the additions back to the first that is not wanted, and redo the wanted ones."""
+        wanted = set(features)
+        count = next(i for i, feature in enumerate(self.chosen) if feature not in wanted)
+        rows, projections = self.factor[count:], np.array(self._projections[count:])
+        self.s += linalg.squared_row_norms(rows.T)
+        self.q += projections @ rows
+        self.residual += float(projections @ projections)
+        self.freedom += len(rows)
+        del self.chosen[count:], self._projections[count:]
+        self._standing = None
+        for feature in features[count:]:
+            self.add(feature)
+
+    def _likely_next(self, feature: int) -> list[int]:
+        """Other features whose rows of G are worth computing in the same pass."""
+        reductions = self.reductions()
+        hopeful = np.count_nonzero(reductions > 0.7 * self.threshold * self.noise_variance)
+        fewest, most = ROWS_PER_PASS
+        count = min(max(hopeful, fewest, len(self.chosen) // 2), max(most, len(self.chosen)))
+        ranked = np.argsort(-reductions)[: 2 * count].tolist()
+        missing = [j for j in ranked if j != feature and not self.design.has_gram_row(j)]
+        return missing[: count - 1]
+
+
+def select(design: Design) -> Selection:
+    """Add features and drop them, in turn, until each chosen one passes the threshold."""
+    selection = Selection(design)
+    patience = PATIENCE * selection.threshold * min(design.features / design.freedom, 2.0)
+    for _ in range(MOST_ROUNDS):
+        before = set(selection.chosen)
+        _add_while_promising(selection, patience)
+        strong = _strong_features(selection)
+        if len(strong) == len(selection.chosen):
+            break
+        selection.keep_only(strong)
+        if set(strong) == before:
+            break
+        patience = 0.0
+    return selection
+
+
+def _add_while_promising(selection: Selection, patience: float) -> None:
+    """Add the best feature while the score, Σ(z² - threshold), is near enough to its peak.
+
+    Features not yet found count as noise and hide one another, so the score can fall before it
+    rises. The higher it has already risen, the less of the patience is spent on that chance.
+    """
+    score = peak = 0.0
+    least_freedom = max(1, selection.design.freedom // 3)
+    while selection.freedom > least_freedom:
+        reductions = selection.reductions()
+        best = int(reductions.argmax())
+        after = max(selection.residual - float(reductions[best]), SMALLEST_RESIDUAL)
+        gain = _z_squared(selection.residual, after, selection.freedom - 1)
+        score += gain - selection.threshold
+        peak = max(peak, score)
+        if gain < 1.0 or (gain < selection.threshold and peak - score > patience - peak):
+            break
+        selection.add(best)
+
+
+def _strong_features(selection: Selection) -> list[int]:
+    """The chosen features that are left after dropping, weakest first, any that fall short."""
+    if not selection.chosen:
+        return []
+    standing = selection.standing()
+    weights, residual = standing.projections.copy(), selection.residual
+    covariance = standing.directions.T @ standing.directions
+    dropped = np.zeros(len(weights))
+    for freedom in range(selection.freedom, selection.design.freedom):
+        rises = weights * weights / (covariance.diagonal() + dropped) + dropped
+        weakest = int(rises.argmin())
+        rise = float(rises[weakest])
+        if _z_squared(residual + rise, residual, freedom) >= selection.threshold:
+            break
+        column = covariance[weakest] / covariance[weakest, weakest]
+        weights -= weights[weakest] * column
+        covariance -= covariance[weakest][:, None] * column
+        residual += rise
+        dropped[weakest] = 2.0  # More than yᵀy, so it is never the weakest again.
+    return [j for j, gone in zip(selection.chosen, dropped.tolist(), strict=True) if not gone]
+
+
+def _z_squared(residual_without: float, residual_with: float, freedom: int) -> float:
+    """The likelihood ratio's form of z², which keeps a Gaussian tail when there are few rows."""
+    return freedom * math.log(residual_without / residual_with)
