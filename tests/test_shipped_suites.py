@@ -26,7 +26,7 @@ def test_preprocessing_gives_the_reference_errors(project):
     run = bench.run("preprocessing", report=False)
     linear, gp = (run.results[first::2] for first in (0, 1))
     native = run.relevance.groupby("regressor")["native"].apply(list)
-    assert list(linear["mae"]) == pytest.approx([0.237, 0.266, 0.00158], rel=2e-3)
+    assert [f"{mae:.3g}" for mae in linear["mae"]] == ["0.237", "0.266", "0.00158"]
     assert native["sklearn-ard"] == pytest.approx([0.697, 0.028, 0.638] * 2 + [0] * 3, abs=5e-4)
     if not find_spec("GPy"):
         assert all("pip install GPy" in reason for reason in gp["reason"])
@@ -36,8 +36,11 @@ def test_preprocessing_gives_the_reference_errors(project):
     assert right < 2e-5
     assert published == pytest.approx(0.212, abs=5e-4)
     assert raw == pytest.approx(2e-5, rel=0.5)
-    # Without noise the evidence has a flat ridge, and rounding decides where GPy stops on it.
-    assert native["gpy-ard"][:3] == pytest.approx([0.048, 0, 0.049], rel=0.2, abs=5e-4)
+    # Without noise the evidence is a flat ridge, and rounding decides where GPy stops on it: a
+    # change in y's last bit moves the published 0.048 and 0.049 anywhere from 0.04 to 0.1.
+    x0, x1, x2 = native["gpy-ard"][:3]
+    assert x1 < 5e-4
+    assert 0.035 < min(x0, x2) <= max(x0, x2) < 0.11
     assert native["gpy-ard"][6:] == pytest.approx([0.016, 0.015, 0.016], abs=1e-3)
 
 
