@@ -20,6 +20,7 @@ from bench.analysis.columns import (
     numbers,
     repeated,
     stack,
+    undisturbed,
 )
 from bench.analysis.intervals import ALPHA, mean_interval, without_lucky_agreement
 from bench.contracts import Array, Best
@@ -40,7 +41,7 @@ SHORTEST_UNTIMED = 1e-3
 DRIFT = 0.12
 """The logarithm of the factor by which a whole run may be slow. Its repeats cannot reveal that."""
 CROWDING = 0.4
-"""More drift for each share of a run's time spent waiting for a core: rivals also evict caches."""
+"""More drift for each share of the time spent waiting for a core: rivals evict caches too."""
 
 
 @dataclass(frozen=True)
@@ -123,7 +124,7 @@ def _metric(matched: Matched, entrants: Buckets, name: str, best: Best, share: f
 
 
 def _time(matched: Matched, entrants: Buckets, name: str, share: float) -> _Test:
-    before, after = (_undisturbed(run, name) for run in (matched.base, matched.other))
+    before, after = (undisturbed(run, name) for run in (matched.base, matched.other))
     untimed = ~matched.base["timed"].to_numpy(dtype=bool)
     longer = np.fmax(entrants.median(before), entrants.median(after))[entrants.codes]
     obstacle = choose(
@@ -137,20 +138,19 @@ def _time(matched: Matched, entrants: Buckets, name: str, share: float) -> _Test
     usable = (obstacle == "") & (before > 0) & (after > 0)
     worsening = np.log(np.where(usable, divide(after, before), np.nan))
     tolerance = np.full(entrants.size, np.log1p(share))
-    drift = _drift(matched.base), _drift(matched.other)
+    drift = _drift(matched.base, matched.other), _drift(matched.other, matched.base)
     return _Test(name, before, after, worsening, obstacle, tolerance, logarithmic=True, drift=drift)
 
 
-def _undisturbed(results: pd.DataFrame, time: str) -> Array:
-    """A time without the part of it that was spent waiting for a core, where that is recorded."""
-    waited = numbers(results, time.replace("_seconds", "_waited"))
-    return np.asarray(numbers(results, time) - np.nan_to_num(waited))
+def _drift(run: pd.DataFrame, reference: pd.DataFrame) -> float:
+    """Two crowded runs are slowed in part alike, so half of the reference's crowding cancels."""
+    return DRIFT + CROWDING * max(_share_waited(run) - _share_waited(reference) / 2, 0)
 
 
-def _drift(results: pd.DataFrame) -> float:
+def _share_waited(results: pd.DataFrame) -> float:
     total = sum(np.nansum(numbers(results, time)) for time in TIMES)
-    undisturbed = sum(np.nansum(_undisturbed(results, time)) for time in TIMES)
-    return DRIFT + CROWDING * float(1 - undisturbed / total if total else 0)
+    own = sum(np.nansum(undisturbed(results, time)) for time in TIMES)
+    return float(1 - own / total) if total else 0.0
 
 
 def _memory(matched: Matched, entrants: Buckets, share: float) -> _Test:

@@ -29,6 +29,12 @@ def numbers(table: pd.DataFrame, name: str) -> Array:
     return table[name].to_numpy(dtype=float, na_value=np.nan)
 
 
+def undisturbed(results: pd.DataFrame, cost: str) -> Array:
+    """A cost, without the part of a time that was spent waiting for a core, where that is known."""
+    waited = numbers(results, cost.removesuffix("_seconds") + "_waited")
+    return np.asarray(numbers(results, cost) - np.nan_to_num(waited))
+
+
 def is_ok(results: pd.DataFrame) -> Array:
     return (results["status"] == "ok").to_numpy(dtype=bool)
 

@@ -6,7 +6,16 @@ import numpy as np
 import pandas as pd
 
 from bench.analysis.buckets import Buckets
-from bench.analysis.columns import MEMORY, hardware_of, is_ok, labels, numbers, repeated, stack
+from bench.analysis.columns import (
+    MEMORY,
+    hardware_of,
+    is_ok,
+    labels,
+    numbers,
+    repeated,
+    stack,
+    undisturbed,
+)
 
 AXES = ("n", "m")
 SERIES = ("dataset", "regressor", "axis", "threads", "hardware")
@@ -79,5 +88,6 @@ def _on_axis(results: pd.DataFrame, axis: str, quantity: str) -> pd.DataFrame:
     size = n if axis == "n" else m
     sweeps = [sweep for sweep in results["sweep"].unique() if axis in sweep.split()]
     kept = ["dataset", "point", "regressor", "threads", "hardware", "status", "n_iter"]
-    cells = results[kept].assign(axis=axis, size=size, shape=n - m, cost=numbers(results, quantity))
+    cost = undisturbed(results, quantity)
+    cells = results[kept].assign(axis=axis, size=size, shape=n - m, cost=cost)
     return cells[results["sweep"].isin(sweeps) & (size > 0)]

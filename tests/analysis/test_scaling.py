@@ -38,6 +38,13 @@ def test_fit_agrees_with_scipy(make_sweep):
     np.testing.assert_allclose(drawn, a + c * SIZES**p, rtol=0.02)
 
 
+def test_waiting_for_a_core_does_not_bend_the_law(make_sweep):
+    own = measured(0.002 + 1e-5 * SIZES)
+    waited = own * (own > 0.005)
+    table = laws(make_sweep(SIZES, own + waited, fit_waited=waited))
+    assert table["exponent"].tolist() == pytest.approx([1], abs=0.1)
+
+
 def test_memory_in_steps_and_from_zero(make_sweep):
     megabytes = np.floor(measured(0.01 * SIZES - 0.9, series=20, noise=0.01) / 0.2) * 0.2
     table = laws(make_sweep(SIZES, megabytes, quantity="peak_mb"), "peak_mb")
