@@ -42,7 +42,7 @@ def saved_keys(project):
     with closing(sqlite3.connect(store)) as database:
         if not database.execute("SELECT * FROM sqlite_master").fetchall():
             return []
-        return [key for (key,) in database.execute("SELECT key FROM cells")]
+        return [key for (key,) in database.execute("SELECT key FROM cells ORDER BY id")]
 
 
 def test_exactly_the_affected_cells_run_again(project):
