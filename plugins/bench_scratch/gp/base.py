@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 import warnings
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
 from numbers import Integral
 from typing import Any, ClassVar, Self
 
@@ -17,19 +16,12 @@ from sklearn.utils import check_random_state
 from sklearn.utils._param_validation import Interval, StrOptions
 
 from bench_scratch.gp.kernels import KERNELS
-from bench_scratch.gp.posterior import Posterior
+from bench_scratch.gp.posterior import Fit
 from bench_scratch.gp.priors import PRIORS
 from bench_scratch.inputs import Floats, Scaling, prediction_data, training_data
 
 LONGEST_LENGTHSCALE = 1e15
 """In deviations of the feature. It stands for infinity where a feature is switched off."""
-
-
-@dataclass(frozen=True)
-class Fit:
-    posterior: Posterior
-    iterations: int
-    converged: bool
 
 
 class BaseGP(RegressorMixin, BaseEstimator, ABC):
@@ -49,10 +41,12 @@ class BaseGP(RegressorMixin, BaseEstimator, ABC):
         X, y = training_data(self, X, y)
         self._x_scaling, self._y_scaling = Scaling.of(X), Scaling.of(y)
         # Constant columns are left out, so that they do not count towards the dimension.
-        self._varying = np.flatnonzero(~self._x_scaling.constant)
-        fit = self._learn(
-            self._standardised(X), self._y_scaling.apply(y), check_random_state(self.random_state)
-        )
+        # If all are constant they stay, as zeros: BLAS takes no empty matrix.
+        constant = self._x_scaling.constant
+        self._columns = np.flatnonzero(~constant | constant.all())
+        rng = check_random_state(self.random_state)
+        order = rng.permutation(len(y))
+        fit = self._learn(self._standardised(X[order]), self._y_scaling.apply(y[order]), rng)
         self._posterior = fit.posterior
         self._describe(fit, len(y))
         if not fit.converged:
@@ -72,16 +66,17 @@ class BaseGP(RegressorMixin, BaseEstimator, ABC):
 
     @abstractmethod
     def _learn(self, X: Floats, y: Floats, rng: np.random.RandomState) -> Fit:
-        """Fit standardised rows."""
+        """Fit standardised rows, which come in random order."""
 
     def _standardised(self, X: Floats) -> Floats:
         rows = self._x_scaling.apply(X)
-        return rows if len(self._varying) == X.shape[1] else rows[:, self._varying]
+        return rows if len(self._columns) == X.shape[1] else rows[:, self._columns]
 
     def _describe(self, fit: Fit, n: int) -> None:
         posterior, y_scale = fit.posterior, float(self._y_scaling.scale)
         self.relevance_ = np.zeros(self.n_features_in_)
-        self.relevance_[self._varying] = np.sqrt(posterior.theta[:-1])
+        self.relevance_[self._columns] = np.sqrt(posterior.theta[:-1])
+        self.relevance_[self._x_scaling.constant] = 0.0
         self.lengthscales_ = self._x_scaling.scale / self.relevance_.clip(1 / LONGEST_LENGTHSCALE)
         self.signal_variance_ = posterior.signal_variance * y_scale * y_scale
         self.noise_variance_ = self.signal_variance_ * float(posterior.theta[-1])

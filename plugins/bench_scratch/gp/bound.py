@@ -4,7 +4,7 @@ With inducing points Z, LLᵀ = C(Z, Z) and V = L⁻¹C(Z, X), the covariance is
 
     loss = -ln N(y | 0, s²A) + (N - tr VVᵀ) / 2g.
 
-Only sums over the rows are kept, so nothing has the size N × inducing points.
+The rows enter only through sums, so nothing has the size N × inducing points.
 """
 
 from __future__ import annotations
@@ -18,11 +18,14 @@ from scipy.linalg import blas
 from bench_scratch import linalg
 from bench_scratch.gp.kernels import Kernel, exponents, lifted
 from bench_scratch.gp.posterior import Posterior, profiled_loss
-from bench_scratch.inputs import Floats
+from bench_scratch.inputs import EPSILON, Floats
 
 JITTER = 1e-9
 """Added to C(Z, Z), as if the inducing values were slightly noisy. The bound stays a bound."""
-BLOCK_ROWS = 512
+BLOCK_ROWS = 384
+KEPT_ROWS_PER_POINT, MOST_KEPT_ENTRIES = 50, 2_000_000
+"""How much of C(X, Z) is kept for the gradient, which computes the rest again."""
+NEGLIGIBLE_NATS = 1e-4
 
 
 class Bound:
@@ -32,10 +35,9 @@ class Bound:
         self._X, self._y, self._Z, self._kernel, self._theta = X, y, Z, kernel, theta
         self._centres = lifted(Z * np.sqrt(theta[:-1]))
         self._inducing_slopes = exponents(self._centres, self._centres)
-        correlations = kernel(self._inducing_slopes).copy(order="F")
-        np.fill_diagonal(correlations, 1 + JITTER)
-        self._L = linalg.cholesky(correlations, overwrite=True)
+        self._L = _jittered_factor(kernel(self._inducing_slopes))
         self._L_inverse = linalg.triangular_inverse(self._L)
+        self._kept: dict[int, tuple[Floats, Floats]] = {}
 
         n, g = len(y), theta[-1]
         gram, projection = self._whitened_sums()
@@ -61,15 +63,16 @@ class Bound:
         shrinkage = linalg.add_to_diagonal(linalg.cholesky_inverse(self._L_B), -1.0)
         sums = _PairSums(Z)
 
-        by_inducing = self._unwhitened(linalg.add_to_diagonal(shrinkage + self._B, -1.0))
+        inner = linalg.add_to_diagonal(shrinkage + self._B, -1.0)
+        by_inducing = _congruent(self._L_inverse, inner, transpose=True)
         by_inducing += np.outer(a, a / s2)
         sums.add(by_inducing * self._inducing_slopes, Z)
-        sums.squares /= 2  # Both ends of a pair are inducing points: w counts it once, Z twice.
+        sums.squares /= 2  # The ½ cancels only for Z, which stands at both ends of a pair.
 
-        by_data, residual_squares = self._unwhitened(shrinkage) / g, 0.0
+        by_data, residual_squares = _congruent(self._L_inverse, shrinkage, transpose=True) / g, 0.0
         for rows, C, slopes in self._blocks():
             residuals = self._y[rows] - linalg.matvec(C, a)
-            residual_squares += residuals @ residuals
+            residual_squares += float(residuals @ residuals)
             P = linalg.matmul(by_data, C.T)
             blas.dger(-1 / (g * s2), a, residuals, a=P, overwrite_a=True)
             P *= slopes.T
@@ -94,27 +97,54 @@ class Bound:
 
     def _blocks(self) -> Iterator[tuple[slice, Floats, Floats]]:
         """Rows, their correlations with the inducing points, and the slopes of those."""
-        inverse_lengthscales = np.sqrt(self._theta[:-1])
+        inverse_lengthscales, count = np.sqrt(self._theta[:-1]), len(self._Z)
+        kept_rows = min(KEPT_ROWS_PER_POINT * count, MOST_KEPT_ENTRIES // count)
         for rows in linalg.row_blocks(len(self._X), 1, BLOCK_ROWS):
-            slopes = exponents(lifted(self._X[rows] * inverse_lengthscales), self._centres)
-            yield rows, self._kernel(slopes), slopes
+            block = self._kept.get(rows.start)
+            if block is None:
+                slopes = exponents(lifted(self._X[rows] * inverse_lengthscales), self._centres)
+                block = self._kernel(slopes), slopes
+            if rows.stop <= kept_rows:
+                self._kept[rows.start] = block
+            yield rows, *block
 
     def _whitened_sums(self) -> tuple[Floats, Floats]:
-        """VVᵀ and Vy. Whitening the sums instead of each block would square L's condition number."""
+        """VVᵀ and Vy.
+
+        Whitening the sums once is quicker than whitening every block, but it squares L's condition
+        number, which puts an error of about εN |L⁻¹|² / g in the loss.
+        """
+        n, g, inverse = len(self._y), self._theta[-1], self._L_inverse
+        once = EPSILON * n * linalg.squared_row_norms(inverse).sum() / g < NEGLIGIBLE_NATS
         gram, projection = np.zeros_like(self._L), np.zeros(len(self._L))
         for rows, C, _ in self._blocks():
-            V = blas.dtrmm(1.0, self._L_inverse, C.T, lower=True, overwrite_b=True)
+            V = C.T if once else blas.dtrmm(1.0, inverse, C.T, lower=True)
             gram = linalg.gram(V.T, add_to=gram)
             projection += linalg.matvec(V, self._y[rows])
+        if once:
+            return _congruent(inverse, gram), linalg.matvec(inverse, projection)
         return gram, projection
 
-    def _unwhitened(self, lower: Floats) -> Floats:
-        """L⁻ᵀSL⁻¹ for the symmetric S with this lower triangle."""
-        half = blas.dtrmm(1.0, self._L_inverse, linalg.symmetrised(lower), lower=True, trans_a=True)
-        whole: Floats = blas.dtrmm(
-            1.0, self._L_inverse, half, lower=True, side=True, overwrite_b=True
-        )
-        return whole
+
+def _congruent(T: Floats, lower: Floats, *, transpose: bool = False) -> Floats:
+    """TSTᵀ or TᵀST, for a lower triangular T and the symmetric S with this lower triangle."""
+    half = blas.dtrmm(1.0, T, linalg.symmetrised(lower), lower=True, trans_a=transpose)
+    whole: Floats = blas.dtrmm(1.0, T, half, lower=True, side=True, trans_a=not transpose)
+    return whole
+
+
+def _jittered_factor(correlations: Floats) -> Floats:
+    """Rounding in the distances can outweigh the usual jitter when lengthscales are very short."""
+    jitter = JITTER
+    while True:
+        jittered = correlations.copy(order="F")
+        np.fill_diagonal(jittered, 1 + jitter)
+        try:
+            return linalg.cholesky(jittered, overwrite=True)
+        except np.linalg.LinAlgError:
+            if jitter > len(correlations):
+                raise
+            jitter *= 100
 
 
 class _PairSums:
@@ -126,6 +156,7 @@ class _PairSums:
 
     def add(self, P: Floats, X: Floats) -> None:
         first = linalg.matmul(P.T, X)
-        differences = first - P.sum(axis=0)[:, None] * self._Z
+        differences = first - linalg.matvec(P.T, np.ones(len(X)))[:, None] * self._Z
         self.differences += differences
-        self.squares += P.sum(axis=1) @ (X * X) - ((first + differences) * self._Z).sum(axis=0)
+        self.squares += linalg.matvec(P, np.ones(len(self._Z))) @ (X * X)
+        self.squares -= np.einsum("jm,jm->m", first + differences, self._Z)

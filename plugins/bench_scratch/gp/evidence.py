@@ -9,15 +9,20 @@ from __future__ import annotations
 import math
 
 import numpy as np
+from numpy.polynomial.chebyshev import chebvander
 from scipy.linalg import blas
 
 from bench_scratch import linalg
+from bench_scratch.gp.coordinates import least_noise
 from bench_scratch.gp.kernels import Kernel, exponents, lifted
 from bench_scratch.gp.posterior import Posterior, profiled_loss
-from bench_scratch.inputs import Floats
+from bench_scratch.inputs import EPSILON, Floats
 
 PANEL_ROWS = 48
 """Few enough rows to stay in cache, and enough for matrix products to run at full speed."""
+FEATURES_AT_ONCE = 32
+"""Bounds the temporary arrays, whatever the number of features."""
+PROBE_DEGREE = 6
 _ABOVE_DIAGONAL = np.triu(np.ones((PANEL_ROWS, PANEL_ROWS)), 1)
 
 
@@ -37,9 +42,12 @@ class Evidence:
             for top in range(0, n, PANEL_ROWS)
         ]
         self._factorised_at: Floats | None = None
+        self._loss = math.inf
 
     def loss(self, theta: Floats) -> float:
         """-ln p(y | θ) at the best s²; infinite where rounding leaves A indefinite."""
+        if self._factorised_at is theta:
+            return self._loss
         self._factorised_at = None
         self._fill(theta)
         try:
@@ -49,22 +57,54 @@ class Evidence:
         self._factorised_at = theta
         self._whitened_y = linalg.triangular_solve(self._matrix, self.y)
         self._weights = linalg.triangular_solve(self._matrix, self._whitened_y, transpose=True)
+        misfit = float(self._whitened_y @ self._whitened_y)
         self._loss, self._variance = profiled_loss(
-            self._whitened_y @ self._whitened_y, linalg.log_determinant(self._matrix), len(self.y)
+            misfit, linalg.log_determinant(self._matrix), len(self.y)
         )
         return self._loss
 
-    def information(self) -> Floats:
-        """R such that RᵀR stands in for the Hessian. It needs the factor, so comes before `gradient`.
+    def factorisable(self, theta: Floats) -> Floats:
+        """Move to θ, with g raised as far as it takes for A to have a factor."""
+        least = least_noise(len(self.y))
+        while theta[-1] < least or math.isinf(self.loss(theta)):
+            theta = np.append(theta[:-1], max(10 * theta[-1], least))
+        return theta
 
-        With a = A⁻¹y and vᵢ = (∂A/∂θᵢ) a, the mean of the observed and the expected information
-        is vᵢᵀA⁻¹vⱼ / 2s². Profiling s² out removes from each L⁻¹vᵢ its part along L⁻¹y.
+    def information(self) -> Floats:
+        """The mean of the observed and the expected information. It comes before `gradient`.
+
+        With a = A⁻¹y and vᵢ = (∂A/∂θᵢ) a, it is vᵢᵀA⁻¹vⱼ / 2s². Profiling s² out removes from each
+        L⁻¹vᵢ its part along L⁻¹y.
         """
-        root = linalg.triangular_solve(self._matrix, self._sensitivities(), overwrite=True)
-        along_y = linalg.matvec(root.T, self._whitened_y) / (len(self.y) * self._variance)
-        root -= np.outer(self._whitened_y, along_y)
-        root /= math.sqrt(2 * self._variance)
-        return root
+        n, m = self.X.shape
+        v = np.empty((n, m + 1), order="F")
+        for features in linalg.row_blocks(m, 1, FEATURES_AT_ONCE):
+            v[:, features] = self._sensitivities(self.X[:, features])
+        v[:, -1] = self._weights
+        v = linalg.triangular_solve(self._matrix, v, overwrite=True)
+        along_y = linalg.matvec(v.T, self._whitened_y) / (n * self._variance)
+        blas.dger(-1.0, self._whitened_y, along_y, a=v, overwrite_a=True)
+        return linalg.matmul(v.T, v) / (2 * self._variance)
+
+    def leftover_effects(self) -> Floats:
+        """For each feature, the χ² that adding a polynomial in it would remove from yᵀA⁻¹y / s².
+
+        With the polynomials' values Φ, that is aᵀΦ (ΦᵀA⁻¹Φ)⁻¹ Φᵀa / s². It needs the factor.
+        """
+        removed = np.empty(self.X.shape[1])
+        for some in linalg.row_blocks(len(removed), PROBE_DEGREE, 2 * FEATURES_AT_ONCE):
+            x = self.X.T[some].copy()
+            x -= x.min(axis=1, keepdims=True)
+            x /= x.max(axis=1, keepdims=True) + EPSILON
+            basis = chebvander(2 * x - 1, PROBE_DEGREE)[..., 1:].transpose(0, 2, 1)
+            columns = basis.reshape(-1, len(self.y)).T
+            whitened = linalg.triangular_solve(self._matrix, columns).T.reshape(basis.shape)
+            gram, scores = whitened @ whitened.transpose(0, 2, 1), whitened @ self._whitened_y
+            # A feature with few distinct values has fewer independent polynomials.
+            gram += 1e-9 * np.einsum("mii,jk->mjk", gram, np.eye(PROBE_DEGREE))
+            coefficients = np.linalg.solve(gram, scores[..., None])[..., 0]
+            removed[some] = (scores * coefficients).sum(axis=1)
+        return removed / self._variance
 
     def gradient(self) -> Floats:
         """∂loss/∂θᵢ = ½ tr(W ∂A/∂θᵢ), with W = A⁻¹ - aaᵀ/s². It uses up the factor.
@@ -86,8 +126,7 @@ class Evidence:
 
     def posterior(self, theta: Floats) -> Posterior:
         """The fitted process at θ, which takes over the square array."""
-        if self._factorised_at is None or not np.array_equal(theta, self._factorised_at):
-            self.loss(theta)
+        theta = self.factorisable(theta)
         centres = lifted(self.X * np.sqrt(theta[:-1]))
         return Posterior(
             self.kernel, theta, self._variance, -self._loss, centres, self._weights, self._matrix
@@ -102,11 +141,10 @@ class Evidence:
             panel[:, :height] *= _ABOVE_DIAGONAL[:height, :height]
         np.fill_diagonal(self._matrix, 1 + theta[-1])
 
-    def _sensitivities(self) -> Floats:
-        """The columns (∂A/∂θᵢ) a: for wₘ, xₘ∘G(xₘ∘a) - ½ xₘ²∘Ga - ½ G(xₘ²∘a); for g, a."""
-        X, a = self.X, self._weights[:, None]
-        m = X.shape[1]
-        moments = np.hstack([a, X * a, X * X * a])
+    def _sensitivities(self, X: Floats) -> Floats:
+        """(∂A/∂wₘ) a = xₘ∘G(xₘ∘a) - ½ xₘ²∘Ga - ½ G(xₘ²∘a), for each column xₘ."""
+        a, m = self._weights[:, None], X.shape[1]
+        moments = np.ascontiguousarray(np.hstack([a, X * a, X * X * a]))
         products = np.zeros_like(moments)
         for rows, G in self._panels:
             below = slice(rows.start, None)
@@ -120,6 +158,5 @@ class Evidence:
                 c=products[below].T,
                 overwrite_c=True,
             )
-        del moments
         zeroth, first, second = products[:, :1], products[:, 1 : m + 1], products[:, m + 1 :]
-        return np.hstack([X * (first - 0.5 * X * zeroth) - 0.5 * second, a])
+        return X * (first - 0.5 * X * zeroth) - 0.5 * second

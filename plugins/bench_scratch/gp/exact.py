@@ -9,10 +9,11 @@ import numpy as np
 import psutil
 from sklearn.utils._param_validation import Interval
 
-from bench_scratch.gp.base import BaseGP, Fit
+from bench_scratch.gp.base import BaseGP
 from bench_scratch.gp.kernels import KERNELS, KernelName
+from bench_scratch.gp.posterior import Fit
 from bench_scratch.gp.priors import PRIORS, PriorName
-from bench_scratch.gp.search import search
+from bench_scratch.gp.search import Search
 from bench_scratch.inputs import Floats
 
 
@@ -73,5 +74,5 @@ class GPRegressor(BaseGP):
     def _learn(self, X: Floats, y: Floats, rng: np.random.RandomState) -> Fit:
         if reason := self.skip_reason(*X.shape):
             raise MemoryError(reason)
-        kernel, prior = KERNELS[self.kernel], PRIORS[self.prior]
-        return search(X, y, kernel, prior, self.max_iter, self.restarts, rng)
+        search = Search(KERNELS[self.kernel], PRIORS[self.prior], self.max_iter)
+        return search.run(X, y, self.restarts, rng)

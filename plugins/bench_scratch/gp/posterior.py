@@ -64,3 +64,10 @@ class Posterior:
             latent += linalg.squared_row_norms(v.T)
         deviation: Floats = np.sqrt(self.signal_variance * (latent + self.theta[-1]))
         return deviation
+
+
+@dataclass(frozen=True)
+class Fit:
+    posterior: Posterior
+    iterations: int
+    converged: bool

@@ -1,41 +1,123 @@
-"""The search for θ = (w₁, ..., w_M, g) of an exact process."""
+"""The search for θ = (w₁, ..., w_M, g) of an exact process.
+
+An evaluation costs N³, so most steps are taken on a ninth and then on a third of the rows.
+"""
 
 from __future__ import annotations
 
-import numpy as np
-from scipy.optimize import minimize
+import math
+from dataclasses import dataclass, replace
 
-from bench_scratch.gp.base import Fit
+import numpy as np
+from scipy.linalg import eigvalsh
+
+from bench_scratch import linalg
+from bench_scratch.gp import newton, quasi_newton
+from bench_scratch.gp.coordinates import LARGEST
 from bench_scratch.gp.evidence import Evidence
 from bench_scratch.gp.kernels import Kernel
-from bench_scratch.gp.priors import Prior
+from bench_scratch.gp.newton import Descent
+from bench_scratch.gp.posterior import Fit, profiled_loss
+from bench_scratch.gp.priors import LogNormal, Prior
 from bench_scratch.inputs import Floats
 
+TOLERANCE, ROUGH_TOLERANCE = 0.1, 0.3
+"""In nats: for the answer, and for a result that is only a starting point."""
+FEWEST_ROWS, FEWEST_ROWS_PER_FEATURE = 100, 8
+"""For a subset to say something of the whole."""
+SUBSET_PRIOR = LogNormal(mean=-1.0, variance=16.0)
+"""Keeps a subset from switching off a feature that only the full data would show to matter."""
+LEAST_GAIN_PER_ROW = 0.25
+"""In nats over pure noise. A subset that gains less may have missed the signal altogether."""
+CLEAR_MISFIT = 25.0
+"""Noise exceeds this χ² of `Evidence.leftover_effects` about 3 times in 10,000."""
+NEARLY_COLLINEAR = 0.02
+"""The smallest eigenvalue of the features' correlations."""
+MOST_NEWTON_FEATURES = 300
+"""A Newton step costs M³, which is too much where M exceeds both this and N."""
 
-def search(
-    X: Floats,
-    y: Floats,
-    kernel: Kernel,
-    prior: Prior,
-    max_iter: int,
-    restarts: int,
-    rng: np.random.RandomState,
-) -> Fit:
-    evidence, (n, m) = Evidence(X, y, kernel), X.shape
 
-    def objective(logs: Floats) -> tuple[float, Floats]:
-        theta = np.exp(logs)
-        penalty = prior(theta, n)
-        return evidence.loss(theta) + penalty.value, (
-            evidence.gradient() + penalty.gradient
-        ) * theta
+def smooth_start(m: int) -> Floats:
+    """Lengthscales of √M, so that typical correlations do not depend on M."""
+    return np.append(np.full(m, 1 / m), 0.1)
 
-    start = np.log(np.append(np.full(m, 0.5 / max(m, 1)), 0.1))
-    starts = [start, *(start + rng.normal(size=(restarts, m + 1)))]
-    options = {"maxiter": max_iter, "ftol": 1e-6}
-    runs = [
-        minimize(objective, x, jac=True, bounds=[(-25, 8)] * (m + 1), options=options)
-        for x in starts
-    ]
-    best = min(runs, key=lambda run: run.fun)
-    return Fit(evidence.posterior(np.exp(best.x)), best.nit, best.status != 1)
+
+def rough_start(m: int) -> Floats:
+    return np.append(np.full(m, 4 / m), 0.3)
+
+
+@dataclass(frozen=True)
+class Search:
+    kernel: Kernel
+    prior: Prior
+    max_iter: int
+
+    def run(self, X: Floats, y: Floats, restarts: int, rng: np.random.RandomState) -> Fit:
+        """The best fit found. The rows must be in random order, since subsets are the first few."""
+        starts = self._starts(X, y)
+        first = smooth_start(X.shape[1])
+        starts += list(first * np.exp(1.5 * rng.standard_normal((restarts, len(first)))))
+        evidence = Evidence(X, y, self.kernel)
+        best = self._best_descent(evidence, starts, TOLERANCE)
+        return Fit(evidence.posterior(best.theta), best.iterations, best.converged)
+
+    def _starts(self, X: Floats, y: Floats) -> list[Floats]:
+        """The optimum on a third of the rows, if those are enough."""
+        n, m = len(y) // 3, X.shape[1]
+        if n < max(FEWEST_ROWS, FEWEST_ROWS_PER_FEATURE * m):
+            # Features that can stand in for one another give the evidence several peaks.
+            return [smooth_start(m), rough_start(m)] if _nearly_collinear(X) else [smooth_start(m)]
+        X, y = X[:n], y[:n]
+        on_subset = replace(self, prior=SUBSET_PRIOR)
+        found = on_subset._best_descent(
+            Evidence(X, y, self.kernel), self._starts(X, y), ROUGH_TOLERANCE
+        )
+        if profiled_loss(float(y @ y), 0.0, n)[0] - found.loss < LEAST_GAIN_PER_ROW * n:
+            return [rough_start(m)]
+        return [found.theta]
+
+    def _best_descent(self, evidence: Evidence, starts: list[Floats], tolerance: float) -> Descent:
+        steps = 0
+        if len(starts) > 1:
+            descents = [self._descend(evidence, start, ROUGH_TOLERANCE) for start in starts]
+            steps = sum(descent.iterations for descent in descents)
+            starts = [min(descents, key=lambda descent: descent.loss).theta]
+        best = self._descend(evidence, starts[0], tolerance)
+        steps += best.iterations
+        gain = math.inf
+        while gain > 1 and best.converged and (start := _revived(evidence, best.theta)) is not None:
+            retry = self._descend(evidence, start, tolerance)
+            steps += retry.iterations
+            gain = best.loss - retry.loss
+            best = retry if gain > 0 else best
+        return replace(best, iterations=steps)
+
+    def _descend(self, evidence: Evidence, theta: Floats, tolerance: float) -> Descent:
+        n, m = evidence.X.shape
+        wide = m > max(n, MOST_NEWTON_FEATURES)
+        descend = quasi_newton.descend if wide else newton.descend
+        return descend(evidence, self.prior, theta, tolerance, self.max_iter)
+
+
+def _revived(evidence: Evidence, theta: Floats) -> Floats | None:
+    """θ with shorter lengthscales for features on which the residuals still depend, if any do.
+
+    A feature's curved effects enter the covariance as wₘ², wₘ³ and so on. Near wₘ = 0 the gradient
+    cannot see them, which makes a false peak.
+    """
+    w, (n, m) = theta[:-1], evidence.X.shape
+    in_use = 0.2 * float(np.clip(w.max(), 0.1, 5.0))
+    evidence.loss(theta)
+    misfit = evidence.leftover_effects()
+    clear, gross = misfit > CLEAR_MISFIT + 2 * math.log(m), misfit > 0.3 * n
+    # For a feature that is already in use, a mild misfit is the kernel's own: a retry cannot help.
+    missed = clear & (gross | (w < 0.3 * in_use))
+    if not missed.any():
+        return None
+    return np.append(np.where(missed, np.clip(10 * w, in_use, LARGEST), w), theta[-1])
+
+
+def _nearly_collinear(X: Floats) -> bool:
+    """Wide data is collinear by its shape alone, which does not count."""
+    n, m = X.shape
+    return 1 < m < n / 2 and bool(eigvalsh(linalg.gram(X))[0] < NEARLY_COLLINEAR * n)

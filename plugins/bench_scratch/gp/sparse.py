@@ -2,26 +2,51 @@
 
 from __future__ import annotations
 
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any, ClassVar
 
 import numpy as np
-from scipy.optimize import minimize
 from sklearn.utils._param_validation import Interval
 
-from bench_scratch.gp.base import BaseGP, Fit
-from bench_scratch.gp.bound import Bound
+from bench_scratch.gp.base import BaseGP
+from bench_scratch.gp.bound import JITTER, Bound
+from bench_scratch.gp.inducing import cluster_centres
 from bench_scratch.gp.kernels import KERNELS, KernelName
+from bench_scratch.gp.newton import Descent
+from bench_scratch.gp.posterior import Fit
 from bench_scratch.gp.priors import PRIORS, PriorName
+from bench_scratch.gp.quasi_newton import QuasiNewton
+from bench_scratch.gp.search import SUBSET_PRIOR, TOLERANCE, Search
 from bench_scratch.inputs import Floats
+
+PILOT_ROWS_PER_POINT, FEWEST_PILOT_ROWS, MOST_PILOT_ROWS = 7, 400, 2000
+"""The size of the exact fit that gives the first lengthscales."""
+SUBSET_ROWS_PER_POINT = 50
+"""Enough to place the inducing points nearly as well as all the rows would."""
 
 
 class SparseGPRegressor(BaseGP):
-    """Gaussian-process regression through inducing points, for many rows."""
+    """Gaussian-process regression for many rows, through inducing points (Titsias, 2009).
+
+    Time grows in proportion to the rows, and memory beyond a copy of the data does not grow at all.
+    With no more rows than inducing points it is the exact process.
+
+    Parameters
+    ----------
+    n_inducing : how many inducing points. Their positions are learned.
+    kernel : the covariance function.
+    prior : the prior on the lengthscales. None maximises the plain bound.
+    tol : stop when 25 iterations raise the bound by less than this many nats for each row.
+    max_iter : the most iterations on all the rows.
+    random_state : seeds the subsets of rows and the first inducing points.
+
+    The attributes are `GPRegressor`'s; `log_evidence_` is the lower bound.
+    """
 
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
         **BaseGP._parameter_constraints,
         "n_inducing": [Interval(Integral, 1, None, closed="left")],
+        "tol": [Interval(Real, 0, None, closed="left")],
     }
 
     def __init__(
@@ -29,30 +54,41 @@ class SparseGPRegressor(BaseGP):
         n_inducing: int = 200,
         kernel: KernelName = "rbf",
         prior: PriorName | None = "sparse",
+        tol: float = 2e-3,
         max_iter: int = 1000,
         random_state: int | None = 0,
     ) -> None:
         self.n_inducing = n_inducing
         self.kernel = kernel
         self.prior = prior
+        self.tol = tol
         self.max_iter = max_iter
         self.random_state = random_state
 
     def _learn(self, X: Floats, y: Floats, rng: np.random.RandomState) -> Fit:
-        kernel, prior, (n, m) = KERNELS[self.kernel], PRIORS[self.prior], X.shape
-        Z = X[rng.permutation(n)[: self.n_inducing]]
+        kernel = KERNELS[self.kernel]
+        if len(y) <= self.n_inducing:
+            return Search(kernel, PRIORS[self.prior], self.max_iter).run(X, y, 0, rng)
 
-        def objective(x: Floats) -> tuple[float, Floats]:
-            theta = np.exp(x[: m + 1])
-            bound = Bound(X, y, kernel, theta, x[m + 1 :].reshape(Z.shape))
-            (by_theta, by_Z), penalty = bound.gradient(), prior(theta, n)
-            return bound.loss + penalty.value, np.append(
-                (by_theta + penalty.gradient) * theta, by_Z
-            )
+        theta = self._pilot_theta(X, y, rng)
+        Z = cluster_centres(X, theta[:-1], self.n_inducing, rng)
+        subset = max(SUBSET_ROWS_PER_POINT * self.n_inducing, 2 * MOST_PILOT_ROWS)
+        if len(y) >= 2 * subset:
+            rough, Z = self._descend(X[:subset], y[:subset], theta, Z)
+            theta = rough.theta
+        found, Z = self._descend(X, y, theta, Z)
+        posterior = Bound(X, y, kernel, found.theta, Z).posterior()
+        return Fit(posterior, found.iterations, found.converged)
 
-        start = np.append(np.log(np.append(np.full(m, 0.5 / max(m, 1)), 0.1)), Z)
-        limits = [(-18, 8)] * (m + 1) + [(None, None)] * Z.size
-        options = {"maxiter": self.max_iter, "ftol": 1e-4}
-        run = minimize(objective, start, jac=True, bounds=limits, options=options)
-        best = Bound(X, y, kernel, np.exp(run.x[: m + 1]), run.x[m + 1 :].reshape(Z.shape))
-        return Fit(best.posterior(), run.nit, run.status != 1)
+    def _pilot_theta(self, X: Floats, y: Floats, rng: np.random.RandomState) -> Floats:
+        rows = np.clip(PILOT_ROWS_PER_POINT * self.n_inducing, FEWEST_PILOT_ROWS, MOST_PILOT_ROWS)
+        search = Search(KERNELS[self.kernel], SUBSET_PRIOR, self.max_iter)
+        return search.run(X[:rows], y[:rows], 0, rng).posterior.theta
+
+    def _descend(self, X: Floats, y: Floats, theta: Floats, Z: Floats) -> tuple[Descent, Floats]:
+        def objective(theta: Floats, Z: Floats) -> tuple[float, Floats, Floats]:
+            bound = Bound(X, y, KERNELS[self.kernel], theta, Z)
+            return bound.loss, *bound.gradient()
+
+        optimiser = QuasiNewton(objective, len(y), PRIORS[self.prior], least_g=JITTER / 10)
+        return optimiser.descend(theta, Z, max(self.tol * len(y), TOLERANCE), self.max_iter)
