@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 import warnings
 from collections.abc import Callable
 from itertools import compress, islice
@@ -22,7 +21,7 @@ from bench_datasets.reading.text import Dialect, TextFile, split
 
 LARGE_BYTES = 2**20
 MISSING = ["", "NA", "N/A", "NaN", "nan", "NULL", "null", "?", "#N/A"]
-LONG_CODE = re.compile(r"\d{16,}")
+LONG_CODE = r"^\d{16,}$"
 """A whole number that float64 would round, merging groups that differ."""
 
 
@@ -44,11 +43,10 @@ def read(
         columns = _parse(file, dialect, layout, [False] * len(numeric))
     if columns is None:
         return None
-    *columns, spare = columns
-    lines = np.arange(layout.first_line, layout.first_line + len(spare))
+    lines = np.arange(layout.first_line, layout.first_line + len(columns[0]))
 
     # pandas pads short rows silently, so rows that may be odd are read again from their lines.
-    doubtful = _is_blank(columns[layout.needed - 1]) | ~_is_blank(spare)
+    doubtful = _is_blank(columns[layout.needed - 1])
     if not isinstance(columns[0], np.ndarray):
         doubtful |= numerals.matches(columns[0], r"^\s*#$")
     if not doubtful.any():
@@ -63,29 +61,29 @@ def read(
 
 
 def _plain_columns(head: list[Record], layout: Layout, settings: Settings) -> list[bool]:
-    """Which columns start with bare numbers, then whether the spare one may be read as such."""
+    """Which columns start with nothing but bare numbers and the usual missing marks."""
     width = len(layout.names)
     rows = [record.cells for record in head if len(record.cells) == width]
     cells = pa.array([cell for row in rows for cell in row], TEXT)
-    if not rows or (settings.decimal or numerals.parse(cells).evident_mark()) == ",":
-        return [False] * (width + 1)
-
-    def is_plain(cell: str) -> bool:
-        return cell in MISSING or bool(
-            numerals.PLAIN.fullmatch(cell) and not LONG_CODE.fullmatch(cell)
-        )
-
-    return [*(all(map(is_plain, column)) for column in zip(*rows, strict=True)), True]
+    with_commas = cells.filter(numerals.matches(cells, r"\d,\d"))
+    if not rows or (settings.decimal or numerals.parse(with_commas).evident_mark()) == ",":
+        return [False] * width
+    plain = numerals.is_plain(cells)
+    plain = (plain & ~numerals.matches(cells, LONG_CODE)) | numerals.is_in(cells, MISSING)
+    return [bool(column.all()) for column in plain.reshape(-1, width).T]
 
 
 def _parse(
     file: TextFile, dialect: Dialect, layout: Layout, numeric: list[bool]
 ) -> list[Texts | Array] | None:
-    """One column more than the table has, since pandas does not notice every overlong row."""
+    """None if a row is too long, a cell spans lines, or a column is not as `numeric` expects."""
+    first_row = next(islice(file.lines(), layout.first_line - 1, None), "")
+    spaced_quotes = f" {dialect.quote}" in first_row
     marks: Any = {at: MISSING if plain else [] for at, plain in enumerate(numeric)}
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("error", pd.errors.ParserWarning)
+            warnings.simplefilter("error", pd.errors.DtypeWarning)
             frame = pd.read_csv(
                 file.path,
                 sep=r"\s+" if dialect.separator == BLANKS else dialect.separator,
@@ -97,21 +95,27 @@ def _parse(
                 header=None,
                 names=range(len(numeric)),
                 index_col=False,
-                dtype={at: float if plain else object for at, plain in enumerate(numeric)},
+                dtype=None if any(numeric) else str,  # inferring is faster than being told floats
                 keep_default_na=False,
                 na_values=marks,
                 skip_blank_lines=False,
-                skipinitialspace=True,
+                skipinitialspace=spaced_quotes,  # it slows the parser by half
             )
-    except (ValueError, pd.errors.ParserWarning):
+        columns = [_column(frame[at], plain) for at, plain in enumerate(numeric)]
+    except (ValueError, pa.ArrowTypeError, pd.errors.ParserWarning, pd.errors.DtypeWarning):
         return None
-    columns = [
-        frame[at].to_numpy() if plain else pa.array(frame[at], TEXT).fill_null("")
-        for at, plain in enumerate(numeric)
-    ]
-    texts = (column for column, plain in zip(columns, numeric, strict=True) if not plain)
+    texts = (column for column in columns if not isinstance(column, np.ndarray))
     spans_lines = any(numerals.matches(column, r"[\r\n]").any() for column in texts)
     return None if spans_lines else columns
+
+
+def _column(values: pd.Series, plain: bool) -> Texts | Array:
+    if plain and values.dtype.kind in "fiu":
+        return values.to_numpy(dtype=float)
+    if values.dtype.kind == "f":
+        raise ValueError("text was taken for numbers")
+    texts = pa.array(values.astype(str) if values.dtype.kind in "iub" else values, TEXT)
+    return (texts.combine_chunks() if isinstance(texts, pa.ChunkedArray) else texts).fill_null("")
 
 
 def _is_blank(column: Texts | Array) -> Array:

@@ -13,7 +13,14 @@ from bench_datasets.reading import bulk
 from bench_datasets.reading.grid import Cells, Grid, Record, is_uneven, pack
 from bench_datasets.reading.layout import Head, Layout
 from bench_datasets.reading.names import fold
-from bench_datasets.reading.sampling import HEAD_ROWS, classify, is_numeric, take_head, usual_width
+from bench_datasets.reading.sampling import (
+    FEWEST_ROWS,
+    HEAD_ROWS,
+    classify,
+    is_numeric,
+    take_head,
+    usual_width,
+)
 from bench_datasets.reading.settings import BLANKS, Settings
 from bench_datasets.reading.text import Dialect, TextFile, is_comment, split, swallows_rows
 
@@ -31,7 +38,7 @@ def first_lines(file: TextFile) -> list[str]:
     for line in islice(file.lines(), HEAD_ROWS):
         lines.append(line)
         size += len(line)
-        if size > HEAD_CHARACTERS and len(lines) >= 30:
+        if size > HEAD_CHARACTERS and len(lines) >= FEWEST_ROWS:
             break
     return lines
 

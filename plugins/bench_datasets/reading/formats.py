@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import zipfile
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
@@ -79,6 +80,7 @@ def _read_text(file: TextFile, settings: Settings) -> Grid:
     else:
         grid = read_delimited(file, lines, settings)
     if settings.encoding is None and not file.encoding.startswith("utf"):
+        grid = replace(grid, source=f"{grid.source} (`encoding` taken as {file.encoding})")
         grid = grid.noting(f"Decoded the text as {file.encoding}; `encoding` overrides that.")
     return trim(grid, settings)
 

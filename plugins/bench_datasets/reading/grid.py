@@ -97,6 +97,8 @@ def cell_text(value: object) -> str:
 
 def tidy(text: str) -> str:
     """Text without the differences that a reader cannot see, and without leftover quotes."""
+    if text.isascii() and text.isalnum():
+        return text
     text = " ".join(unicodedata.normalize("NFC", INVISIBLE.sub("", text)).split())
     if len(text) > 1 and text[0] == text[-1] and text[0] in "\"'":
         return text[1:-1].strip()

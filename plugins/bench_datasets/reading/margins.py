@@ -12,10 +12,10 @@ from bench.contracts import Array, InputError
 from bench_datasets.reading import numerals
 from bench_datasets.reading.grid import Cells, Grid, count, listing, tidy
 from bench_datasets.reading.names import distinct_names
-from bench_datasets.reading.sampling import HEAD_CELLS, Kind, Profile, classify
+from bench_datasets.reading.sampling import FEWEST_ROWS, HEAD_CELLS, Kind, Profile, classify
 from bench_datasets.reading.settings import Settings
 
-TAIL_ROWS = 200
+TAIL_ROWS = 100
 SUMMARY = re.compile(
     r"(grand |sub)?totals?( .*)?|sum|summe|gesamt|insgesamt|somme|totale|totaal|итого|合計|総計|"
     r"合计|mean|average|avg|median|std\.? ?dev|min(imum)?|max(imum)?|count|.*:",
@@ -95,7 +95,7 @@ def _used_columns(grid: Grid, settings: Settings) -> list[Cells]:
 
 def _footer_start(grid: Grid, settings: Settings) -> int:
     size = len(grid.lines)
-    start = max(0, size - min(TAIL_ROWS, max(30, HEAD_CELLS // len(grid.columns))))
+    start = max(0, size - min(TAIL_ROWS, max(FEWEST_ROWS, HEAD_CELLS // len(grid.columns))))
     texts = [column.texts(slice(start, None)).to_pylist() for column in grid.columns]
     rows = list(zip(*texts, strict=True))
     kinds = classify(rows, settings.missing)
@@ -105,17 +105,18 @@ def _footer_start(grid: Grid, settings: Settings) -> int:
         cells = [tidy(cell) for cell in rows[row]]
         position, label = next(((at, cell) for at, cell in enumerate(cells) if cell), (0, ""))
         uneven = grid.lines[start + row] in grid.uneven
-        sparse = not profile.wide[row] or profile.filled[row] == 1
-        # "Average" can be a grade: it labels a summary only where no row of data has it too.
+        is_prose = bool(PROSE.fullmatch(label))
+        is_total = "total" in label.lower()
+        # "Average" can be a grade and "Max" a name, so such a label must be the only one.
         alone = sum(tidy(cell) == label for cell in texts[position]) == 1
-        alone &= (kinds[row] == Kind.WORD).sum() == 1 or "total" in label.lower()
-        may_be_level = (
-            settings.predicting and not profile.words[row] and "total" not in label.lower()
-        )
-        if SUMMARY.fullmatch(label) and alone and not may_be_level:
+        alone &= is_total or (kinds[row] == Kind.WORD).sum() == 1
+        # A row to predict is never dropped on a guess.
+        misplaced = bool(profile.words[row]) and not settings.predicting
+        sparse = not profile.wide[row] or profile.filled[row] == 1
+        if SUMMARY.fullmatch(label) and alone and (is_total or not settings.predicting):
             end = start + row
-        elif profile.numbers[row] and not (uneven and PROSE.fullmatch(label)):
+        elif profile.numbers[row] and not (uneven and is_prose):
             break
-        elif uneven or (sparse and (profile.words[row] or PROSE.fullmatch(label))):
+        elif uneven or (sparse and (misplaced or is_prose)):
             end = start + row
     return end

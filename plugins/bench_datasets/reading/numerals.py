@@ -24,12 +24,14 @@ TRUTH = "true/false"
 """The unit that true and false carry, so that one of them among numbers stands out."""
 NUMBER = (
     r"^(?P<open>[-+(]?) ?"
-    r"(?P<currency>(?:[A-Z]{0,3}\p{Sc}|[^\x00-\x7f\pL\pN]|USD|EUR|GBP|JPY|CHF)?) ?"
+    r"(?P<currency>(?:[A-Z]{0,3}[$¢-¥฿₠-₿]|[、-〿]|USD|EUR|GBP|JPY|CHF)?) ?"
     r"(?P<sign>[-(]?)"
     r"(?P<digits>[.,]\d+|\d+(?:[.,' ]\d+)*\.?)(?:[eEdD](?P<exponent>[-+]?\d+))? ?"
-    r"(?P<unit>(?:[\pL\p{Sc}%‰°][\pL\d/^·.]{0,11})?)"
+    r"(?P<unit>(?:[a-zA-Z$%\x{a1}-\x{ffff}][a-zA-Z\d/^.\x{a1}-\x{ffff}]{0,11})?)"
     r"(?P<close>[-)]?)$"
 )
+"""Spelt in ranges, since Unicode's classes are slow to compile. The Japanese punctuation is there
+because a pound sign in cp1252 is also valid Shift-JIS, and may be decoded as such."""
 ORDINAL_ENDINGS = ("st", "nd", "rd", "th")
 PLAIN = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", re.ASCII)
 
@@ -62,6 +64,8 @@ class Numerals:
 
 
 def parse(texts: Texts) -> Numerals:
+    if not len(texts):  # spares compiling the patterns
+        return Numerals(np.empty(0), np.empty(0), np.empty(0, object), np.empty(0, bool))
     for pattern, replacement in (("[²³]", "^"), ("(?i)^\\s*(true|false)\\s*$", f"\\1 {TRUTH}")):
         texts = pc.replace_substring_regex(texts, pattern, replacement)
     texts = pc.utf8_trim_whitespace(pc.utf8_normalize(texts, "NFKC"))
@@ -107,6 +111,10 @@ def plain_numbers(texts: Texts, mark: str) -> Array | None:
         return _numpy(texts.cast(pa.float64()))
     except pa.ArrowInvalid:
         return None
+
+
+def is_plain(texts: Texts) -> Array:
+    return matches(texts, f"^({PLAIN.pattern})$")
 
 
 def is_marked(texts: Texts, marks: Sequence[str]) -> Array:

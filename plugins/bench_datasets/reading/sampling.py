@@ -15,8 +15,9 @@ from bench_datasets.reading import numerals
 from bench_datasets.reading.grid import TEXT, Record
 
 HEAD_ROWS = 1000
-HEAD_CELLS = 20_000
-"""The layout is judged from the first rows: up to this many cells, but at least 30 rows."""
+HEAD_CELLS = 8000
+FEWEST_ROWS = 12
+"""A sample ends at either limit above, but has at least this many rows however wide they are."""
 
 
 class Kind(IntEnum):
@@ -34,7 +35,7 @@ def take_head(records: Iterable[Record]) -> list[Record]:
         if not record.blank:
             head.append(record)
             cells += len(record.cells)
-        if len(head) >= HEAD_ROWS or (cells >= HEAD_CELLS and len(head) >= 30):
+        if len(head) >= HEAD_ROWS or (cells >= HEAD_CELLS and len(head) >= FEWEST_ROWS):
             break
     return head
 
@@ -43,7 +44,8 @@ def classify(rows: Sequence[Sequence[str]], missing: Sequence[str] = ()) -> Arra
     """Each cell's `Kind`, with short rows padded."""
     lengths = np.array([len(row) for row in rows])
     cells = pa.array([cell for row in rows for cell in row], TEXT).dictionary_encode()
-    texts = cells.dictionary
+    unusual = ~numerals.is_plain(cells.dictionary)
+    texts = cells.dictionary.filter(unusual)
     parsed = numerals.parse(texts)
     tests = {
         Kind.EMPTY: numerals.is_marked(texts, [""]),
@@ -51,7 +53,8 @@ def classify(rows: Sequence[Sequence[str]], missing: Sequence[str] = ()) -> Arra
         Kind.MISSING: numerals.is_marked(texts, [*numerals.MISSING_AMONG_NUMBERS, *missing]),
         Kind.MEASURE: parsed.found,
     }
-    distinct = np.select(list(tests.values()), list(tests), Kind.WORD)
+    distinct = np.full(len(unusual), Kind.NUMBER)
+    distinct[unusual] = np.select(list(tests.values()), list(tests), Kind.WORD)
     kinds = np.full((len(rows), lengths.max()), Kind.EMPTY)
     kinds[np.arange(lengths.max()) < lengths[:, None]] = distinct[cells.indices.to_numpy()]
     return kinds

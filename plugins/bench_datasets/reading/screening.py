@@ -10,7 +10,9 @@ from bench.contracts import Array, Column
 from bench_datasets.reading.grid import count
 
 MOST_LEVELS = 200
-SAMPLE_ROWS = 5000
+SAMPLE_ROWS = 1000
+LONG_RUN = 20
+"""Fewer rows than this may count up by design."""
 COPY_CORRELATION = 0.99
 COPY_RANK_CORRELATION = 0.999
 """Stricter, since an honest feature with a strong monotone effect comes close."""
@@ -44,27 +46,42 @@ LABELS = "identifiers or free text (`categorical` keeps one, or use it as `group
 
 def reason_to_leave_out(column: Column, is_first: bool, has_header: bool) -> str | None:
     values = column.values
-    low, high = np.fmin.reduce(values), np.fmax.reduce(values)
-    if np.isnan(low):
-        return EMPTY
-    if low == high:
-        return CONSTANT
+    if not (varies(values[:SAMPLE_ROWS]) or varies(values)):
+        return EMPTY if np.isnan(values).all() else CONSTANT
     if column.levels is not None:
         levels, filled = len(column.levels), np.count_nonzero(~np.isnan(values))
         nearly_unique = levels == filled > 2 or levels > max(10, filled / 2)
         return LABELS if nearly_unique or levels > MOST_LEVELS else None
     words = _words(column.name)
-    if DATE_WORDS & set(words) and any(start <= low and high <= end for start, end in DATE_RANGES):
+    if DATE_WORDS & set(words) and any(_all_within(values, *span) for span in DATE_RANGES):
         return DATES
-    unnamed = is_first and words in (["column", "0"], ["unnamed", "0"])
-    if unnamed and not has_header:
-        return NUMBERED if _counts_rows(values) and len(values) >= 20 else None
-    named_id = bool(IDENTIFIER_WORDS & {*words[:1], *words[-1:]}) and (low, high) != (0, 1)
-    if not (unnamed or named_id or COUNTER_WORDS & set(words)) or (values % 1 > 0).any():
-        return None
+    return NUMBERED if _is_identifier(values, words, is_first, has_header) else None
+
+
+def varies(values: Array) -> bool:
+    return bool(np.fmin.reduce(values) < np.fmax.reduce(values))
+
+
+def _is_identifier(values: Array, words: list[str], is_first: bool, has_header: bool) -> bool:
+    """Whole numbers that only label rows. Their values alone cannot show it: years count up too."""
+    if not has_header:
+        return is_first and len(values) >= LONG_RUN and _counts_rows(values)
+    if is_first and words in (["column", "0"], ["unnamed", "0"]):
+        return _all_whole(values)
+    if IDENTIFIER_WORDS & {*words[:1], *words[-1:]}:
+        return _all_whole(values) and not _all_within(values, 0, 1)
     # "NO" may be nitric oxide and "index" a score, so those must also behave like a row number.
-    rising = bool((np.diff(values) > 0).all()) and set(words) <= COUNTER_WORDS
-    return NUMBERED if named_id or unnamed or rising or _counts_rows(values) else None
+    if words and set(words) <= COUNTER_WORDS:
+        return _all_whole(values) and bool((np.diff(values) > 0).all())
+    return bool(COUNTER_WORDS & set(words)) and _counts_rows(values)
+
+
+def _all_whole(values: Array) -> bool:
+    return not (values % 1 > 0).any()
+
+
+def _all_within(values: Array, low: float, high: float) -> bool:
+    return not ((values < low) | (values > high)).any()
 
 
 def warnings(features: list[Column], target: Column) -> list[str]:
@@ -79,7 +96,7 @@ def warnings(features: list[Column], target: Column) -> list[str]:
                 f"{column.name!r} all but copies the target (correlation "
                 f"{max(linear, ranked):.3f}); `drop` it if it would not be known when predicting."
             )
-        if len(column.values) >= 20 and _counts_rows(column.values):
+        if len(column.values) >= LONG_RUN and _counts_rows(column.values):
             notes.append(f"{column.name!r} counts the rows; `drop` it if it is only an identifier.")
     sentinels: dict[float, list[int]] = {}
     for column in (*numeric, target):
@@ -121,7 +138,8 @@ def _correlations(feature: Array, target: Array) -> tuple[float, float]:
 
 def _sentinel(values: Array) -> float | None:
     """A value such as -999 or 9999 that lies far beyond all the others."""
-    for extreme in (float(np.fmin.reduce(values)), float(np.fmax.reduce(values))):
+    sample = values[:: max(1, len(values) // (10 * SAMPLE_ROWS))]
+    for extreme in (float(np.fmin.reduce(sample)), float(np.fmax.reduce(sample))):
         if re.fullmatch(r"-9+(\.9+)?|9{3,}(\.9+)?|-[1-9]00+", f"{extreme:.10g}"):
             towards = np.sign(extreme)
             others = values[values != extreme] * towards

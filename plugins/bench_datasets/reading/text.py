@@ -17,7 +17,7 @@ from bench_datasets.reading.settings import BLANKS
 
 ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "cp932"]
 """With more candidates, the few letters in a table of numbers are often taken for another's."""
-SAMPLE_BYTES = 8 * 2**20
+SAMPLE_BYTES = 4 * 2**20
 COMMENT_MARKS = ("#", "%", "//", "```")
 
 csv.field_size_limit(2**31 - 1)  # one cell, such as a map's outline, can pass the default 128 kB

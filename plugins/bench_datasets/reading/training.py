@@ -114,9 +114,9 @@ def _find_roles(grid: Grid, settings: Settings) -> Roles:
 
 
 def _check_target(grid: Grid, target: Column) -> None:
-    low, high = np.fmin.reduce(target.values), np.fmax.reduce(target.values)
-    if not low < high:
-        cause = "has no values" if np.isnan(low) else f"is always {low:g}"
+    if not screening.varies(target.values):
+        only = np.fmin.reduce(target.values)
+        cause = "has no values" if np.isnan(only) else f"is always {only:g}"
         raise InputError(
             f"{grid.source}: the `target`, {target.name!r}, {cause} in "
             f"{count(len(target.values), 'row')}, so there is nothing to predict"

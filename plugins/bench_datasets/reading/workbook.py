@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from pathlib import Path
 
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
@@ -18,7 +19,10 @@ def read_workbook(path: Path, settings: Settings) -> Grid:
     try:
         with path.open("rb") as stream:  # by content, since the extension often misleads
             book = CalamineWorkbook.from_filelike(stream)
-        sheet, records, notes = _choose_sheet(book, str(path), settings)
+        with warnings.catch_warnings():
+            # About an argument for merged cells that older versions do not take.
+            warnings.simplefilter("ignore", DeprecationWarning)
+            sheet, records, notes = _choose_sheet(book, str(path), settings)
     except CalamineError as error:
         raise InputError(
             f"{path} cannot be opened as a workbook ({error}). If it is an archive, unpack it; if "

@@ -1,0 +1,34 @@
+import numpy as np
+import pytest
+
+from bench_datasets.file import file
+
+
+@pytest.fixture
+def read(tmp_path):
+    """`read(text or bytes, **settings)` saves a file and reads it as a table."""
+
+    def save_and_read(content, name="table.csv", **settings):
+        path = tmp_path / name
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return file(path, **settings)
+
+    return save_and_read
+
+
+@pytest.fixture
+def cells():
+    """`cells(table)` gives each column as a list, target last, with None where it is missing."""
+
+    def cell(column, value):
+        if np.isnan(value):
+            return None
+        return value if column.levels is None else column.levels[int(value)]
+
+    def as_lists(table):
+        columns = [*table.features, *([table.target] if table.target else [])]
+        return {
+            each.name: [cell(each, value) for value in each.values.tolist()] for each in columns
+        }
+
+    return as_lists
