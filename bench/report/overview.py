@@ -1,0 +1,177 @@
+"""The parts of a run that get shown, each analysed once and only when something asks for it."""
+
+from __future__ import annotations
+
+from collections import Counter
+from functools import cached_property
+from types import SimpleNamespace
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from bench.analysis.buckets import Buckets
+from bench.analysis.columns import COSTS, Metrics, numbers
+from bench.analysis.intervals import summarize
+from bench.analysis.ranking import paired_differences
+from bench.analysis.relevance import feature_summary
+from bench.jobs import Record
+from bench.report.text import name
+from bench.results import Run
+
+Row: TypeAlias = Any
+"""A row of one of the analysis's tables, with its columns as attributes."""
+
+MOST_TABULATED = 50
+"""Regressors in a table of the page."""
+MOST_DRAWN = 20
+"""Regressors in a figure, in the terminal, and in anything about features."""
+
+
+def rows(frame: pd.DataFrame) -> list[Row]:
+    """Several times faster than `itertuples` on the small tables that get shown."""
+    names = list(frame.columns)
+    values = frame.to_numpy(dtype=object).tolist()
+    return [SimpleNamespace(**dict(zip(names, row, strict=True))) for row in values]
+
+
+def problem_title(dataset: str, point: str) -> str:
+    return name(dataset) + (f" at {name(point)}" if point else "")
+
+
+class Overview:
+    def __init__(self, run: Run) -> None:
+        self.run = run
+        self.results = run.results
+        self.metrics: Metrics = run.info["metrics"]
+        self._problems: dict[str, Problem] = {}
+
+    @cached_property
+    def regressors(self) -> list[str]:
+        return list(self.results["regressor"].unique())
+
+    @cached_property
+    def statuses(self) -> Counter[str]:
+        return Counter(self.results["status"].tolist())
+
+    def first_ranked(self, need: str | None = None) -> str | None:
+        """The first ranked metric that has a value, among those with this need."""
+        for metric, about in self.metrics.items():
+            suits = about["ranked"] and (need is None or need in about["needs"])
+            if suits and not np.isnan(numbers(self.results, metric)).all():
+                return metric
+        return None
+
+    @cached_property
+    def main_metric(self) -> str | None:
+        return self.run.deciding_metric or self.first_ranked()
+
+    @cached_property
+    def headline(self) -> pd.DataFrame:
+        """The cells that stand for each dataset: of a sweep, those with most rows, then features."""
+        results = self.results
+        if not results["point"].any():
+            return results
+        datasets = Buckets.by(results["dataset"])
+        points = Buckets.by(datasets.codes, results["point"])
+        n, m = (np.nan_to_num(points.max(numbers(results, axis))) for axis in ("n", "m"))
+        order = np.lexsort((-m, -n))
+        largest = order[Buckets.by(datasets.codes[points.first][order]).first]
+        return results[np.isin(points.codes, largest)]
+
+    @cached_property
+    def datasets(self) -> Buckets:
+        """Of the `headline` cells."""
+        return Buckets.by(self.headline["dataset"])
+
+    def problems(self, most: int) -> list[Problem]:
+        """In the suite's order. Blocks take turns, so that one large grid hides no other block."""
+        blocks = self.headline["dataset_block"].to_numpy()[self.datasets.first]
+        seen: Counter[str] = Counter()
+        turns = []
+        for block in blocks:
+            turns.append(seen[block])
+            seen[block] += 1
+        return [self._problem(code) for code in sorted(np.argsort(turns, kind="stable")[:most])]
+
+    def _problem(self, code: int) -> Problem:
+        label = self.headline["dataset"].iloc[self.datasets.first[code]]
+        if label not in self._problems:
+            self._problems[label] = Problem(self, self.headline[self.datasets.codes == code])
+        return self._problems[label]
+
+
+def unswept(problems: list[Problem]) -> list[Problem]:
+    """Those worth a look at single fits: a sweep is there for its trend, unless there is no other."""
+    return [problem for problem in problems if not problem.swept] or problems
+
+
+class Problem:
+    """One dataset, at one point of its sweep."""
+
+    def __init__(self, overview: Overview, cells: pd.DataFrame) -> None:
+        self.overview, self.cells = overview, cells
+        first = cells.iloc[0]
+        self.dataset, self.point = str(first["dataset"]), str(first["point"])
+        self.title = problem_title(self.dataset, self.point)
+        self.swept, self.decoys = bool(first["sweep"]), int(first["decoys"])
+        self.about: Record = overview.run.info["datasets"][self.dataset]
+        self._standings: dict[str, list[Row]] = {}
+
+    @cached_property
+    def entered(self) -> list[str]:
+        return list(self.cells["regressor"].unique())
+
+    def standings(self, metric: str | None) -> list[Row]:
+        """The top of `paired_differences`, the leader first."""
+        if metric is None:
+            return []
+        if metric not in self._standings:
+            table = paired_differences(self.cells, {metric: self.overview.metrics[metric]})
+            self._standings[metric] = rows(table.head(MOST_TABULATED))
+        return self._standings[metric]
+
+    @cached_property
+    def regressors(self) -> list[str]:
+        """The best by the main metric, in that order; without one, in the suite's."""
+        ranked = [row.regressor for row in self.standings(self.overview.main_metric)]
+        return list(dict.fromkeys([*ranked, *self.entered]))[:MOST_TABULATED]
+
+    def cells_of(self, most: int) -> pd.DataFrame:
+        if len(self.entered) <= most:
+            return self.cells
+        return self.cells[self.cells["regressor"].isin(self.regressors[:most])]
+
+    @cached_property
+    def means(self) -> dict[tuple[str, str], dict[str, Row]]:
+        """The rows of `summarize` with a value: by quantity and hardware, then by regressor."""
+        means: dict[tuple[str, str], dict[str, Row]] = {}
+        table = summarize(self.cells_of(MOST_TABULATED), [*self.overview.metrics, *COSTS])
+        for row in rows(table):
+            if row.count:
+                means.setdefault((row.quantity, row.hardware), {})[row.regressor] = row
+        return means
+
+    @cached_property
+    def features(self) -> dict[str, list[Row]]:
+        """The rows of `feature_summary` for each regressor that has any, the best first."""
+        cells, relevance = self.cells_of(MOST_DRAWN), self.overview.run.relevance
+        own = np.isin(relevance["cell"].to_numpy(), cells["cell"].to_numpy())
+        features: dict[str, list[Row]] = {regressor: [] for regressor in self.regressors}
+        for row in rows(feature_summary(relevance if own.all() else relevance[own], cells)):
+            features[row.regressor].append(row)
+        return {regressor: found for regressor, found in features.items() if found}
+
+    def details(self, key: str) -> dict[str, Record]:
+        """What the first repeat recorded under `key`, by regressor, the best first."""
+        recorded = self.overview.run.details
+        found = {
+            regressor: recorded.get(cell, {}).get(key)
+            for regressor, cell in self._first_repeat.items()
+        }
+        return {r: kept for r in self.regressors[:MOST_DRAWN] if (kept := found.get(r))}
+
+    @cached_property
+    def _first_repeat(self) -> dict[str, int]:
+        cells = self.cells[self.cells["repeat"] == 0]
+        return dict(zip(cells["regressor"], cells["cell"], strict=True))
