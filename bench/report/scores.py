@@ -30,6 +30,14 @@ def legend(tables: Sequence[Table]) -> str:
     return "; ".join(f"{mark} {meaning}" for mark, meaning in _MEANINGS.items() if mark in used)
 
 
+def explanation(overview: Overview) -> str:
+    results = overview.results
+    spread = "Means ± 95% intervals." if results["repeat"].any() else "One repeat, so no intervals."
+    untimed = " Outside a sweep, a time is one sample, not a careful timing."
+    swept = " A sweep is shown at its largest size."
+    return spread + untimed * (not results["timed"].all()) + swept * bool(results["sweep"].any())
+
+
 def score_table(problem: Problem, most: int) -> Table:
     shown, cells = problem.regressors[:most], problem.cells_of(MOST_TABULATED)
     entrants = Buckets.by(cells["regressor"])

@@ -78,11 +78,7 @@ def _print_opening(screen: Screen, overview: Overview, tables: list[Table]) -> N
     cells = counted(len(results), "cell") + f", {cached:,} of them cached" * bool(cached)
     screen.heading(f"{text.name(overview.run.info['name'])}: {cells}")
     if tables:
-        repeated = results["repeat"].any()
-        meaning = (
-            "Mean ± 95% interval over the repeats" if repeated else "One repeat, so no intervals"
-        )
-        screen.paragraph(f"{meaning}.")
+        screen.paragraph(scores.explanation(overview))
         if marks := scores.legend(tables):
             screen.paragraph(marks)
 
@@ -101,7 +97,7 @@ def _print_crossovers(screen: Screen, sweeps: list[growth.Sweep]) -> None:
 def _print_failures(screen: Screen, overview: Overview) -> None:
     failures, more = troubles.failures(overview, _FAILURES)
     lines = [
-        f"{text.name(failure.regressor)}, {counted(failure.cells, 'cell')} on {failure.where}: "
+        f"{text.name(failure.regressor)}, {failure.extent}: "
         f"{failure.status}: {failure.reason}" + f" (log: {failure.log})" * bool(failure.log)
         for failure in failures
     ]

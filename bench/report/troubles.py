@@ -24,6 +24,10 @@ class Failure:
     logged_cell: int | None
 
     @property
+    def extent(self) -> str:
+        return f"{counted(self.cells, 'cell')} on {self.where}"
+
+    @property
     def log(self) -> str:
         return "" if self.logged_cell is None else f"details/logs/{self.logged_cell}.txt"
 

@@ -1,0 +1,165 @@
+"""Relevance, weights and response curves."""
+
+import math
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from bench.analysis.relevance import MATTERS
+from bench.report import text
+from bench.report.features import Selection, shares, strongest_weights
+from bench.report.figures.scales import drawable, scale, whiskers
+from bench.report.figures.sheet import ROW, Drawing, Key, Sheet, fitted, inches, pen
+from bench.report.figures.style import GREY, INK, PALE
+from bench.report.overview import Problem
+from bench.report.palette import Palette
+
+_WEIGHTS, _RESPONSES, _RESPONDING = 20, 8, 3
+_TRUTH = {"color": INK, "marker": "|", "markersize": 9, "markeredgewidth": 1.5, "linestyle": ""}
+_NATIVE = {"color": INK, "marker": "o", "markerfacecolor": "white", "linestyle": ""}
+_BAR = {"linewidth": 6, "solid_capstyle": "butt", "alpha": 0.75}
+_LEVEL = {"color": GREY, "linestyle": "--", "linewidth": 0.8}
+
+
+def _listing(count: int, labels: Sequence[str], key: Key = ()) -> Iterator[tuple[Sheet, Axes]]:
+    """Panels side by side, with a line of each for every label."""
+    labels = [fitted(label, 2.0) for label in labels]
+    left, height = inches(labels) + 0.25, max(len(labels), 3) * ROW
+    sheet = Sheet(count, height=height, left=left, gap=0.28, below=0.3, key=key, widest=3.2)
+    for place, panel in enumerate(sheet.panels()):
+        panel.set(ylim=(len(labels) - 0.4, -0.6), yticks=[])
+        lines = np.arange(len(labels))
+        whiskers(
+            panel,
+            "x",
+            lines,
+            0 * lines,
+            0 * lines + 1,
+            color=PALE,
+            linewidth=0.5,
+            zorder=0,
+            transform=panel.get_yaxis_transform(),
+        )
+        if place % sheet.columns == 0:
+            x, y = sheet.corner(place)
+            for line, label in enumerate(labels):
+                at = y + height * (len(labels) - 0.4 - line) / (len(labels) + 0.2)
+                sheet.write(x - 0.08, at, label, ha="right")
+        yield sheet, panel
+
+
+def relevance_figure(problem: Problem, selection: Selection, palette: Palette) -> Drawing:
+    lines = np.arange(len(selection.labels))
+    drawn = {regressor: _values(selection, regressor) for regressor in selection.models}
+    key = [
+        (label, line)
+        for column, label, line in (
+            ("effect", "effect", _BAR | {"color": GREY}),
+            ("native", "native, scaled to sum to 1", _NATIVE),
+            ("truth", "truth", _TRUTH),
+            ("decoy_level", "level of the decoys", _LEVEL),
+        )
+        if selection.has(column)
+    ]
+    reach = [0, *np.concatenate([v for own in drawn.values() for v in own.values()])]
+    panels = _listing(len(drawn), selection.labels, key)
+    for (sheet, panel), (regressor, own) in zip(panels, drawn.items(), strict=True):
+        scale(panel, "x", reach, margin=0.05, bins=3)
+        whiskers(
+            panel, "x", lines, 0 * lines, own["effect"], color=palette[regressor].colour, **_BAR
+        )
+        whiskers(panel, "x", lines, own["low"], own["high"], color=INK)
+        panel.plot(own["native"], lines, **_NATIVE | {"color": palette[regressor].colour})
+        panel.plot(own["truth"], lines, **_TRUTH)
+        if not math.isnan(level := selection.models[regressor][0].decoy_level):
+            panel.axvline(level, **_LEVEL)
+        sheet.describe(panel, regressor)
+    caption = f"{problem.title}: each feature's relevance, as a mean over the repeats."
+    if selection.has("effect"):
+        caption += " Bars are shares of the model's total effects, with 95% intervals."
+    if selection.has("native"):
+        caption += " Native relevance is what the model says of itself; trust only its order."
+    return Drawing(
+        f"relevance-{problem.dataset}", " ".join([caption, *selection.notes]), sheet.figure
+    )
+
+
+def _values(selection: Selection, regressor: str) -> dict[str, np.ndarray]:
+    by_effect = selection.largest(regressor, "effect")
+    values = {name: [getattr(row, name) for row in by_effect] for name in ("effect", "low", "high")}
+    values["truth"] = [row.truth for row in selection.largest(regressor, "truth")]
+    native = [row.native for row in selection.models[regressor]]
+    scaled = np.where(np.isnan(native), np.nan, shares(native))
+    values["native"] = [scaled[place].max() for place in selection.places]
+    return {name: drawable(own) for name, own in values.items()}
+
+
+def weight_figure(problem: Problem, palette: Palette) -> Iterator[Drawing]:
+    weights = problem.details("weights")
+    if not weights:
+        return
+    names, total = strongest_weights(weights, _WEIGHTS)
+    lines = np.arange(len(names))
+    for (sheet, panel), (regressor, own) in zip(
+        _listing(len(weights), names), weights.items(), strict=True
+    ):
+        by_name = (
+            dict(zip(own["names"], own[part] or (), strict=False)) for part in ("mean", "std")
+        )
+        mean, std = (drawable([part.get(name, math.nan) for name in names]) for part in by_name)
+        scale(panel, "x", [0 * lines, mean, mean - std, mean + std], bins=3)
+        panel.axvline(0, color=GREY, linewidth=0.6)
+        whiskers(panel, "x", lines, mean - std, mean + std, color=palette[regressor].colour)
+        panel.plot(mean, lines, linestyle="", markersize=3.5, **pen(palette[regressor]))
+        sheet.describe(panel, regressor)
+    caption = (
+        f"{problem.title}: the weights of the first repeat, ± one posterior deviation where the "
+        "model gives it. Each panel has its own scale."
+    )
+    notes = text.left_out(len(names), total, "weights, the largest", "details/cells.jsonl")
+    yield Drawing(f"weights-{problem.dataset}", " ".join([caption, *notes]), sheet.figure)
+
+
+def response_figure(problem: Problem, palette: Palette) -> Iterator[Drawing]:
+    """The curves of the best few regressors, for the features that the best of them uses most."""
+    curves = dict(list(problem.details("responses").items())[:_RESPONDING])
+    best = next(iter(curves), "")
+    used = [
+        row
+        for row in problem.features.get(best, [])
+        if row.feature in curves[best]
+        and (row.verdict == MATTERS if row.verdict else row.effect > 0.01)
+    ]
+    names = [row.feature for row in sorted(used, key=lambda row: -row.effect)[:_RESPONSES]]
+    if not names:
+        return
+    levels = {name: x for name in names if isinstance((x := curves[best][name]["x"])[0], str)}
+    key = [(regressor, pen(palette[regressor])) for regressor in curves]
+    sheet = Sheet(
+        len(names), height=1.3, gap=0.25, below=0.85 if levels else 0.3, key=key, widest=3
+    )
+    heights = [
+        y for own in curves.values() for name in names if name in own for y in own[name]["y"]
+    ]
+    for place, (panel, name) in enumerate(zip(sheet.panels(), names, strict=True)):
+        scale(panel, "y", heights)
+        if name in levels:
+            labels = [text.clip(level, 12) for level in levels[name]]
+            panel.set_xticks(range(len(labels)), labels, rotation=90)
+            panel.set_xlim(-0.5, len(labels) - 0.5)
+        else:
+            scale(panel, "x", curves[best][name]["x"], bins=3)
+        for regressor, own in curves.items():
+            if name in own:
+                x = range(len(own[name]["x"])) if name in levels else drawable(own[name]["x"])
+                line = {"linestyle": ""} if name in levels else {"markersize": 2.5}
+                panel.plot(x, drawable(own[name]["y"]), **line, **pen(palette[regressor]))
+        if place % sheet.columns:
+            panel.set_yticks([])
+        sheet.describe(panel, name, y=problem.about["target"] * (place % sheet.columns == 0))
+    caption = (
+        f"{problem.title}: the mean prediction with one feature held at each value, in the first "
+        f"repeat, for the features with the largest effects in {text.name(best)}."
+    )
+    yield Drawing(f"responses-{problem.dataset}", caption, sheet.figure)

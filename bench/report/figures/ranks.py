@@ -1,0 +1,65 @@
+"""Critical-difference diagrams."""
+
+import math
+from collections.abc import Iterator
+
+from bench.analysis.ranking import BEST, cliques
+from bench.report import text
+from bench.report.figures.sheet import ROW, WIDTH, Drawing, Sheet, fitted, inches, pen
+from bench.report.figures.style import GREY, INK
+from bench.report.overview import MOST_DRAWN, Overview, Row, rows
+from bench.report.palette import Palette
+from bench.report.scores import rankings
+
+_BAR_PITCH = 0.45
+"""In lines of text."""
+
+
+def critical_differences(overview: Overview, palette: Palette) -> Iterator[Drawing]:
+    for metric, ranked in rankings(overview):
+        shown = ranked[:MOST_DRAWN]
+        bars = rows(cliques(overview.results, {metric: overview.metrics[metric]}, MOST_DRAWN))
+        datasets = max(row.datasets for row in ranked)
+        caption = (
+            f"Mean rank by {text.name(metric)} over {datasets:,} distinct datasets. A bar joins "
+            "regressors of which no two can be told apart (sign tests, corrected for all pairs)."
+        )
+        if shown[0].verdict != BEST:
+            caption += " The datasets are too few to tell any apart."
+        if len(ranked) > len(shown):
+            caption += f" Only the best {len(shown)} are drawn."
+        yield Drawing(f"ranks-{metric}", caption, _diagram(metric, shown, bars, palette).figure)
+
+
+def _diagram(metric: str, ranked: list[Row], bars: list[Row], palette: Palette) -> Sheet:
+    labels = [f"{fitted(row.regressor, 2.2)} ({row.mean_rank:.2f})" for row in ranked]
+    half, top = math.ceil(len(ranked) / 2), 1.2 + _BAR_PITCH * len(bars)
+    depth, margin = top + half - 0.4, inches(labels) + 0.25
+    sheet = Sheet(1, height=(depth + 1.2) * ROW, left=0.05, below=0.05, widest=WIDTH)
+    [panel] = sheet.panels()
+    panel.set_axis_off()
+    last = max(len(ranked), math.ceil(ranked[-1].mean_rank))
+    beside = margin / (sheet.panel_width - 2 * margin) * (last - 1)
+    panel.set(xlim=(1 - beside, last + beside), ylim=(depth, -1.2))
+    sheet.write(
+        sheet.width / 2, sheet.height - 0.18, f"mean rank by {text.name(metric)}", ha="center"
+    )
+
+    marks = range(1, last + 1, math.ceil(last / 20))
+    panel.plot([1, last], [0, 0], color=GREY, linewidth=0.6)
+    panel.plot(marks, [0] * len(marks), color=GREY, linestyle="", marker=2)
+    for mark in marks:
+        panel.text(mark, -0.5, str(mark), ha="center", va="bottom")
+    overhang = 0.02 * (last - 1)
+    for place, (row, label) in enumerate(zip(ranked, labels, strict=True)):
+        on_left = place < half
+        y = top + (place if on_left else len(ranked) - 1 - place)
+        end = 1 - overhang if on_left else last + overhang
+        corners = [row.mean_rank, row.mean_rank, end], [0, y, y]
+        panel.plot(*corners, markevery=[0, 2], **pen(palette[row.regressor]))
+        outward = -overhang if on_left else overhang
+        panel.text(end + outward, y, label, ha="right" if on_left else "left", va="center")
+    for place, bar in enumerate(bars):
+        y = 0.7 + _BAR_PITCH * place
+        panel.plot([bar.low, bar.high], [y, y], color=INK, linewidth=2.5, solid_capstyle="round")
+    return sheet

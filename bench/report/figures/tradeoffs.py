@@ -1,0 +1,86 @@
+"""Accuracy against time, with the Pareto front."""
+
+import math
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from bench.analysis.columns import TIMES, as_loss
+from bench.contracts import Array, Best
+from bench.report import text
+from bench.report.figures.scales import drawable, scale, spans_decades, whiskers
+from bench.report.figures.sheet import Drawing, Sheet, pen
+from bench.report.figures.style import GREY
+from bench.report.overview import MOST_DRAWN, Overview, Problem, Row
+from bench.report.palette import Palette
+
+HOLLOW = "A hollow marker is the mean of only those repeats that ended ok."
+_FRONT = {"color": GREY, "linewidth": 0.8, "linestyle": "--"}
+
+
+def pareto_front(seconds: Array, loss: Array) -> list[int]:
+    """Those that nothing else beats on both counts, the quickest first."""
+    front, least = [], math.inf
+    for place in np.lexsort((loss, seconds)):
+        if loss[place] < least:
+            front.append(int(place))
+            least = loss[place]
+    return front
+
+
+def against_time(
+    overview: Overview, problems: Sequence[Problem], palette: Palette
+) -> Iterator[Drawing]:
+    """For the main metric, and for one that scores weights: a solver's digits."""
+    for metric in filter(
+        None, dict.fromkeys([overview.main_metric, overview.first_ranked("weights")])
+    ):
+        points = {p.title: pairs for p in problems if len(pairs := _points(p, metric)) > 1}
+        if not points:
+            continue
+        scores = [score for pairs in points.values() for _, score in pairs]
+        drawn = {score.regressor for score in scores}
+        key = [(r, pen(palette[r]) | {"linestyle": ""}) for r in overview.regressors if r in drawn]
+        sheet = Sheet(len(points), columns=3, height=1.9, key=[*key, ("Pareto front", _FRONT)])
+        best = overview.metrics[metric]["best"]
+        for panel, (title, pairs) in zip(sheet.panels(), points.items(), strict=True):
+            _draw(panel, pairs, best, palette)
+            sheet.describe(panel, title, "fit time (s)", metric)
+        caption = (
+            f"Mean {text.name(metric)} ({better(best)}) against mean fit time, with 95% intervals of "
+            "the first. No regressor is both quicker and better than one on the front."
+        )
+        caption += f" {HOLLOW}" * any(score.count < score.cells for score in scores)
+        yield Drawing(f"{metric}-against-time", caption, sheet.figure)
+
+
+def better(best: Best) -> str:
+    return f"{best}er is better" if isinstance(best, str) else f"best at {best:g}"
+
+
+def _points(problem: Problem, metric: str) -> list[tuple[Row, Row]]:
+    """Times and scores. Times are those of one kind of machine, since no others compare."""
+    machines = (own for (quantity, _), own in problem.means.items() if quantity == TIMES[0])
+    times = max(machines, key=len, default={})
+    scores = problem.means.get((metric, ""), {})
+    both = [(times[r], scores[r]) for r in problem.regressors if r in times and r in scores]
+    return [(t, s) for t, s in both[:MOST_DRAWN] if t.mean > 0 and np.isfinite(drawable(s.mean))]
+
+
+def _draw(panel: Axes, pairs: list[tuple[Row, Row]], best: Best, palette: Palette) -> None:
+    seconds = np.array([time.mean for time, _ in pairs])
+    mean, low, high = drawable([(s.mean, s.low, s.high) for _, s in pairs]).T
+    log = best == "low" and spans_decades(mean)
+    _, slowest = scale(panel, "x", seconds, log=True)
+    bottom, _ = scale(panel, "y", [mean, low, high], log=log)
+    whole = np.flatnonzero([score.count == score.cells for _, score in pairs])
+    if front := whole[pareto_front(seconds[whole], as_loss(mean[whole], best))].tolist():
+        steps = [*seconds[front], slowest], mean[[*front, front[-1]]]
+        panel.plot(*steps, drawstyle="steps-post", **_FRONT)
+    for i, (_, score) in enumerate(pairs):
+        style = palette[score.regressor]
+        ends = np.maximum(low[[i]], bottom), high[[i]]
+        whiskers(panel, "y", seconds[[i]], *ends, color=style.colour)
+        face = style.colour if i in whole else "white"
+        panel.plot(seconds[i], mean[i], markersize=5, markerfacecolor=face, zorder=3, **pen(style))
