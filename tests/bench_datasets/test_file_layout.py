@@ -75,9 +75,13 @@ def test_a_clean_table_needs_no_note_and_names_its_source(read, tmp_path):
 
 
 def test_either_of_two_header_rows_can_name_the_target(read, cells):
-    saved = "T01,H02,P03\n気温,湿度,価格\n1,2,3\n4,6,5\n".encode("cp932")
+    saved = "T01,H02,P03\nきょうの気温,きのうの湿度,価格\n1,2,3\n4,6,5\n".encode("cp932")
     assert cells(read(saved, target="P03")) == {"T01": [1, 4], "H02": [2, 6], "P03": [3, 5]}
-    assert cells(read(saved, target="価格")) == {"気温": [1, 4], "湿度": [2, 6], "価格": [3, 5]}
+    assert cells(read(saved, target="価格")) == {
+        "きょうの気温": [1, 4],
+        "きのうの湿度": [2, 6],
+        "価格": [3, 5],
+    }
 
 
 @pytest.mark.parametrize("target", [0, "0", "-4", "Column 0"])

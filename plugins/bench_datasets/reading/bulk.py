@@ -57,7 +57,9 @@ def read(
     if not not_rows:
         return columns, lines
     kept = ~np.isin(lines, not_rows)
-    return [c[kept] if isinstance(c, np.ndarray) else c.filter(kept) for c in columns], lines[kept]
+    return [
+        c[kept] if isinstance(c, np.ndarray) else c.filter(pa.array(kept)) for c in columns
+    ], lines[kept]
 
 
 def _plain_columns(head: list[Record], layout: Layout, settings: Settings) -> list[bool]:
@@ -65,7 +67,7 @@ def _plain_columns(head: list[Record], layout: Layout, settings: Settings) -> li
     width = len(layout.names)
     rows = [record.cells for record in head if len(record.cells) == width]
     cells = pa.array([cell for row in rows for cell in row], TEXT)
-    with_commas = cells.filter(numerals.matches(cells, r"\d,\d"))
+    with_commas = cells.filter(pa.array(numerals.matches(cells, r"\d,\d")))
     if not rows or (settings.decimal or numerals.parse(with_commas).evident_mark()) == ",":
         return [False] * width
     plain = numerals.is_plain(cells)

@@ -90,7 +90,7 @@ class Interpreter:
     def holds_dates(self, cells: Cells) -> bool:
         if not cells.is_text or numerals.plain_numbers(cells.values[:20], ".") is not None:
             return False
-        return dates.are_dates(cells.texts().filter(~self.absent(cells.values)))
+        return dates.are_dates(cells.texts().filter(pa.array(~self.absent(cells.values))))
 
     def absent(self, texts: Texts) -> Array:
         return numerals.is_marked(texts, [*numerals.MISSING_AMONG_NUMBERS, *self.settings.missing])
@@ -137,7 +137,7 @@ class Interpreter:
         doubt_points = self.decimal is None and self.grid.separator in (";", "\t")
         plain = numerals.plain_numbers(present, "," if doubt_points else self.decimal or ".")
         if plain is not None and not (doubt_points and numerals.matches(cells.values, ",").any()):
-            fractions = self.decimal == "," and bool((plain % 1 > 0).any())
+            fractions = self.decimal == "," and bool((np.floor(plain) < plain).any())
             return Attempt(plain, remarks=("decimal commas",) if fractions else ())
         encoded = present.fill_null("").dictionary_encode()
         return self._attempt_distinct(encoded.dictionary, encoded.indices.to_numpy())
@@ -201,7 +201,7 @@ def _is_text(cells: Cells, attempt: Attempt, strays: Array) -> bool:
     """Whether a column is words or codes, as opposed to numbers with some stray cells."""
     numbers = attempt.values[~np.isnan(attempt.values)]
     words = int(strays.sum())
-    distinct_words = len(cells.texts().filter(strays).unique())
+    distinct_words = len(cells.texts().filter(pa.array(strays)).unique())
     fractions = bool((numbers != np.round(numbers)).any())
     if len(numbers) < words:
         mostly_gaps = len(np.unique(numbers)) > max(distinct_words, 0 if fractions else 10)

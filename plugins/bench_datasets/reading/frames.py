@@ -21,7 +21,9 @@ def read_parquet(path: Path, settings: Settings) -> Grid:
         with pq.ParquetFile(path) as file:
             require_memory(path, 3 * 8 * file.metadata.num_rows * file.metadata.num_columns)
             frame = file.read().to_pandas()
-    except (pa.ArrowException, OSError, UnicodeError) as error:
+    except InputError:
+        raise
+    except (pa.ArrowException, OSError, ValueError, KeyError, TypeError) as error:
         raise InputError(f"{path} cannot be read as Parquet: {error}") from None
     return read_frame(frame, str(path), settings)
 

@@ -52,7 +52,7 @@ class Numerals:
 
     @property
     def ambiguous(self) -> Array:
-        return np.asarray(np.abs(self.point - self.comma) > 0)
+        return np.asarray((self.point < self.comma) | (self.point > self.comma))
 
     def under(self, mark: str) -> Array:
         return self.point if mark == "." else self.comma

@@ -45,7 +45,7 @@ def classify(rows: Sequence[Sequence[str]], missing: Sequence[str] = ()) -> Arra
     lengths = np.array([len(row) for row in rows])
     cells = pa.array([cell for row in rows for cell in row], TEXT).dictionary_encode()
     unusual = ~numerals.is_plain(cells.dictionary)
-    texts = cells.dictionary.filter(unusual)
+    texts = cells.dictionary.filter(pa.array(unusual))
     parsed = numerals.parse(texts)
     tests = {
         Kind.EMPTY: numerals.is_marked(texts, [""]),
