@@ -30,8 +30,8 @@ def feature_summary(relevance: pd.DataFrame, results: pd.DataFrame) -> pd.DataFr
 
     Columns: `dataset point regressor feature decoy`; `count` (repeats); the means `native`,
     `effect` (with its 95% interval `low high`) and `truth`; `stability` (the share of repeats that
-    selected it); `group` and the mean `group_effect`; `decoy_level` (the effect that a single
-    irrelevant feature stays under); `above_decoys` (the share of repeats in which it, or its group,
+    selected it); `group` and the mean `group_effect`; `decoy_level` (the effect that it would stay
+    under, were it irrelevant); `above_decoys` (the share of repeats in which it, or its group,
     exceeded its level); `verdict` ("matters", "cannot be told from a decoy" or "too few repeats";
     "" for a decoy, and without decoys or effects); `note` (set when the model predicts no better
     than the mean).
@@ -48,8 +48,10 @@ def feature_summary(relevance: pd.DataFrame, results: pd.DataFrame) -> pd.DataFr
 
     effect, group_effect = numbers(relevance, "effect"), numbers(relevance, "group_effect")
     draws, level = _decoy_level(model_rows, np.where(decoy, effect, np.nan))
-    chance = _chance_level(results, models)
-    level = np.maximum(level, np.maximum(chance, NEGLIGIBLE))[model]
+    # A category fits noise with each of its levels, which decoys of other columns do not show.
+    freedom = np.fmax(numbers(relevance, "levels")[features.first] - 1, 1)
+    chance = freedom * _chance_level(results, models)[model]
+    level = np.maximum(level[model], np.maximum(chance, NEGLIGIBLE))
 
     # k irrelevant features together gather k features' worth of chance effect.
     groups = Buckets.by(model, keys["group"])
@@ -59,7 +61,7 @@ def feature_summary(relevance: pd.DataFrame, results: pd.DataFrame) -> pd.DataFr
     above = divide(features.count(evidence > level[features.codes]), measured)
 
     judged = ~decoy[features.first] & (draws[model] > 0) & (measured > 0)
-    no_skill = np.isinf(chance[model])
+    no_skill = np.isinf(chance)
     verdicts = {"": ~judged, TOO_FEW: np.isnan(level), MATTERS: above >= MAJORITY}
     _, mean, low, high = mean_interval(features, effect, numbers(results, "overlap")[cell])
     columns = keys | {

@@ -69,6 +69,12 @@ def test_an_irrelevant_group_passes_no_more_often_than_one_feature(summarize, si
     assert together <= alone <= 0.05
 
 
+def test_a_category_of_many_levels_rarely_matters_by_chance(summarize):
+    effect = np.repeat(chance((300, 1, 11), 5).sum(axis=2, keepdims=True), 10, axis=1)
+    table = summarize(effect, chance((300, 10, DECOYS), 6), {"levels": 12}, r2=5 / 6)
+    assert (table.loc[~table["decoy"], "verdict"] == "matters").mean() <= 0.05
+
+
 def test_members_share_their_groups_verdict(summarize):
     member = np.arange(3 + DECOYS) < 2
     grouped = {"group": np.where(member, "g", ""), "group_effect": np.where(member, 0.8, np.nan)}
