@@ -131,6 +131,13 @@ def triangular_solve(
     return solution.T if flipped else solution
 
 
+def triangular_product(L: Floats, B: Floats) -> Floats:
+    """LB by `trmm`, which runs about twice as fast as `trsm`."""
+    view, flipped = fortran_view(B)
+    product: Floats = blas.dtrmm(1.0, L, view, side=flipped, lower=True, trans_a=flipped)
+    return product.T if flipped else product
+
+
 def squared_row_norms(A: Floats) -> Floats:
     """Σⱼ Aᵢⱼ², without a temporary as large as A."""
     norms: Floats = np.einsum("ij,ij->i", A, A)

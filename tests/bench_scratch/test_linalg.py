@@ -20,6 +20,8 @@ def test_products_match_numpy(order):
     assert_allclose(linalg.gram(A, add_to=linalg.gram(A)), np.tril(2 * A.T @ A))
     assert_allclose(linalg.matvec(A, B[:, 0]), A @ B[:, 0])
     assert_allclose(linalg.matmul(A, B), A @ B)
+    assert_allclose(linalg.subtract_from_rows(A.copy(order), A[0]), A - A[0])
+    assert_allclose(linalg.add_outer(linalg.gram(A), A[0], -1.0), np.tril(A[1:].T @ A[1:]))
     assert_allclose(linalg.squared_row_norms(A), (A**2).sum(axis=1))
 
 
@@ -45,6 +47,7 @@ def test_cholesky_family_matches_numpy(order, transpose):
     assert_allclose(linalg.symmetrised(linalg.cholesky_inverse(L)), np.linalg.inv(whole))
     assert_allclose(linalg.log_determinant(L), np.linalg.slogdet(whole)[1])
     assert_allclose(linalg.triangular_inverse(L) @ L, np.eye(5), atol=1e-14)
+    assert_allclose(linalg.triangular_product(L, B), L @ B)
     for right in (B, B[:, 0]):
         expected = np.linalg.solve(L.T if transpose else L, right)
         assert_allclose(linalg.triangular_solve(L, right, transpose=transpose), expected)

@@ -47,8 +47,12 @@ class Design:
         if self.features <= WHOLE_GRAM_FEATURES:
             self._gram = self._whole_gram()
 
+    @property
+    def has_whole_gram(self) -> bool:
+        return self._gram is not None
+
     def has_gram_row(self, feature: int) -> bool:
-        return self._gram is not None or feature in self._rows
+        return self.has_whole_gram or feature in self._rows
 
     def gram_row(self, feature: int) -> Floats:
         """A row of G that has been computed."""

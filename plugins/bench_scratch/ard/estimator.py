@@ -13,8 +13,9 @@ from sklearn.utils._param_validation import Interval
 from bench_scratch.ard.design import Design
 from bench_scratch.ard.fit import Fit
 from bench_scratch.ard.precisions import Outcome, background_fit, dense_fit, sparse_fit
-from bench_scratch.ard.selection import Selection, select
+from bench_scratch.ard.selection import Selection
 from bench_scratch.ard.sparsity import is_arbitrary, leaves_signal, may_leave_signal
+from bench_scratch.ard.stepwise import select
 from bench_scratch.inputs import training_data
 from bench_scratch.linear.estimator import BayesianLinearRegressor
 from bench_scratch.linear.posterior import Posterior

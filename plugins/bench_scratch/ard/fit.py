@@ -40,17 +40,20 @@ class Fit:
     """The Cholesky factor of C or of I + BᵀB, whose determinants are equal."""
     compute_covariance: Callable[[], Covariance]
     """Gives (I + BᵀB)⁻¹."""
+    tuning_freedom: float = 0.0
+    """The degrees of freedom that choosing v from the data used up."""
 
     @property
     def noise_variance(self) -> float:
-        """The σ² that maximises the evidence."""
-        return self.misfit / self.subset.design.freedom
+        """With no freedom used up, this is the σ² that maximises the evidence."""
+        return self.misfit / (self.subset.design.freedom - self.tuning_freedom)
 
     @property
     def log_evidence(self) -> float:
         """ln p(y) = -½(N ln 2πσ² + ln |C| + yᵀC⁻¹y/σ²)."""
-        per_row = math.log(2.0 * math.pi * self.noise_variance) + 1.0
-        return -0.5 * (self.subset.design.freedom * per_row + linalg.log_determinant(self.factor))
+        noise = self.subset.design.freedom * math.log(2.0 * math.pi * self.noise_variance)
+        complexity = linalg.log_determinant(self.factor)
+        return -0.5 * (noise + complexity + self.misfit / self.noise_variance)
 
     @cached_property
     def without_own_prior(self) -> tuple[Floats, Floats]:
@@ -73,6 +76,11 @@ class Subset:
     def fit(self, variances: Floats) -> Fit:
         variances = np.minimum(variances, LARGEST_VARIANCE)
         return self._dual(variances) if self._is_wide else self._primal(variances)
+
+    def squared_effect(self, weights: Floats) -> float:
+        """‖Xw‖²."""
+        product = self._matrix @ weights
+        return float(product @ (product if self._is_wide else weights))
 
     def _primal(self, variances: Floats) -> Fit:
         """w = V^½(I + BᵀB)⁻¹Bᵀy."""
@@ -99,8 +107,8 @@ class Subset:
         roots = np.sqrt(variances)
         B = self._matrix * roots
         factor = linalg.cholesky(linalg.add_to_diagonal(linalg.gram(B.T), 1.0), overwrite=True)
-        whitened = linalg.triangular_solve(factor, B)
-        projections = linalg.triangular_solve(factor, self._vector)
+        inverse = linalg.triangular_inverse(factor)
+        whitened, projections = linalg.triangular_product(inverse, B), inverse @ self._vector
         return Fit(
             self,
             variances,

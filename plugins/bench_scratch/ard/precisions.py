@@ -19,10 +19,10 @@ from bench_scratch.inputs import Floats
 RUNG = 4.0
 """The ratio between the variances that are tried."""
 LARGEST_SIGNAL_TO_NOISE = 1e8
-EM_STEPS = 6
-"""For each update of the variances. A few from equal shares also keep the mixture smooth."""
+FEWEST_EM_STEPS, MOST_EM_STEPS = 6, 100
+"""For each update of the variances. Stopping short keeps a mixture of few weights smooth."""
 PRUNED_PER_ROW, PRUNED_PER_FEATURE = 0.01, 0.2
-"""Limits, in noise variances, on the misfit that dropping features may add."""
+"""Limits, in noise variances, on the squared change in the predictions from dropping features."""
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,7 @@ def background_fit(selection: Selection) -> Fit:
     best = fit_at(signal_to_noise)
     while (signal_to_noise := RUNG * signal_to_noise) < LARGEST_SIGNAL_TO_NOISE:
         fit = fit_at(signal_to_noise)
-        if fit.log_evidence < best.log_evidence + 0.1:
+        if fit.log_evidence < best.log_evidence + 0.5:
             break
         best = fit
     return best
@@ -67,8 +67,10 @@ def background_fit(selection: Selection) -> Fit:
 
 def dense_fit(background: Fit, max_iter: int, tol: float) -> Outcome:
     """Shrink each weight as a prior learned from all of them would, and drop the useless ones."""
-    outcome = _settle(background, ScaleMixture(background).shrinkage, max_iter, tol)
-    return replace(outcome, fit=_pruned(outcome.fit))
+    mixture = ScaleMixture(background)
+    outcome = _settle(background, mixture.shrinkage, max_iter, tol)
+    fit = replace(_pruned(outcome.fit), tuning_freedom=mixture.tuning_freedom)
+    return replace(outcome, fit=fit)
 
 
 class ScaleMixture:
@@ -78,8 +80,13 @@ class ScaleMixture:
     """
 
     def __init__(self, start: Fit) -> None:
+        self.freedom = start.subset.design.freedom
+        self.tuning_freedom = 0.0
+        """2 Σ z² var(shrinkage | z). The sum is how much more the fit follows y than it would at
+        fixed variances, and by Stein's lemma a squared residual falls by twice that."""
         s, z_squared = start.without_own_prior
-        lowest = 0.25 / float(s.max()) * min(1.0, start.subset.design.freedom / len(s))
+        self.steps = min(max(len(s) // 3, FEWEST_EM_STEPS), MOST_EM_STEPS)
+        lowest = 0.25 / float(s.max()) * min(1.0, self.freedom / len(s))
         span = max(float((z_squared / s).max()) / lowest, RUNG)
         self.ladder = lowest * RUNG ** np.arange(-1, math.ceil(math.log(span, RUNG)) + 2)
         self.ladder[0] = lowest / 100
@@ -91,10 +98,12 @@ class ScaleMixture:
         # z ~ N(0, 1 + vs). Dividing by the top rung's exponential keeps one likelihood above 0.
         likelihood = np.exp((shrinkages[-1] - shrinkages) * (0.5 * z_squared))
         likelihood *= np.sqrt(shrinkages)
-        for _ in range(EM_STEPS):
+        for _ in range(self.steps):
             self.shares *= np.dot(likelihood, (1.0 / len(s)) / np.dot(self.shares, likelihood))
-        shrinkages *= likelihood
-        expected: Floats = np.dot(self.shares, shrinkages) / np.dot(self.shares, likelihood)
+        likelihood /= np.dot(self.shares, likelihood)
+        expected: Floats = np.dot(self.shares, likelihood * shrinkages)
+        spread = np.dot(self.shares, likelihood * (shrinkages - expected) ** 2)
+        self.tuning_freedom = min(2.0 * float(spread @ z_squared), self.freedom / 2)
         return expected
 
 
@@ -136,17 +145,18 @@ def _settle(
 
 
 def _pruned(fit: Fit) -> Fit:
-    """Drop the features that matter least. Each alone would raise the misfit by σ²w²/var(w)."""
-    design = fit.subset.design
-    rises = fit.weights**2 / (fit.variances * fit.shrinkage)
-    allowed = min(PRUNED_PER_ROW * design.freedom, PRUNED_PER_FEATURE * len(rises))
-    budget = allowed * fit.noise_variance
-    order = rises.argsort()
-    count = int(rises[order].cumsum().searchsorted(budget))
-    while count:  # Correlated features can matter together though none does alone.
+    """Drop the smallest weights, so long as the predictions hardly move."""
+    design, squares = fit.subset.design, fit.weights**2
+    allowed = min(PRUNED_PER_ROW * design.freedom, PRUNED_PER_FEATURE * len(squares))
+    budget = share = allowed * fit.noise_variance
+    order = squares.argsort()
+    totals = squares[order].cumsum()
+    while count := int(totals.searchsorted(share)):
         rest = np.sort(order[count:])
         smaller = Subset(design, fit.subset.kept[rest]).fit(fit.variances[rest])
-        if smaller.misfit - fit.misfit <= 1.5 * budget:
+        change = fit.weights.copy()
+        change[rest] -= smaller.weights
+        if fit.subset.squared_effect(change) <= budget:
             return smaller
-        count //= 2
+        share = totals[count - 1] / RUNG  # Correlated weights matter together more than alone.
     return fit

@@ -1,4 +1,4 @@
-"""Which features stand out from chance, found one at a time.
+"""Least squares on a set of features that changes one feature at a time.
 
 A feature is judged by two numbers (Tipping and Faul, 2003): s, the squared length of its column
 outside the chosen ones, and q, that part's product with y. Adding it lowers the squared residual
@@ -22,11 +22,8 @@ SMALLEST_RESIDUAL = 1e-13
 """Of yᵀy. A residual found by subtraction is no more exact than this."""
 TIE_BREAK = 1e-7
 """Favours the first of equal columns, where rounding would otherwise choose."""
-PATIENCE = 8.0
-"""How far below its peak the score may fall, in thresholds, with as many features as rows."""
 ROWS_PER_PASS = (8, 32)
 """The fewest and, at first, the most rows of G to compute in one pass over X."""
-MOST_ROUNDS = 10
 
 
 @dataclass(frozen=True)
@@ -50,7 +47,7 @@ class Selection:
         self.q = design.cross.copy()
         self.residual = max(design.y_squares, SMALLEST_RESIDUAL)
         self.freedom = design.freedom
-        self.threshold = 2.0 * math.log(max(np.count_nonzero(design.varies), 1)) + 2.0
+        self.threshold = 2.0 * math.log(max(int(np.count_nonzero(design.varies)), 1)) + 2.0
         """On z². An irrelevant feature passes it in about one fit of ten, whatever M is."""
         self._factor = np.empty((min(design.features, 32), design.features))
         self._projections: list[float] = []
@@ -131,73 +128,9 @@ class Selection:
     def _likely_next(self, feature: int) -> list[int]:
         """Other features whose rows of G are worth computing in the same pass."""
         reductions = self.reductions()
-        hopeful = np.count_nonzero(reductions > 0.7 * self.threshold * self.noise_variance)
+        hopeful = int((reductions > 0.7 * self.threshold * self.noise_variance).sum())
         fewest, most = ROWS_PER_PASS
         count = min(max(hopeful, fewest, len(self.chosen) // 2), max(most, len(self.chosen)))
         ranked = np.argsort(-reductions)[: 2 * count].tolist()
         missing = [j for j in ranked if j != feature and not self.design.has_gram_row(j)]
         return missing[: count - 1]
-
-
-def select(design: Design) -> Selection:
-    """Add features and drop them, in turn, until each chosen one passes the threshold."""
-    selection = Selection(design)
-    patience = PATIENCE * selection.threshold * min(design.features / design.freedom, 2.0)
-    for _ in range(MOST_ROUNDS):
-        before = set(selection.chosen)
-        _add_while_promising(selection, patience)
-        strong = _strong_features(selection)
-        if len(strong) == len(selection.chosen):
-            break
-        selection.keep_only(strong)
-        if set(strong) == before:
-            break
-        patience = 0.0
-    return selection
-
-
-def _add_while_promising(selection: Selection, patience: float) -> None:
-    """Add the best feature while the score, Σ(z² - threshold), is near enough to its peak.
-
-    Features not yet found count as noise and hide one another, so the score can fall before it
-    rises. The higher it has already risen, the less of the patience is spent on that chance.
-    """
-    score = peak = 0.0
-    least_freedom = max(1, selection.design.freedom // 3)
-    while selection.freedom > least_freedom:
-        reductions = selection.reductions()
-        best = int(reductions.argmax())
-        after = max(selection.residual - float(reductions[best]), SMALLEST_RESIDUAL)
-        gain = _z_squared(selection.residual, after, selection.freedom - 1)
-        score += gain - selection.threshold
-        peak = max(peak, score)
-        if gain < 1.0 or (gain < selection.threshold and peak - score > patience - peak):
-            break
-        selection.add(best)
-
-
-def _strong_features(selection: Selection) -> list[int]:
-    """The chosen features that are left after dropping, weakest first, any that fall short."""
-    if not selection.chosen:
-        return []
-    standing = selection.standing()
-    weights, residual = standing.projections.copy(), selection.residual
-    covariance = standing.directions.T @ standing.directions
-    dropped = np.zeros(len(weights))
-    for freedom in range(selection.freedom, selection.design.freedom):
-        rises = weights * weights / (covariance.diagonal() + dropped) + dropped
-        weakest = int(rises.argmin())
-        rise = float(rises[weakest])
-        if _z_squared(residual + rise, residual, freedom) >= selection.threshold:
-            break
-        column = covariance[weakest] / covariance[weakest, weakest]
-        weights -= weights[weakest] * column
-        covariance -= covariance[weakest][:, None] * column
-        residual += rise
-        dropped[weakest] = 2.0  # More than yᵀy, so it is never the weakest again.
-    return [j for j, gone in zip(selection.chosen, dropped.tolist(), strict=True) if not gone]
-
-
-def _z_squared(residual_without: float, residual_with: float, freedom: int) -> float:
-    """The likelihood ratio's form of z², which keeps a Gaussian tail when there are few rows."""
-    return freedom * math.log(residual_without / residual_with)

@@ -25,8 +25,8 @@ def is_arbitrary(selection: Selection) -> bool:
     """Whether too many chosen features beat their best substitute by less than the threshold.
 
     Dropping a feature gives its direction u back to the others: s += (uᵀx)², q += (uᵀx)(uᵀy).
-    Too many is a third of the chosen ones, or one for each hundred others. One weak feature is
-    excused, as the threshold lets one in by chance.
+    Too many is a third of the chosen ones, or one for each hundred others. Chance lets a weak
+    feature in now and then, so one is excused, or two if nothing else was chosen.
     """
     others = selection.candidates()
     if not (selection.chosen and len(others)):
@@ -36,9 +36,23 @@ def is_arbitrary(selection: Selection) -> bool:
     q = along * standing.projections[:, None] + selection.q[others]
     substitute = (q * q / (along * along + selection.s[others])).max(axis=1)
     own = standing.projections**2
+    if len(own) <= 2 and own.max() < 2.0 * bar:
+        return False
+    if _is_near_miss(selection, len(others)):
+        return True
     doubtful = own[own - substitute < bar]
     excused = len(doubtful) > 0 and doubtful.min() < 2.0 * bar
     return bool(len(doubtful) - excused >= min(len(own) / 3, len(others) / 100))
+
+
+def _is_near_miss(selection: Selection, others: int) -> bool:
+    """Whether a feature worth a tenth of the residual fell short only because rows are few.
+
+    With k features chosen, the odds on one more are k times better than on the first.
+    """
+    lenient = selection.threshold - 2.0 * math.log(len(selection.chosen))
+    bar = max(lenient * selection.noise_variance, 0.1 * selection.residual)
+    return others < selection.freedom and bool(selection.reductions().max() > bar)
 
 
 def may_leave_signal(selection: Selection) -> bool:
@@ -69,6 +83,6 @@ def leaves_signal(sparse: Fit, background: Fit) -> bool:
     features, chosen = len(background.weights), len(sparse.weights)
     level = min(0.001, 0.05 * (chosen + 1) / features)
     if background.noise_variance < (1.0 - MATERIAL_SHARE) * sparse.noise_variance:
-        level = max(level, min((10 * chosen + 1) / features**2, 0.1))
+        level = max(level, min((0.3 + 10 * chosen / features) / features, 0.1))
     gain = background.log_evidence - sparse.log_evidence
     return bool(gain > 0 and ndtr(-math.sqrt(2.0 * gain)) < level)

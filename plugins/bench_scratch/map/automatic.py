@@ -44,7 +44,10 @@ class AutomaticSolver:
                 return solution, "cholesky"
             if solution is not None and condition <= REFINABLE:
                 return refine(self.problem, penalty, solution), "refined-cholesky"
-        return refine(self.problem, penalty, self._reduced.solve(penalty)), "refined-qr"
+        solution = self._reduced.solve(penalty)
+        if self._reduced.span is not None and self._reduced.fits_rounding_errors(solution.weights):
+            return self._reduced.solve_damped(penalty), "damped-qr"
+        return refine(self.problem, penalty, solution), "refined-qr"
 
     def spectrum(self) -> Spectrum:
         """From the smaller Gram matrix if its eigenvalues are accurate, and else from an SVD."""

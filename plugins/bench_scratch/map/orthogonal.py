@@ -17,6 +17,8 @@ from bench_scratch.linear.problem import Centred
 from bench_scratch.map.solution import Solution
 
 QR_PANEL = 32
+VISIBLE = 0.01
+"""A change in the predictions, as a share of y's length."""
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,8 @@ class Reduced:
     outside: float
     span: Floats | None
     """Q, an orthonormal basis of X's rows; None when it is the identity."""
+    rounding: Floats
+    """How large each column's rounding errors can be, as a length."""
 
     def solve(self, penalty: float) -> Solution:
         """Among equally good weights this gives the shortest, as they lie within the span."""
@@ -38,6 +42,19 @@ class Reduced:
             weights = self.span @ weights
         covariance = partial(upper_covariance, R, self.span, penalty)
         return Solution.through_means(self.data, weights, covariance, len(R))
+
+    def fits_rounding_errors(self, weights: Floats) -> bool:
+        """Whether the weights are so large that rounding X would visibly change the predictions."""
+        return bool(np.linalg.norm(self.rounding * weights) > VISIBLE * np.linalg.norm(self.data.y))
+
+    def solve_damped(self, penalty: float) -> Solution:
+        """Penalise each weight by λ + rounding², which is what X's rounding errors cost."""
+        roots = np.sqrt(penalty + self.rounding**2)
+        roots[roots == 0] = 1.0  # A constant column's weight is 0 under any penalty.
+        R, projection, _ = triangularise(self.data.X / roots, self.data.y, 1.0)
+        weights = back_substitute(R, projection) / roots
+        covariance = partial(upper_covariance, R * roots)
+        return Solution.through_means(self.data, weights, covariance, len(self.core))
 
     def eigen_projections(self) -> tuple[Floats, Floats]:
         """s² and (Uᵀy)² for X = USVᵀ. Large columns first keep small singular values accurate."""
@@ -57,8 +74,9 @@ def reduce(data: Centred) -> Reduced:
     """
     rows, columns = data.X.shape
     norms = np.sqrt(linalg.squared_row_norms(data.X.T))
-    rounding = EPSILON * (4.0 * math.sqrt(rows + columns) * norms)
-    rounding += EPSILON * math.sqrt(rows) * np.abs(data.x_mean) * (norms > 0)
+    from_arithmetic = math.sqrt(rows + columns) * norms
+    from_storage = math.sqrt(rows * columns) * np.abs(data.x_mean) * (norms > 0)
+    rounding = 4.0 * EPSILON * (from_arithmetic + from_storage)
     divisors = np.where(norms > 0, rounding, 1.0)
 
     X, y, outside = data.X, data.y, 0.0
@@ -66,14 +84,14 @@ def reduce(data: Centred) -> Reduced:
         X, y, outside = triangularise(X, y)
         inverse, singular = lapack.dtrtri(X / divisors)
         if not singular and np.abs(inverse).max() * columns < 1.0:  # This bounds 1/σ from above.
-            return Reduced(data, X, y, outside, None)
+            return Reduced(data, X, y, outside, None, rounding)
 
     U, values, Vt = scipy.linalg.svd(X / divisors, full_matrices=False, check_finite=False)
     rank = np.count_nonzero(values > 1.0)
     projection = y @ U
     outside += float(projection[rank:] @ projection[rank:])
     span, core = _row_space(values[:rank, None] * Vt[:rank] * rounding)
-    return Reduced(data, core, projection[:rank], outside, span)
+    return Reduced(data, core, projection[:rank], outside, span, rounding)
 
 
 def triangularise(X: Floats, y: Floats, penalty: float = 0.0) -> tuple[Floats, Floats, float]:

@@ -1,0 +1,115 @@
+"""The search for the features that stand out from chance."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+from scipy.special import fdtrc
+
+from bench_scratch import linalg
+from bench_scratch.ard.design import Design
+from bench_scratch.ard.selection import COLLINEAR, SMALLEST_RESIDUAL, Selection
+
+PATIENCE = 8.0
+"""How far below its peak the score may fall, in thresholds, with as many features as rows."""
+MOST_ROUNDS = 10
+JOINT_SIGNIFICANCE = 1e-4
+
+
+def select(design: Design) -> Selection:
+    """Search up from no features and, if that leaves signal hidden, down from all of them."""
+    selection = Selection(design)
+    _alternate(selection, PATIENCE * selection.threshold * min(design.features / design.freedom, 2))
+    if design.has_whole_gram and _hides_signal(selection):
+        for feature in selection.candidates().tolist():
+            if selection.s[feature] > COLLINEAR:
+                selection.add(feature)
+        _alternate(selection, patience=0.0)
+    return selection
+
+
+def _alternate(selection: Selection, patience: float) -> None:
+    """Add features and drop them, in turn, until each chosen one passes the threshold."""
+    for _ in range(MOST_ROUNDS):
+        before = set(selection.chosen)
+        _add_while_promising(selection, patience)
+        strong = _strong_features(selection)
+        if len(strong) == len(selection.chosen):
+            break
+        selection.keep_only(strong)
+        if set(strong) == before:
+            break
+        patience = 0.0
+
+
+def _hides_signal(selection: Selection) -> bool:
+    """Whether the other features explain far more together than one by one, by an F test.
+
+    They do when y follows the small difference between two similar columns.
+    """
+    others = selection.candidates()
+    count, spare = len(others), selection.freedom - len(others)
+    if count < 2 or spare < 1:
+        return False
+    overlap = selection.factor.take(others, axis=1)
+    gram = selection.design.gram_of(others)
+    gram -= (overlap.T @ overlap).T
+    try:
+        factor = linalg.cholesky(linalg.add_to_diagonal(gram, COLLINEAR), overwrite=True)
+    except np.linalg.LinAlgError:  # The chosen columns are so alike that only rounding is left.
+        return False
+    projections = linalg.triangular_solve(factor, selection.q[others])
+    together = float(projections @ projections)
+    ratio = (together / count) / (max(selection.residual - together, SMALLEST_RESIDUAL) / spare)
+    return bool(
+        fdtrc(count, spare, ratio) < JOINT_SIGNIFICANCE
+        and together > 1.25 * selection.reductions().sum()
+    )
+
+
+def _add_while_promising(selection: Selection, patience: float) -> None:
+    """Add the best feature while the score, Σ(z² - threshold), is near enough to its peak.
+
+    Features not yet found count as noise and hide one another, so the score can fall before it
+    rises. The higher it has already risen, the less of the patience is spent on that chance.
+    """
+    score = peak = 0.0
+    least_freedom = max(1, selection.design.freedom // 3)
+    while selection.freedom > least_freedom:
+        reductions = selection.reductions()
+        best = int(reductions.argmax())
+        after = max(selection.residual - float(reductions[best]), SMALLEST_RESIDUAL)
+        gain = _z_squared(selection.residual, after, selection.freedom - 1)
+        score += gain - selection.threshold
+        peak = max(peak, score)
+        if gain < 1.0 or (gain < selection.threshold and peak - score > patience - peak):
+            break
+        selection.add(best)
+
+
+def _strong_features(selection: Selection) -> list[int]:
+    """The chosen features that are left after dropping, weakest first, any that fall short."""
+    if not selection.chosen:
+        return []
+    standing = selection.standing()
+    weights, residual = standing.projections.copy(), selection.residual
+    covariance = standing.directions.T @ standing.directions
+    dropped = np.zeros(len(weights))
+    for freedom in range(selection.freedom, selection.design.freedom):
+        rises = weights * weights / (covariance.diagonal() + dropped) + dropped
+        weakest = int(rises.argmin())
+        rise = float(rises[weakest])
+        if _z_squared(residual + rise, residual, freedom) >= selection.threshold:
+            break
+        column = covariance[weakest] / covariance[weakest, weakest]
+        weights -= weights[weakest] * column
+        covariance -= covariance[weakest][:, None] * column
+        residual += rise
+        dropped[weakest] = 2.0  # More than yᵀy, so it is never the weakest again.
+    return [j for j, gone in zip(selection.chosen, dropped.tolist(), strict=True) if not gone]
+
+
+def _z_squared(residual_without: float, residual_with: float, freedom: int) -> float:
+    """The likelihood ratio's form of z², which keeps a Gaussian tail when there are few rows."""
+    return freedom * math.log(residual_without / residual_with)
