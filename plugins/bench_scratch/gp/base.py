@@ -76,7 +76,7 @@ class BaseGP(RegressorMixin, BaseEstimator, ABC):
         posterior, y_scale = fit.posterior, float(self._y_scaling.scale)
         self.relevance_ = np.zeros(self.n_features_in_)
         self.relevance_[self._columns] = np.sqrt(posterior.theta[:-1])
-        self.relevance_[self._x_scaling.constant] = 0.0
+        self.relevance_[self._x_scaling.constant | self._y_scaling.constant] = 0.0
         self.lengthscales_ = self._x_scaling.scale / self.relevance_.clip(1 / LONGEST_LENGTHSCALE)
         self.signal_variance_ = posterior.signal_variance * y_scale * y_scale
         self.noise_variance_ = self.signal_variance_ * float(posterior.theta[-1])

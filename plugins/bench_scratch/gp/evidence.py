@@ -9,7 +9,6 @@ from __future__ import annotations
 import math
 
 import numpy as np
-from numpy.polynomial.chebyshev import chebvander
 from scipy.linalg import blas
 
 from bench_scratch import linalg
@@ -22,7 +21,6 @@ PANEL_ROWS = 48
 """Few enough rows to stay in cache, and enough for matrix products to run at full speed."""
 FEATURES_AT_ONCE = 32
 """Bounds the temporary arrays, whatever the number of features."""
-PROBE_DEGREE = 6
 _ABOVE_DIAGONAL = np.triu(np.ones((PANEL_ROWS, PANEL_ROWS)), 1)
 
 
@@ -86,25 +84,20 @@ class Evidence:
         blas.dger(-1.0, self._whitened_y, along_y, a=v, overwrite_a=True)
         return linalg.matmul(v.T, v) / (2 * self._variance)
 
-    def leftover_effects(self) -> Floats:
-        """For each feature, the χ² that adding a polynomial in it would remove from yᵀA⁻¹y / s².
+    def removable_misfit(self, bases: Floats) -> Floats:
+        """The part of yᵀA⁻¹y / s² that each basis Φ, as a mean function, would remove.
 
-        With the polynomials' values Φ, that is aᵀΦ (ΦᵀA⁻¹Φ)⁻¹ Φᵀa / s². It needs the factor.
+        It is aᵀΦ (ΦᵀA⁻¹Φ)⁻¹ Φᵀa / s². `bases` is bases × functions × rows. It needs the factor.
         """
-        removed = np.empty(self.X.shape[1])
-        for some in linalg.row_blocks(len(removed), PROBE_DEGREE, 2 * FEATURES_AT_ONCE):
-            x = self.X.T[some].copy()
-            x -= x.min(axis=1, keepdims=True)
-            x /= x.max(axis=1, keepdims=True) + EPSILON
-            basis = chebvander(2 * x - 1, PROBE_DEGREE)[..., 1:].transpose(0, 2, 1)
-            columns = basis.reshape(-1, len(self.y)).T
-            whitened = linalg.triangular_solve(self._matrix, columns).T.reshape(basis.shape)
-            gram, scores = whitened @ whitened.transpose(0, 2, 1), whitened @ self._whitened_y
-            # A feature with few distinct values has fewer independent polynomials.
-            gram += 1e-9 * np.einsum("mii,jk->mjk", gram, np.eye(PROBE_DEGREE))
-            coefficients = np.linalg.solve(gram, scores[..., None])[..., 0]
-            removed[some] = (scores * coefficients).sum(axis=1)
-        return removed / self._variance
+        columns = bases.reshape(-1, len(self.y)).T
+        whitened = linalg.triangular_solve(self._matrix, columns).T.reshape(bases.shape)
+        gram, scores = whitened @ whitened.transpose(0, 2, 1), whitened @ self._whitened_y
+        # A feature with few distinct values has fewer independent functions.
+        ridge = 1e-9 * np.einsum("bii->b", gram) + EPSILON
+        gram += ridge[:, None, None] * np.eye(bases.shape[1])
+        coefficients = np.linalg.solve(gram, scores[..., None])[..., 0]
+        removed: Floats = (scores * coefficients).sum(axis=1) / self._variance
+        return removed
 
     def gradient(self) -> Floats:
         """∂loss/∂θᵢ = ½ tr(W ∂A/∂θᵢ), with W = A⁻¹ - aaᵀ/s². It uses up the factor.

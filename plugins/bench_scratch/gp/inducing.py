@@ -11,8 +11,6 @@ from bench_scratch.inputs import Floats
 ROWS_PER_POINT = 20
 """More rows than this barely move a cluster's centre."""
 LLOYD_ROUNDS = 8
-TIE_BREAK = 1e-6
-"""Rows on a grid are equally far from several centres, and rounding must not decide between them."""
 
 
 def cluster_centres(X: Floats, w: Floats, count: int, rng: np.random.RandomState) -> Floats:
@@ -20,7 +18,6 @@ def cluster_centres(X: Floats, w: Floats, count: int, rng: np.random.RandomState
     X, inverse_lengthscales = X[: ROWS_PER_POINT * count], np.sqrt(w)
     points = X * inverse_lengthscales
     Z, rows = X[_spread_out_rows(points, count, rng)], lifted(points)
-    preference = TIE_BREAK * w.max() * np.linspace(0, 1, len(Z))
     for _ in range(LLOYD_ROUNDS):
         centres, sums, members = (
             lifted(Z * inverse_lengthscales),
@@ -28,7 +25,7 @@ def cluster_centres(X: Floats, w: Floats, count: int, rng: np.random.RandomState
             np.zeros(len(Z)),
         )
         for block in linalg.row_blocks(len(X), len(Z)):
-            nearest = (exponents(rows[block], centres) + preference).argmax(axis=1)
+            nearest = exponents(rows[block], centres).argmax(axis=1)
             np.add.at(sums, nearest, X[block])
             np.add.at(members, nearest, 1)
         np.divide(sums, members[:, None], out=Z, where=members[:, None] > 0)

@@ -13,12 +13,12 @@ from scipy.linalg import eigvalsh
 
 from bench_scratch import linalg
 from bench_scratch.gp import newton, quasi_newton
-from bench_scratch.gp.coordinates import LARGEST
 from bench_scratch.gp.evidence import Evidence
 from bench_scratch.gp.kernels import Kernel
 from bench_scratch.gp.newton import Descent
 from bench_scratch.gp.posterior import Fit, profiled_loss
 from bench_scratch.gp.priors import LogNormal, Prior
+from bench_scratch.gp.revival import revived
 from bench_scratch.inputs import Floats
 
 TOLERANCE, ROUGH_TOLERANCE = 0.1, 0.3
@@ -29,21 +29,15 @@ SUBSET_PRIOR = LogNormal(mean=-1.0, variance=16.0)
 """Keeps a subset from switching off a feature that only the full data would show to matter."""
 LEAST_GAIN_PER_ROW = 0.25
 """In nats over pure noise. A subset that gains less may have missed the signal altogether."""
-CLEAR_MISFIT = 25.0
-"""Noise exceeds this χ² of `Evidence.leftover_effects` about 3 times in 10,000."""
 NEARLY_COLLINEAR = 0.02
 """The smallest eigenvalue of the features' correlations."""
 MOST_NEWTON_FEATURES = 300
 """A Newton step costs M³, which is too much where M exceeds both this and N."""
 
 
-def smooth_start(m: int) -> Floats:
-    """Lengthscales of √M, so that typical correlations do not depend on M."""
-    return np.append(np.full(m, 1 / m), 0.1)
-
-
-def rough_start(m: int) -> Floats:
-    return np.append(np.full(m, 4 / m), 0.3)
+def isotropic(m: int, roughness: float = 1.0, g: float = 0.1) -> Floats:
+    """Lengthscales of √(M / roughness), so that typical correlations do not depend on M."""
+    return np.append(np.full(m, roughness / m), g)
 
 
 @dataclass(frozen=True)
@@ -55,7 +49,7 @@ class Search:
     def run(self, X: Floats, y: Floats, restarts: int, rng: np.random.RandomState) -> Fit:
         """The best fit found. The rows must be in random order, since subsets are the first few."""
         starts = self._starts(X, y)
-        first = smooth_start(X.shape[1])
+        first = isotropic(X.shape[1])
         starts += list(first * np.exp(1.5 * rng.standard_normal((restarts, len(first)))))
         evidence = Evidence(X, y, self.kernel)
         best = self._best_descent(evidence, starts, TOLERANCE)
@@ -66,14 +60,15 @@ class Search:
         n, m = len(y) // 3, X.shape[1]
         if n < max(FEWEST_ROWS, FEWEST_ROWS_PER_FEATURE * m):
             # Features that can stand in for one another give the evidence several peaks.
-            return [smooth_start(m), rough_start(m)] if _nearly_collinear(X) else [smooth_start(m)]
+            second = [isotropic(m, roughness=5.0, g=0.003)] if _nearly_collinear(X) else []
+            return [isotropic(m), *second]
         X, y = X[:n], y[:n]
         on_subset = replace(self, prior=SUBSET_PRIOR)
         found = on_subset._best_descent(
             Evidence(X, y, self.kernel), self._starts(X, y), ROUGH_TOLERANCE
         )
         if profiled_loss(float(y @ y), 0.0, n)[0] - found.loss < LEAST_GAIN_PER_ROW * n:
-            return [rough_start(m)]
+            return [isotropic(m, roughness=4.0, g=0.3)]
         return [found.theta]
 
     def _best_descent(self, evidence: Evidence, starts: list[Floats], tolerance: float) -> Descent:
@@ -85,7 +80,7 @@ class Search:
         best = self._descend(evidence, starts[0], tolerance)
         steps += best.iterations
         gain = math.inf
-        while gain > 1 and best.converged and (start := _revived(evidence, best.theta)) is not None:
+        while gain > 1 and best.converged and (start := revived(evidence, best.theta)) is not None:
             retry = self._descend(evidence, start, tolerance)
             steps += retry.iterations
             gain = best.loss - retry.loss
@@ -97,24 +92,6 @@ class Search:
         wide = m > max(n, MOST_NEWTON_FEATURES)
         descend = quasi_newton.descend if wide else newton.descend
         return descend(evidence, self.prior, theta, tolerance, self.max_iter)
-
-
-def _revived(evidence: Evidence, theta: Floats) -> Floats | None:
-    """θ with shorter lengthscales for features on which the residuals still depend, if any do.
-
-    A feature's curved effects enter the covariance as wₘ², wₘ³ and so on. Near wₘ = 0 the gradient
-    cannot see them, which makes a false peak.
-    """
-    w, (n, m) = theta[:-1], evidence.X.shape
-    in_use = 0.2 * float(np.clip(w.max(), 0.1, 5.0))
-    evidence.loss(theta)
-    misfit = evidence.leftover_effects()
-    clear, gross = misfit > CLEAR_MISFIT + 2 * math.log(m), misfit > 0.3 * n
-    # For a feature that is already in use, a mild misfit is the kernel's own: a retry cannot help.
-    missed = clear & (gross | (w < 0.3 * in_use))
-    if not missed.any():
-        return None
-    return np.append(np.where(missed, np.clip(10 * w, in_use, LARGEST), w), theta[-1])
 
 
 def _nearly_collinear(X: Floats) -> bool:

@@ -23,6 +23,9 @@ PILOT_ROWS_PER_POINT, FEWEST_PILOT_ROWS, MOST_PILOT_ROWS = 7, 400, 2000
 """The size of the exact fit that gives the first lengthscales."""
 SUBSET_ROWS_PER_POINT = 50
 """Enough to place the inducing points nearly as well as all the rows would."""
+SEARCH_RESOLUTION = 2.0**-13
+"""In deviations. The search magnifies any change in its input, so it gets rows that are rounded to
+this, which have the same bits whatever their units were. The posterior gets the rows unrounded."""
 
 
 class SparseGPRegressor(BaseGP):
@@ -40,7 +43,7 @@ class SparseGPRegressor(BaseGP):
     max_iter : the most iterations on all the rows.
     random_state : seeds the subsets of rows and the first inducing points.
 
-    The attributes are `GPRegressor`'s; `log_evidence_` is the lower bound.
+    The attributes are `GPRegressor`'s, and `inducing_points_`. `log_evidence_` is the lower bound.
     """
 
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
@@ -68,17 +71,27 @@ class SparseGPRegressor(BaseGP):
     def _learn(self, X: Floats, y: Floats, rng: np.random.RandomState) -> Fit:
         kernel = KERNELS[self.kernel]
         if len(y) <= self.n_inducing:
+            self.inducing_points_ = self._in_own_units(X)
             return Search(kernel, PRIORS[self.prior], self.max_iter).run(X, y, 0, rng)
 
+        found, Z = self._search(_rounded(X), _rounded(y), rng)
+        self.inducing_points_ = self._in_own_units(Z)
+        posterior = Bound(X, y, kernel, found.theta, Z).posterior()
+        return Fit(posterior, found.iterations, found.converged)
+
+    def _search(self, X: Floats, y: Floats, rng: np.random.RandomState) -> tuple[Descent, Floats]:
         theta = self._pilot_theta(X, y, rng)
         Z = cluster_centres(X, theta[:-1], self.n_inducing, rng)
         subset = max(SUBSET_ROWS_PER_POINT * self.n_inducing, 2 * MOST_PILOT_ROWS)
         if len(y) >= 2 * subset:
             rough, Z = self._descend(X[:subset], y[:subset], theta, Z)
             theta = rough.theta
-        found, Z = self._descend(X, y, theta, Z)
-        posterior = Bound(X, y, kernel, found.theta, Z).posterior()
-        return Fit(posterior, found.iterations, found.converged)
+        return self._descend(X, y, theta, Z)
+
+    def _in_own_units(self, Z: Floats) -> Floats:
+        points = np.zeros((len(Z), self.n_features_in_))
+        points[:, self._columns] = Z
+        return self._x_scaling.restore(points)
 
     def _pilot_theta(self, X: Floats, y: Floats, rng: np.random.RandomState) -> Floats:
         rows = np.clip(PILOT_ROWS_PER_POINT * self.n_inducing, FEWEST_PILOT_ROWS, MOST_PILOT_ROWS)
@@ -92,3 +105,7 @@ class SparseGPRegressor(BaseGP):
 
         optimiser = QuasiNewton(objective, len(y), PRIORS[self.prior], least_g=JITTER / 10)
         return optimiser.descend(theta, Z, max(self.tol * len(y), TOLERANCE), self.max_iter)
+
+
+def _rounded(values: Floats) -> Floats:
+    return np.round(values / SEARCH_RESOLUTION) * SEARCH_RESOLUTION

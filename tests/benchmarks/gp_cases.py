@@ -1,0 +1,104 @@
+"""Standardised training and test rows for the Gaussian-process benchmarks."""
+
+import zlib
+from typing import NamedTuple
+
+import numpy as np
+
+
+class Case(NamedTuple):
+    X: np.ndarray
+    y: np.ndarray
+    X_test: np.ndarray
+    y_test: np.ndarray
+    y_scale: float
+
+    def rmse(self, model):
+        return self.y_scale * np.sqrt(np.mean((model.predict(self.X_test) - self.y_test) ** 2))
+
+    def nlpd(self, model):
+        mean, std = model.predict(self.X_test, return_std=True)
+        surprise = 0.5 * ((self.y_test - mean) / std) ** 2 + 0.5 * np.log(2 * np.pi)
+        return np.mean(surprise + np.log(std * self.y_scale))
+
+
+def friedman1(u):
+    return (
+        10 * np.sin(np.pi * u[:, 0] * u[:, 1])
+        + 20 * (u[:, 2] - 0.5) ** 2
+        + 10 * u[:, 3]
+        + 5 * u[:, 4]
+    )
+
+
+def friedman3(u):
+    frequency = 40 * np.pi + 520 * np.pi * u[:, 1]
+    return np.arctan2(frequency * u[:, 2] - 1 / (frequency * (1 + 10 * u[:, 3])), 100 * u[:, 0])
+
+
+def ishigami(u):
+    x = np.pi * (2 * u - 1)
+    return np.sin(x[:, 0]) * (1 + 0.1 * x[:, 2] ** 4) + 7 * np.sin(x[:, 1]) ** 2
+
+
+def equal_sines(u):
+    terms = np.sin(np.linspace(np.pi / 10, np.pi, 8) * (2 * u[:, :8] - 1))
+    return (terms / terms.std(axis=0)).sum(axis=1)
+
+
+def sobol_g(u):
+    a = np.array([0, 0.5, 3, 9, 99, 99])
+    return np.prod((np.abs(4 * u[:, :6] - 2) + a) / (1 + a), axis=1)
+
+
+def network(u):
+    """Every feature matters, the later ones less."""
+    weights = np.random.default_rng(0).normal(size=(u.shape[1], 5))
+    return np.tanh((2 * u - 1) / np.sqrt(1 + np.arange(u.shape[1])) @ weights).sum(axis=1)
+
+
+FUNCTIONS = {
+    "friedman1": friedman1,
+    "friedman3": friedman3,
+    "ishigami": ishigami,
+    "equal-sines": equal_sines,
+    "sobol-g": sobol_g,
+    "network": network,
+    "sine-plus-line": lambda u: np.sin(4 * u[:, 0]) + u[:, 1],
+    "bump": lambda u: np.exp(-8 * ((u[:, :3] - 0.4) ** 2).sum(axis=1)),
+    "sparse-linear": lambda u: u[:, :3] @ [1.0, -0.7, 0.5],
+    "dense-linear": lambda u: u @ np.cos(np.arange(u.shape[1])),
+}
+
+
+def _standardised(X, y, test):
+    X = (X - X[~test].mean(axis=0)) / X[~test].std(axis=0)
+    y_scale = y[~test].std()
+    y = (y - y[~test].mean()) / y_scale
+    return Case(X[~test], y[~test], X[test], y[test], y_scale)
+
+
+def generated(name, n, m, noise, draw=0):
+    """Uniform inputs; `noise` is a share of the function's deviation."""
+    rng = np.random.default_rng([zlib.crc32(name.encode()), n, m, draw])
+    X = rng.random((n + 1000, m))
+    f = FUNCTIONS[name](X)
+    y = f / f.std() + noise * rng.normal(size=len(f))
+    return _standardised(X, y, np.arange(len(y)) >= n)
+
+
+def table(folder, name, split=0, n=None, decoys=0):
+    """A standard split, or else a random tenth held out; cut to `n` rows, widened by decoys."""
+    rows = np.loadtxt(folder / "uci" / f"{name}.csv", delimiter=",", skiprows=1)
+    rng = np.random.default_rng(split)
+    listed = folder / "uci" / "splits" / name / f"test_{split:02}.txt"
+    if listed.exists():
+        test = np.isin(np.arange(len(rows)), np.loadtxt(listed))
+    else:
+        test = rng.permutation(len(rows)) < len(rows) // 10
+    X, y = rows[:, :-1], rows[:, -1]
+    X = np.column_stack([X, *(rng.permutation(X[:, j % X.shape[1]]) for j in range(decoys))])
+    kept = np.ones(len(rows), dtype=bool)
+    if n is not None:
+        kept[rng.permutation(np.flatnonzero(~test))[n:]] = False
+    return _standardised(X[kept], y[kept], test[kept])
