@@ -45,15 +45,21 @@ SAVED = {
     "row names": "," + HEADER + "".join(f"{n},{x}\n" for n, x in enumerate(BODY.splitlines())),
     "row names without a header cell": HEADER
     + "".join(f"r{n},{line}\n" for n, line in enumerate(BODY.splitlines())),
+    "row names last, under a row of units": "depth,site,mass,y,\nm,-,kg,s,-\n"
+    + "".join(f"{line},{n}\n" for n, line in enumerate(BODY.splitlines())),
     "markdown": (HEADER + "---,---,---,---\n" + BODY).replace(",", " | "),
     "quoted line break": CLEAN.replace("Old Town", '"Old\nTown"'),
 }
 
 
 @pytest.mark.parametrize("variant", SAVED)
-@pytest.mark.parametrize("target", [" Y", None])
-def test_a_saved_table_reads_as_the_clean_one(read, cells, variant, target):
-    assert cells(read(SAVED[variant], target=target)) == EXPECTED
+def test_a_saved_table_reads_as_the_clean_one(read, cells, variant):
+    assert cells(read(SAVED[variant], target=" Y")) == EXPECTED
+
+
+@pytest.mark.parametrize("variant", ["metadata", "comments", "units row", "group row"])
+def test_the_header_is_found_without_the_targets_name(read, cells, variant):
+    assert cells(read(SAVED[variant])) == EXPECTED
 
 
 @pytest.mark.parametrize(

@@ -182,7 +182,8 @@ class Head:
         adjacent = group_row and self.lines[header - 1] == self.lines[header] - 1
         for row in (*range(header + 1, first), *([header - 1] if adjacent else [])):
             if len(others := self.rows[row]) == len(names):
-                names = [name or tidy(other) for name, other in zip(names, others, strict=True)]
+                spare = np.where(self.kinds[row, : len(names)] == Kind.MISSING, "", others)
+                names = [name or tidy(str(each)) for name, each in zip(names, spare, strict=True)]
         if len(names) == width - 1 and self._has_row_names(first, width):
             names.insert(0, "")
         return names

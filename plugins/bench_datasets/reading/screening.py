@@ -73,7 +73,7 @@ def _is_identifier(values: Array, words: list[str], is_first: bool, has_header: 
     # "NO" may be nitric oxide and "index" a score, so those must also behave like a row number.
     if words and set(words) <= COUNTER_WORDS:
         return _all_whole(values) and bool((np.diff(values) > 0).all())
-    return bool(COUNTER_WORDS & set(words)) and _counts_rows(values)
+    return bool({*COUNTER_WORDS, "column"} & set(words)) and _counts_rows(values)
 
 
 def _all_whole(values: Array) -> bool:
