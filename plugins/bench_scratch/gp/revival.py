@@ -22,6 +22,7 @@ CLEAR_MISFIT = 22.5
 """Noise exceeds this χ², on six degrees of freedom, once in 1000 times."""
 GROSS_MISFIT_PER_ROW = 0.3
 FEATURES_AT_ONCE = 10
+RUNGS = 4
 
 
 def revived(evidence: Evidence, theta: Floats) -> Floats | None:
@@ -29,7 +30,7 @@ def revived(evidence: Evidence, theta: Floats) -> Floats | None:
     w, (n, m) = theta[:-1], evidence.X.shape
     in_use = 0.2 * float(np.clip(w.max(), 0.1, 5.0))
     faint = w < 0.3 * in_use
-    evidence.loss(theta)
+    loss = evidence.loss(theta)
 
     leaders = _within_one(evidence.X.T[np.argsort(-w)[: TERMS // 2]])
     partners = np.vstack([leaders, _bowl(leaders)])
@@ -44,7 +45,27 @@ def revived(evidence: Evidence, theta: Floats) -> Floats | None:
     if not missed.any():
         return None
     missed &= misfit >= 0.7 * misfit[missed].max()  # Lesser misfits often go with the worst.
-    return np.append(np.where(missed, np.clip(10 * w, in_use, LARGEST), w), theta[-1])
+    shorter = np.maximum(10 * w, in_use)
+    ladder = [
+        np.append(np.where(missed, np.minimum(5**rung * shorter, LARGEST), w), theta[-1])
+        for rung in range(RUNGS)
+    ]
+    return _best_rung(evidence, ladder, loss)
+
+
+def _best_rung(evidence: Evidence, ladder: list[Floats], loss_to_beat: float) -> Floats:
+    """The first dip below `loss_to_beat`, or else the first rung.
+
+    A fast wiggle makes the loss rise before it falls, so the first rung may be too low to hold.
+    """
+    best, dipped = ladder[0], False
+    for theta in ladder:
+        loss = evidence.loss(theta)
+        if loss < loss_to_beat:
+            best, loss_to_beat, dipped = theta, loss, True
+        elif dipped:
+            break
+    return best
 
 
 def _misfits(evidence: Evidence, features: Floats, basis: Callable[[Floats], Floats]) -> Floats:

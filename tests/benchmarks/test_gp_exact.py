@@ -1,0 +1,131 @@
+"""The exact Gaussian process beside GPy and beside the bare LAPACK calls."""
+
+import tracemalloc
+from statistics import geometric_mean
+
+import numpy as np
+import pytest
+from scipy.linalg import lapack
+from sklearn.gaussian_process.kernels import RBF
+
+from bench_scratch.gp import GPRegressor
+from bench_scratch.gp.evidence import Evidence
+from bench_scratch.gp.kernels import rbf
+
+from .gp_cases import generated, table
+
+GENERATED = [
+    ("friedman1", 200, 5, 0.2),
+    ("friedman1", 400, 20, 0.2),
+    ("friedman1", 1000, 10, 0.2),
+    ("friedman1", 2000, 5, 0.2),
+    ("friedman3", 300, 4, 0.3),
+    ("ishigami", 250, 3, 0.1),
+    ("ishigami", 1000, 6, 0.1),
+    ("equal-sines", 350, 8, 0.1),
+    ("sobol-g", 300, 6, 0.1),
+    ("network", 250, 8, 0.1),
+    ("network", 400, 12, 0.2),
+    ("network", 1000, 5, 0.2),
+    ("network", 300, 50, 0.2),
+    ("sine-plus-line", 500, 4, 0.1),
+    ("bump", 600, 6, 0.3),
+    ("sparse-linear", 300, 12, 0.3),
+    ("dense-linear", 200, 10, 0.5),
+]
+TABLES = [
+    ("yacht", 18, None),
+    ("yacht", 19, None),
+    ("energy", 19, None),
+    ("concrete", 19, None),
+    ("kin8nm", 19, 600),
+    ("power-plant", 19, 600),
+]
+STOPPED_SHORT = 5
+"""Nats. A peer that gives up this early is quick for the wrong reason, so its time is left out."""
+
+
+def test_fit_beside_gpy(side_by_side, target, public_data):
+    cases = {
+        f"{name} {n} × {m}": generated(name, n, m, noise, 1) for name, n, m, noise in GENERATED
+    }
+    large = [name for name, case in cases.items() if len(case.y) >= 1000]
+    cases |= {f"{name} split {i}": table(public_data, name, i, n) for name, i, n in TABLES}
+    speed_ups, leads = {}, []
+    for name, case in cases.items():
+        speed_up, lead = _compare(side_by_side, name, case)
+        leads.append(lead)
+        target(f"GP fit, {name}: log evidence above GPy's", lead)
+        if lead <= STOPPED_SHORT:
+            speed_ups[name] = speed_up
+            target(f"GP fit, {name}: speed-up", speed_up, at_least=3)
+    target("GP fit: mean speed-up", geometric_mean(speed_ups.values()), at_least=15)
+    target(
+        "GP fit, generated from N = 1000: mean speed-up",
+        geometric_mean(speed_ups[name] for name in large if name in speed_ups),
+        at_least=30,
+    )
+    target("GP fit: share within 1 nat of GPy", np.mean(np.array(leads) >= -1), at_least=0.9)
+
+
+def _compare(side_by_side, name, case):
+    """The default's speed-up, and the lead of plain evidence maximisation in nats."""
+    peer = pytest.importorskip("bench_gpy").ExactGP()
+    seconds = side_by_side(
+        f"GP fit, {name}",
+        seconds=0.5,
+        ours=lambda: GPRegressor().fit(case.X, case.y),
+        gpy=lambda: peer.fit(case.X, case.y),
+    )
+    lead = GPRegressor(prior=None).fit(case.X, case.y).log_evidence_ - peer.log_evidence_
+    return seconds["gpy"] / seconds["ours"], lead
+
+
+@pytest.mark.parametrize(("n", "m"), [(1000, 5), (1000, 20), (2000, 20)])
+def test_value_and_gradient_beside_lapack(side_by_side, target, n, m):
+    case = generated("friedman1", n, m, 0.2)
+    evidence, theta = Evidence(case.X, case.y, rbf), np.append(np.full(m, 1 / m), 0.1)
+    A = np.asfortranarray(RBF(np.sqrt(m))(case.X) + 0.1 * np.eye(n))
+    work = A.copy(order="F")
+
+    def bare():
+        work[...] = A
+        lapack.dpotrf(work, lower=True, clean=False, overwrite_a=True)
+        lapack.dpotri(work, lower=True, overwrite_c=True)
+
+    name = f"GP value and gradient, {n} × {m}"
+    seconds = side_by_side(
+        name,
+        ours=lambda: (evidence.loss(theta), evidence.gradient()),
+        lapack=bare,
+        refill=lambda: np.copyto(work, A),
+    )
+    ratio = seconds["ours"] / (seconds["lapack"] - seconds["refill"])
+    target(f"{name}: time over potrf + potri", ratio, at_most=1.25)
+
+
+@pytest.mark.parametrize(("n", "m"), [(1000, 5), (1000, 200), (10_000, 5)])
+def test_peak_memory(target, n, m):
+    case = generated("friedman1", n, m, 0.2)
+    tracemalloc.start()
+    model = GPRegressor().fit(case.X, case.y)
+    model.predict(case.X_test, return_std=True)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    target(f"GP fit, {n} × {m}: peak memory in N×N arrays", peak / (8 * n * n), at_most=3)
+    target(f"GP fit, {n} × {m}: RMSE over the noise", case.rmse(model) / 0.2, at_most=1.1)
+
+
+@pytest.mark.parametrize("rows", [1, 100_000])
+def test_predict_beside_gpy(side_by_side, target, rows):
+    case = generated("friedman1", 300, 10, 0.2)
+    ours = GPRegressor().fit(case.X, case.y)
+    peer = pytest.importorskip("bench_gpy").ExactGP().fit(case.X, case.y)
+    X = np.random.default_rng(0).uniform(-1.7, 1.7, (rows, 10))
+    name = f"GP predict, {rows} rows"
+    seconds = side_by_side(
+        name,
+        ours=lambda: ours.predict(X, return_std=True),
+        gpy=lambda: peer.predict(X, return_std=True),
+    )
+    target(f"{name}: speed-up", seconds["gpy"] / seconds["ours"], at_least=1)
