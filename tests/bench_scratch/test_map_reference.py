@@ -114,3 +114,15 @@ def test_refinement_spans_many_blocks_of_rows():
     x = np.tile(np.arange(21.0), 1000)
     y = powers(x, 7).sum(axis=1) + np.repeat(np.tile([1e6, -1e6], 500), 21)
     assert min(digits(w, np.ones(8)) for w in polynomial_fits(x, y, 7)) >= 14
+
+
+def test_a_quintic_whose_weights_fall_tenfold():
+    x, exact = np.arange(21.0), 10.0 ** -np.arange(6)
+    y = np.round(powers(x, 5) @ exact, 5)
+    assert min(digits(w, exact) for w in polynomial_fits(x, y, 5)) >= 12
+
+
+def test_a_line_through_the_origin():
+    x = np.arange(60.0, 71.0)
+    model = MAPRegressor(0, fit_intercept=False).fit(x[:, None], x + 70)
+    assert digits(model.coef_, 251 / 121) >= 15

@@ -1,4 +1,4 @@
-"""Least squares on a set of features that changes one feature at a time.
+"""Least squares on a set of features that grows and shrinks.
 
 A feature is judged by two numbers (Tipping and Faul, 2003): s, the squared length of its column
 outside the chosen ones, and q, that part's product with y. Adding it lowers the squared residual
@@ -49,7 +49,7 @@ class Selection:
         self.freedom = design.freedom
         self.threshold = 2.0 * math.log(max(int(np.count_nonzero(design.varies)), 1)) + 2.0
         """On z². An irrelevant feature passes it in about one fit of ten, whatever M is."""
-        self._factor = np.empty((min(design.features, 32), design.features))
+        self._factor = np.empty((0, design.features))
         self._projections: list[float] = []
         self._preference = 1.0 - np.arange(design.features) * (TIE_BREAK / design.features)
         self._standing: Standing | None = None
@@ -94,7 +94,7 @@ class Selection:
         """One step of Cholesky: f = (g - FᵀFⱼ)/√sⱼ, s -= f², q -= f qⱼ/√sⱼ."""
         count = len(self.chosen)
         if count == len(self._factor):
-            self._factor = np.vstack([self._factor, np.empty_like(self._factor)])
+            self._factor = np.concatenate([self._factor, np.empty((count + 16, len(self.s)))])
         if not self.design.has_gram_row(feature):
             self.design.gram_rows(np.array([feature, *self._likely_next(feature)]))
         earlier, row = self._factor[:count], self._factor[count]
@@ -105,11 +105,22 @@ class Selection:
         row.put(self.chosen, 0.0)  # But for rounding they are, and L must be triangular.
         self.s -= row * row
         self.q -= projection * row
-        self.chosen.append(feature)
-        self._projections.append(projection)
-        self.residual = max(self.residual - projection**2, SMALLEST_RESIDUAL)
-        self.freedom -= 1
-        self._standing = None
+        self._record([feature], [projection])
+
+    def add_all(self, features: list[int]) -> None:
+        """The same step for a block of features, none of them collinear with the rest."""
+        if not features:
+            return
+        block = np.array(features)
+        rows = self.design.gram_rows(block) - self.factor.take(block, axis=1).T @ self.factor
+        lower = linalg.cholesky(rows.take(block, axis=1).T, overwrite=True)
+        rows = linalg.triangular_solve(lower, rows, overwrite=True)
+        rows[:, self.chosen], rows[:, block] = 0.0, lower.T
+        projections = linalg.triangular_solve(lower, self.q[block])
+        self._factor = np.concatenate([self.factor, rows])
+        self.s -= linalg.squared_row_norms(rows.T)
+        self.q -= projections @ rows
+        self._record(features, projections.tolist())
 
     def keep_only(self, features: list[int]) -> None:
         """Undo the additions back to the first that is not wanted, and redo the wanted ones."""
@@ -122,8 +133,14 @@ class Selection:
         self.freedom += len(rows)
         del self.chosen[count:], self._projections[count:]
         self._standing = None
-        for feature in features[count:]:
-            self.add(feature)
+        self.add_all(features[count:])
+
+    def _record(self, features: list[int], projections: list[float]) -> None:
+        self.chosen += features
+        self._projections += projections
+        self.residual = max(self.residual - math.hypot(*projections) ** 2, SMALLEST_RESIDUAL)
+        self.freedom -= len(features)
+        self._standing = None
 
     def _likely_next(self, feature: int) -> list[int]:
         """Other features whose rows of G are worth computing in the same pass."""

@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 
 import numpy as np
-from scipy.special import fdtrc
 
 from bench_scratch import linalg
 from bench_scratch.ard.design import Design
@@ -14,23 +13,14 @@ from bench_scratch.ard.selection import COLLINEAR, SMALLEST_RESIDUAL, Selection
 PATIENCE = 8.0
 """How far below its peak the score may fall, in thresholds, with as many features as rows."""
 MOST_ROUNDS = 10
-JOINT_SIGNIFICANCE = 1e-4
 
 
 def select(design: Design) -> Selection:
-    """Search up from no features and, if that leaves signal hidden, down from all of them."""
-    selection = Selection(design)
-    _alternate(selection, PATIENCE * selection.threshold * min(design.features / design.freedom, 2))
-    if design.has_whole_gram and _hides_signal(selection):
-        for feature in selection.candidates().tolist():
-            if selection.s[feature] > COLLINEAR:
-                selection.add(feature)
-        _alternate(selection, patience=0.0)
-    return selection
-
-
-def _alternate(selection: Selection, patience: float) -> None:
     """Add features and drop them, in turn, until each chosen one passes the threshold."""
+    selection = Selection(design)
+    if design.has_whole_gram and design.features < design.freedom:
+        selection.add_all(_indispensable(design, selection.threshold))
+    patience = PATIENCE * selection.threshold * min(design.features / design.freedom, 2.0)
     for _ in range(MOST_ROUNDS):
         before = set(selection.chosen)
         _add_while_promising(selection, patience)
@@ -41,31 +31,24 @@ def _alternate(selection: Selection, patience: float) -> None:
         if set(strong) == before:
             break
         patience = 0.0
+    return selection
 
 
-def _hides_signal(selection: Selection) -> bool:
-    """Whether the other features explain far more together than one by one, by an F test.
+def _indispensable(design: Design, threshold: float) -> list[int]:
+    """The features that pass the threshold even beside all the others.
 
-    They do when y follows the small difference between two similar columns.
+    Starting from them saves steps, and finds those that matter only together, as when y follows
+    the small difference between two similar columns.
     """
-    others = selection.candidates()
-    count, spare = len(others), selection.freedom - len(others)
-    if count < 2 or spare < 1:
-        return False
-    overlap = selection.factor.take(others, axis=1)
-    gram = selection.design.gram_of(others)
-    gram -= (overlap.T @ overlap).T
-    try:
-        factor = linalg.cholesky(linalg.add_to_diagonal(gram, COLLINEAR), overwrite=True)
-    except np.linalg.LinAlgError:  # The chosen columns are so alike that only rounding is left.
-        return False
-    projections = linalg.triangular_solve(factor, selection.q[others])
-    together = float(projections @ projections)
-    ratio = (together / count) / (max(selection.residual - together, SMALLEST_RESIDUAL) / spare)
-    return bool(
-        fdtrc(count, spare, ratio) < JOINT_SIGNIFICANCE
-        and together > 1.25 * selection.reductions().sum()
-    )
+    gram = linalg.add_to_diagonal(design.gram_of(np.arange(design.features)), COLLINEAR)
+    inverse = linalg.triangular_inverse(linalg.cholesky(gram, overwrite=True), overwrite=True)
+    projections = inverse @ design.cross
+    residual = max(design.y_squares - float(projections @ projections), SMALLEST_RESIDUAL)
+    s = 1.0 / linalg.squared_row_norms(inverse.T)
+    least_rise = residual * math.expm1(threshold / (design.freedom - design.features))
+    passes = ((projections @ inverse) ** 2 * s > least_rise) & (s > 10 * COLLINEAR)
+    features: list[int] = passes.nonzero()[0].tolist()
+    return features
 
 
 def _add_while_promising(selection: Selection, patience: float) -> None:
@@ -74,7 +57,8 @@ def _add_while_promising(selection: Selection, patience: float) -> None:
     Features not yet found count as noise and hide one another, so the score can fall before it
     rises. The higher it has already risen, the less of the patience is spent on that chance.
     """
-    score = peak = 0.0
+    so_far = _z_squared(1.0, selection.residual, selection.freedom)
+    score = peak = max(so_far - selection.threshold * len(selection.chosen), 0.0)
     least_freedom = max(1, selection.design.freedom // 3)
     while selection.freedom > least_freedom:
         reductions = selection.reductions()

@@ -54,13 +54,6 @@ class Covariance:
             return cls(root)
         return cls(root, span, 1.0 / penalty)
 
-    def times(self, vector: Floats) -> Floats:
-        """Cv."""
-        product = self.root @ (vector @ self.root)
-        if self.span is not None:
-            product += self.prior_variance * _outside(self.span, vector)
-        return product
-
     def of_rows(self, rows: Floats) -> Floats:
         """xᵀCx for each row, as a sum of squares, so that it cannot be negative."""
         variances = linalg.squared_row_norms(rows @ self.root)

@@ -28,13 +28,14 @@ def refine(problem: Problem, penalty: float, solution: Solution) -> Solution:
 
     [w, b] is held as a value and a tail, so that rounding the large weights spoils no small one.
     """
-    covariance, centre = solution.compute_covariance(), solution.centre
+    # The root alone keeps the steps within X's row space. Outside it there is only rounding.
+    root, centre = solution.compute_covariance().root, solution.centre
     units = _units(problem)
     value = previous = np.append(solution.weights, solution.intercept)
     tail, previous_length = np.zeros_like(value), math.inf
     for _ in range(MOST_STEPS):
         gradient, residual_sum = _gradient(problem, value, tail, units)
-        step = covariance.times(gradient - penalty * value[:-1] - centre * residual_sum)
+        step = root @ ((gradient - penalty * value[:-1] - centre * residual_sum) @ root)
         step = np.append(step, residual_sum / len(problem.y) - centre @ step)
         length = float(np.abs(units[:-1] * step).max())
         if not length < previous_length:  # The last step did not help.
