@@ -7,7 +7,7 @@ from itertools import islice
 import pandas as pd
 
 from bench.report import text
-from bench.report.overview import MOST_DRAWN, Overview, Problem
+from bench.report.overview import MOST_DRAWN, Overview, Problem, without_threads
 
 MOST_VALUES = 40
 _SLICES_OF_A_BLOCK = 3
@@ -54,11 +54,11 @@ def thread_slices(overview: Overview, problems: Sequence[Problem]) -> Iterator[S
     results = overview.results
     for problem in problems if results["threads"].nunique() > 1 else ():
         cells = results[results["dataset"] == problem.dataset]
-        place = problem.point.rpartition("threads=")[0]
-        cells = cells[cells["point"] == place + "threads=" + cells["threads"].astype(str)]
+        place = without_threads(problem.point)
+        points = [p for p in cells["point"].unique() if without_threads(p) == place]
+        cells = cells[cells["point"].isin(points)]
         cells = cells[cells["regressor"].isin(problem.regressors[:MOST_DRAWN])]
-        title = text.name(problem.dataset) + f" at {place.rstrip(', ')}" * bool(place)
-        yield from _slices(cells.assign(line=cells["regressor"]), "threads", [], title)
+        yield from _slices(cells.assign(line=cells["regressor"]), "threads", [], problem.title)
 
 
 def _slices(cells: pd.DataFrame, axis: str, axes: Sequence[str], title: str) -> Iterator[Slice]:

@@ -34,6 +34,8 @@ class Selection:
 
 def select(problem: Problem, most: int, regressors: int) -> Selection | None:
     """The features that the truth or any model rates highest, and the largest of the rest."""
+    if not problem.is_about_relevance:
+        return None
     models = {
         regressor: own
         for regressor, own in problem.features.items()
@@ -139,7 +141,7 @@ def weight_table(problem: Problem, most: int, regressors: int, deviations: bool)
 
 
 def is_about_weights(problem: Problem) -> bool:
-    """Whether they are those of a basis, or few enough to read in a suite that asks to score them."""
+    """Whether they are a basis's, or few enough to read in a suite that asks to score them."""
     overview, features = problem.overview, problem.cells["m"].iloc[0]
     if features == 1:
         return any(len(own["names"]) > 1 for own in problem.details("weights").values())

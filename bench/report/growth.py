@@ -1,13 +1,15 @@
 """Tables of how cost grows with N and M, and of where one regressor overtakes another."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from string import ascii_lowercase
 
 import pandas as pd
 
-from bench.analysis.columns import COSTS
-from bench.analysis.sweeps import is_swept
+from bench.analysis.columns import COSTS, TIMES
+from bench.analysis.scaling import crossovers
+from bench.analysis.sweeps import is_swept, sweep_costs
 from bench.report import text
 from bench.report.overview import Overview, Row, rows
 from bench.report.scores import CACHED, NOISY
@@ -36,6 +38,14 @@ class Sweep:
     @property
     def letter(self) -> str:
         return self.axis.upper()
+
+    def measured(self, quantity: str) -> list[Row]:
+        """The rows of `sweep_costs` that have a cost."""
+        return [
+            row
+            for row in rows(sweep_costs(self.cells, quantity))
+            if (row.axis, row.hardware) == (self.axis, self.hardware) and row.repeats
+        ]
 
 
 def sweeps(overview: Overview, most: int, regressors: int) -> tuple[list[Sweep], list[str]]:
@@ -79,7 +89,7 @@ def exponent(law: Row) -> str:
 
 
 def bound(law: Row) -> str:
-    return f"{law.limit} at {text.size(law.limit_size)}" if law.limit else ""
+    return f"{law.limit} at {law.axis.upper()} = {text.size(law.limit_size)}" if law.limit else ""
 
 
 def scaling_table(sweep: Sweep) -> Table:
@@ -100,14 +110,25 @@ def scaling_table(sweep: Sweep) -> Table:
     for quantity, header in COST_NAMES.items():
         columns.append((header, [_law(own.get(quantity), letters) for own in series.values()]))
     firsts = [next(iter(own.values())) for own in series.values()]
-    iterations = [_iterations(law) for law in firsts]
+    seconds = {(row.regressor, row.size): row.cost for row in sweep.measured(TIMES[0])}
+    sizes = [(law.size_min, law.size_max) for law in firsts]
+    times = [
+        [1000 * seconds.get((law.regressor, size), math.nan) for size in ends]
+        for law, ends in zip(firsts, sizes, strict=True)
+    ]
+    columns.append((f"{sweep.letter} fitted", [_change(ends, text.size) for ends in sizes]))
+    columns.append(("median fit ms", [_change(ends, text.number) for ends in times]))
+    iterations = [_change((law.iterations_first, law.iterations_last), text.size) for law in firsts]
     if any(entry.text for entry in iterations):
         columns.append(("iterations", iterations))
     notes = [f"({letter}) {remark}" for remark, letter in letters.items()]
     limits = {law.regressor: bound(law) for law in firsts if law.limit}
-    notes += [f"{text.name(label)}: {limit}, a bound." for label, limit in limits.items()]
+    notes += [
+        f"{text.name(label)}: {limit}; only smaller sizes count." for label, limit in limits.items()
+    ]
     notes += text.left_out(len(sweep.regressors), sweep.total, "regressors", "scaling.csv")
-    return from_columns(f"{sweep.place}: exponent of {sweep.letter} (95%)", columns, notes)
+    title = f"{sweep.place}: exponents of {sweep.letter}, with 95% intervals"
+    return replace(from_columns(title, columns, notes), together=len(columns) - 1 - len(COSTS))
 
 
 def _law(law: Row | None, letters: dict[str, str]) -> Entry:
@@ -123,15 +144,12 @@ def _law(law: Row | None, letters: dict[str, str]) -> Entry:
     return Entry(exponent(law), law.exponent, own)
 
 
-def _iterations(law: Row) -> Entry:
-    ends = (law.iterations_first, law.iterations_last)
+def _change(ends: Sequence[float], spell: Callable[[float], str]) -> Entry:
     known = not any(map(math.isnan, ends))
-    return Entry(" → ".join(map(text.size, ends)) if known else "", ends[1])
+    return Entry(" → ".join(map(spell, ends)) if known else "", ends[1])
 
 
 def turning_points(found: list[Sweep], quantities: list[str]) -> list[tuple[Sweep, Row]]:
-    from bench.analysis.scaling import crossovers
-
     return [
         (sweep, row)
         for sweep in found
@@ -147,7 +165,7 @@ def crossover_table(turns: list[tuple[Sweep, Row]], most: int) -> Table | None:
             regressor_entry(row.overtakes),
             Entry(COST_NAMES[row.quantity]),
             Entry(sweep.place),
-            Entry(overtaking_size(sweep, row), row.size),
+            Entry(_overtaking_size(sweep, row), row.size),
         ]
         for sweep, row in turns[:most]
     ]
@@ -156,6 +174,11 @@ def crossover_table(turns: list[tuple[Sweep, Row]], most: int) -> Table | None:
     return Table("Crossovers", headers, body, notes) if body else None
 
 
-def overtaking_size(sweep: Sweep, row: Row) -> str:
+def overtaking(sweep: Sweep, row: Row) -> str:
+    pair = f"{text.name(row.regressor)} overtakes {text.name(row.overtakes)}"
+    return f"{pair} near {_overtaking_size(sweep, row)}"
+
+
+def _overtaking_size(sweep: Sweep, row: Row) -> str:
     rounded = float(f"{row.size:.2g}")
     return f"{sweep.letter} = {text.size(rounded)} ({text.size(row.low)}–{text.size(row.high)})"

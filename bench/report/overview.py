@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from functools import cached_property
 from types import SimpleNamespace
@@ -11,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from bench.analysis.buckets import Buckets
-from bench.analysis.columns import COSTS, Metrics, numbers
+from bench.analysis.columns import COSTS, Metrics, is_ok, numbers
 from bench.analysis.intervals import summarize
 from bench.analysis.ranking import paired_differences
 from bench.analysis.relevance import feature_summary
@@ -36,7 +37,12 @@ def rows(frame: pd.DataFrame) -> list[Row]:
 
 
 def problem_title(dataset: str, point: str) -> str:
-    return name(dataset) + (f" at {name(point)}" if point else "")
+    place = without_threads(point)
+    return name(dataset) + (f" at {name(place)}" if place else "")
+
+
+def without_threads(point: str) -> str:
+    return re.sub(r"(^|, )threads=\d+$", "", point)
 
 
 class Overview:
@@ -58,17 +64,29 @@ class Overview:
         """The first ranked metric that has a value, among those with this need."""
         for metric, about in self.metrics.items():
             suits = about["ranked"] and (need is None or need in about["needs"])
-            if suits and not np.isnan(numbers(self.results, metric)).all():
+            if suits and self._has_a_value(metric):
                 return metric
         return None
 
     @cached_property
     def main_metric(self) -> str | None:
-        return self.run.deciding_metric or self.first_ranked()
+        """The one that orders the tables and names the winners."""
+        deciding = self.run.deciding_metric
+        return deciding if deciding and self._has_a_value(deciding) else self.first_ranked()
+
+    def _has_a_value(self, metric: str) -> bool:
+        return not np.isnan(numbers(self.results, metric)[is_ok(self.results)]).all()
+
+    def ranking(self, metric: str | None) -> list[Row]:
+        """Across datasets, where there are several of them and rivals to rank."""
+        if self.results["family"].nunique() < 2:
+            return []
+        ranked = rows(self.run.ranking[self.run.ranking["metric"] == metric])
+        return ranked if len(ranked) > 1 and max(row.datasets for row in ranked) > 1 else []
 
     @cached_property
     def headline(self) -> pd.DataFrame:
-        """The cells that stand for each dataset: of a sweep, those with most rows, then features."""
+        """The cells that stand for each dataset: of a sweep, the largest by N and then by M."""
         results = self.results
         if not results["point"].any():
             return results
@@ -102,8 +120,8 @@ class Overview:
 
 
 def unswept(problems: list[Problem]) -> list[Problem]:
-    """Those worth a look at single fits: a sweep is there for its trend, unless there is no other."""
-    return [problem for problem in problems if not problem.swept] or problems
+    """Those worth a look at single fits. A sweep is there for its trend."""
+    return [problem for problem in problems if not problem.swept] or problems[:1]
 
 
 class Problem:
@@ -122,13 +140,21 @@ class Problem:
     def entered(self) -> list[str]:
         return list(self.cells["regressor"].unique())
 
+    @cached_property
+    def is_about_relevance(self) -> bool:
+        """False where time is the subject, and nothing scores or judges the features."""
+        scored = any("truth" in about["needs"] for about in self.overview.metrics.values())
+        return scored or bool(self.decoys) or not self.cells["timed"].any()
+
     def standings(self, metric: str | None) -> list[Row]:
-        """The top of `paired_differences`, the leader first."""
+        """The rows of `paired_differences`: all for the main metric, else those needed to show."""
         if metric is None:
             return []
         if metric not in self._standings:
             table = paired_differences(self.cells, {metric: self.overview.metrics[metric]})
-            self._standings[metric] = rows(table.head(MOST_TABULATED))
+            if len(table) > MOST_TABULATED and metric != self.overview.main_metric:
+                table = table[(table.index == 0) | table["regressor"].isin(self.regressors)]
+            self._standings[metric] = rows(table)
         return self._standings[metric]
 
     @cached_property

@@ -1,7 +1,7 @@
 """Tables of accuracy and cost on each dataset, and of ranks across datasets."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -11,7 +11,7 @@ from bench.analysis.columns import COSTS, MEMORY, TIMES, is_ok, numbers
 from bench.analysis.ranking import BEST, CANNOT_TELL
 from bench.messages import counted
 from bench.report import text
-from bench.report.overview import MOST_TABULATED, Overview, Problem, Row, rows
+from bench.report.overview import MOST_TABULATED, Overview, Problem, Row
 from bench.report.table import Column, Entry, Table, from_columns, regressor_entry
 
 LEADS, TIED, CACHED, NOISY = "*", "=", "†", "~"
@@ -33,7 +33,7 @@ def legend(tables: Sequence[Table]) -> str:
 def explanation(overview: Overview) -> str:
     results = overview.results
     spread = "Means ± 95% intervals." if results["repeat"].any() else "One repeat, so no intervals."
-    untimed = " Outside a sweep, a time is one sample, not a careful timing."
+    untimed = " Outside a sweep, each fit is timed only once."
     swept = " A sweep is shown at its largest size."
     return spread + untimed * (not results["timed"].all()) + swept * bool(results["sweep"].any())
 
@@ -81,6 +81,8 @@ def _shape(problem: Problem) -> str:
             low, high = int(np.nanmin(sizes)), int(np.nanmax(sizes))
             parts.append(f"{low:,} to " * (low < high) + counted(high, noun))
     parts += [counted(problem.decoys, "decoy")] * bool(problem.decoys)
+    if len(problem.overview.run.info["threads"]) > 1:
+        parts.append(counted(cells["threads"].iloc[0], "thread"))
     return ", ".join([*parts, counted(cells["repeat"].nunique(), "repeat")])
 
 
@@ -120,48 +122,38 @@ def difference_table(problem: Problem) -> Table | None:
             Entry(str(row.failed), row.failed),
             Entry(row.verdict),
         ]
-        for i, row in enumerate(standings)
+        for i, row in enumerate(standings[:MOST_TABULATED])
     ]
     headers = ["regressor", str(metric), "worse by", "paired repeats", "failed", "verdict"]
     title = f"{problem.title}: paired differences from {text.name(standings[0].regressor)}"
     note = "The differences are taken repeat by repeat. Their 95% intervals hold all at once."
-    return Table(title, headers, body, [note])
-
-
-def rankings(overview: Overview) -> Iterator[tuple[str, list[Row]]]:
-    """The top of each metric's ranking, where there are several datasets and rivals to rank."""
-    if overview.results["family"].nunique() < 2:
-        return
-    ranking = overview.run.ranking
-    for metric in overview.metrics:
-        ranked = rows(ranking[ranking["metric"] == metric].head(MOST_TABULATED))
-        if len(ranked) > 1 and max(row.datasets for row in ranked) > 1:
-            yield metric, ranked
+    more = text.left_out(len(body), len(standings), "regressors", "results.csv")
+    return Table(title, headers, body, [note, *more])
 
 
 def rank_table(overview: Overview, most: int) -> Table | None:
-    by_metric = dict(rankings(overview))
-    if not by_metric:
-        return None
-    first = by_metric.get(overview.main_metric or "", [])
-    everyone = [row.regressor for ranked in (first, *by_metric.values()) for row in ranked]
-    shown = list(dict.fromkeys(everyone))[:most]
+    first = [row.regressor for row in overview.ranking(overview.main_metric)]
+    shown = list(dict.fromkeys([*first, *overview.regressors]))[:most]
     columns: list[Column] = [("regressor", [regressor_entry(label) for label in shown])]
-    for metric, ranked in by_metric.items():
-        decided = ranked[0].verdict == BEST
-        entries = {
-            row.regressor: Entry(
-                text.fixed(row.mean_rank, 2),
-                row.mean_rank,
-                (LEADS if row.verdict == BEST else TIED * row.tied_with_best) * decided,
-            )
-            for row in ranked
-        }
-        columns.append((metric, [entries.get(r, Entry(text.EMPTY, math.nan)) for r in shown]))
+    undecided = []
+    for metric in overview.metrics:
+        if ranked := overview.ranking(metric):
+            decided = ranked[0].verdict == BEST
+            undecided += [metric] * (not decided)
+            places = {row.regressor: row for row in ranked}
+            columns.append((metric, [_mean_rank(places.get(r), decided) for r in shown]))
+    if len(columns) == 1:
+        return None
     notes = ["1 is best. Variants of one dataset count once."]
-    if undecided := [m for m, ranked in by_metric.items() if ranked[0].verdict == CANNOT_TELL]:
-        by = "rank" if len(undecided) == len(by_metric) else text.listed(undecided)
+    if undecided:
+        by = "rank" if len(undecided) == len(columns) - 1 else text.listed(undecided)
         notes.append(f"The datasets are too few to tell any two regressors apart by {by}.")
-    if len(shown) == most:
-        notes += text.left_out(most, len(overview.regressors), "regressors", "ranking.csv")
+    notes += text.left_out(most, len(overview.regressors), "regressors", "ranking.csv")
     return from_columns("Mean rank across datasets", columns, notes)
+
+
+def _mean_rank(row: Row | None, decided: bool) -> Entry:
+    if row is None:
+        return Entry(text.EMPTY, math.nan)
+    mark = LEADS if row.verdict == BEST else TIED * (decided and row.tied_with_best)
+    return Entry(text.fixed(row.mean_rank, 2), row.mean_rank, mark)

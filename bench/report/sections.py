@@ -14,14 +14,15 @@ from bench.report.figures.tradeoffs import against_time
 from bench.report.figures.trends import along_axes
 from bench.report.overview import MOST_DRAWN, MOST_TABULATED, Overview, Problem, unswept
 from bench.report.palette import Palette
-from bench.report.table import Table
+from bench.report.table import Table, narrowed
 from bench.report.verdicts import verdict_table
 
 _TABULATED_DATASETS, _DRAWN_DATASETS, _SWEEPS, _CROSSOVERS = 30, 9, 8, 40
-_FEATURES, _COLUMNS_JUDGED = 20, 60
+_FEATURES, _COLUMNS_JUDGED, _COLUMNS = 20, 60, 8
 _PANELS_OF_A_KIND = 80
 """Datasets times regressors, where each pair gets a panel."""
-_SCATTER_PANELS = 20
+_SHARED_PANELS = 16
+"""Of predictions, and of response curves, which the datasets share out."""
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,7 @@ def sections(overview: Overview, palette: Palette) -> dict[str, Iterator[Item]]:
         "Ranking": _ranking(overview, palette),
         "Accuracy against time": against_time(overview, drawn, palette),
         "Along each axis": along_axes(overview, drawn, palette),
-        "Relevance": (item for problem in close_up for item in _relevance(problem, palette)),
+        "Relevance": _relevance(close_up, palette),
         "Predictions": _predictions(close_up, palette),
         "Weights": (item for problem in close_up for item in _weights(problem, palette)),
         "Scaling": _scaling(overview, palette),
@@ -65,7 +66,7 @@ def _scores(overview: Overview, in_detail: int) -> Iterator[Item]:
         )
     for problem in problems:
         if problem.means:
-            yield scores.score_table(problem, MOST_TABULATED)
+            yield from narrowed(scores.score_table(problem, MOST_TABULATED), _COLUMNS)
             yield Folded(scores.difference_table(problem))
 
 
@@ -74,21 +75,26 @@ def _ranking(overview: Overview, palette: Palette) -> Iterator[Item]:
     yield from critical_differences(overview, palette)
 
 
-def _relevance(problem: Problem, palette: Palette) -> Iterator[Item]:
-    yield verdict_table(problem, _COLUMNS_JUDGED, brief=False)
-    if selection := features.select(problem, _FEATURES, MOST_DRAWN):
-        yield relevance_figure(problem, selection, palette)
-        for column in filter(selection.has, ("effect", "native")):
-            yield Folded(features.relevance_table(problem, selection, column))
-    yield from response_figure(problem, palette)
+def _relevance(problems: list[Problem], palette: Palette) -> Iterator[Item]:
+    for problem in problems:
+        yield verdict_table(problem, _COLUMNS_JUDGED, brief=False)
+        if selection := features.select(problem, _FEATURES, MOST_DRAWN):
+            yield relevance_figure(problem, selection, palette)
+            for column in filter(selection.has, ("effect", "native")):
+                yield Folded(features.relevance_table(problem, selection, column))
+        yield from response_figure(problem, _share(problems), palette)
 
 
 def _predictions(problems: list[Problem], palette: Palette) -> Iterator[Item]:
     for problem in problems:
         yield from predictions.fitted_curves(problem, palette)
-        panels = max(_SCATTER_PANELS // len(problems) // 4, 1) * 4
-        yield from predictions.against_truth(problem, panels, palette)
+        yield from predictions.against_truth(problem, _share(problems), palette)
     yield from predictions.calibration(problems, palette)
+
+
+def _share(problems: list[Problem]) -> int:
+    """In whole rows of four."""
+    return max(_SHARED_PANELS // len(problems) // 4, 1) * 4
 
 
 def _weights(problem: Problem, palette: Palette) -> Iterator[Item]:

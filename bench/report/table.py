@@ -43,5 +43,25 @@ def from_columns(
     return Table(title, headers, list(zip(*entries, strict=True)), notes, fixed)
 
 
+def narrowed(table: Table, most: int) -> list[Table]:
+    """In parts of at most `most` columns beside the fixed ones."""
+    count = len(table.headers)
+    if count - table.fixed <= most:
+        return [table]
+    loose = range(table.fixed, count - table.together)
+    step = math.ceil(len(loose) / math.ceil(len(loose) / most)) if loose else 1
+    parts = [loose[start : start + step] for start in range(0, len(loose), step)]
+    columns = list(zip(table.headers, zip(*table.rows, strict=True), strict=True))
+    return [
+        from_columns(
+            table.title + ", continued" * (number > 0),
+            [*columns[: table.fixed], *columns[part.start : part.stop]],
+            table.notes,
+            table.fixed,
+        )
+        for number, part in enumerate(filter(None, [*parts, range(loose.stop, count)]))
+    ]
+
+
 def regressor_entry(label: str, mark: str = "") -> Entry:
     return Entry(label, mark=mark, regressor=label)

@@ -85,12 +85,8 @@ def _print_opening(screen: Screen, overview: Overview, tables: list[Table]) -> N
 
 def _print_crossovers(screen: Screen, sweeps: list[growth.Sweep]) -> None:
     turns = growth.turning_points(sweeps, [TIMES[0]])
-    lines = [
-        f"{text.name(row.regressor)} overtakes {text.name(row.overtakes)} on {sweep.place} near "
-        f"{growth.overtaking_size(sweep, row)}"
-        for sweep, row in turns[:_CROSSOVERS]
-    ]
-    lines += text.left_out(len(lines), len(turns), "crossovers", "the report")
+    lines = [f"{s.place}: {growth.overtaking(s, row)}" for s, row in turns[:_CROSSOVERS]]
+    lines += [f"{len(turns) - len(lines):,} more; see the report."] * (len(turns) > len(lines))
     _print_list(screen, "Crossovers in fit time", lines)
 
 

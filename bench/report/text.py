@@ -7,7 +7,7 @@ from collections.abc import Sequence
 EMPTY = "–"
 _ROUNDING = 1e-14
 """Repeats that agree exactly still get an interval about this wide, relative to their mean."""
-_UNPRINTABLE = ("Cc", "Cf", "Cs", "Cn", "Zl", "Zp")
+_UNPRINTABLE = ("Cc", "Cf", "Cs", "Co", "Cn", "Zl", "Zp")
 
 
 def printable(text: str) -> str:

@@ -12,7 +12,7 @@ from bench.report.overview import Problem, Row
 from bench.report.table import Column, Entry, Table, from_columns
 
 SHAPES = ("rises", "falls", "rises, then falls", "falls, then rises")
-_WIGGLE = 0.15
+_WIGGLE = 0.2
 """The part of a curve's travel that may go against the shape that is named."""
 _FAINT = 0.1
 """A curve with less of the variance that the feature's share implies has averaged out."""

@@ -10,16 +10,22 @@ from bench.analysis.relevance import MATTERS
 from bench.report import text
 from bench.report.features import Selection, shares, strongest_weights
 from bench.report.figures.scales import drawable, scale, whiskers
-from bench.report.figures.sheet import ROW, Drawing, Key, Sheet, fitted, inches, pen
+from bench.report.figures.sheet import ROW, Drawing, Key, Pen, Sheet, fitted, inches, pen
 from bench.report.figures.style import GREY, INK, PALE
 from bench.report.overview import Problem
 from bench.report.palette import Palette
 
-_WEIGHTS, _RESPONSES, _RESPONDING = 20, 8, 3
-_TRUTH = {"color": INK, "marker": "|", "markersize": 9, "markeredgewidth": 1.5, "linestyle": ""}
-_NATIVE = {"color": INK, "marker": "o", "markerfacecolor": "white", "linestyle": ""}
-_BAR = {"linewidth": 6, "solid_capstyle": "butt", "alpha": 0.75}
-_LEVEL = {"color": GREY, "linestyle": "--", "linewidth": 0.8}
+_WEIGHTS, _RESPONDING = 20, 3
+_TRUTH: Pen = {
+    "color": INK,
+    "marker": "|",
+    "markersize": 9,
+    "markeredgewidth": 1.5,
+    "linestyle": "",
+}
+_NATIVE: Pen = {"color": INK, "marker": "o", "markerfacecolor": "white", "linestyle": ""}
+_BAR: Pen = {"linewidth": 6, "alpha": 0.75}
+_LEVEL: Pen = {"color": GREY, "linestyle": "--", "linewidth": 0.8}
 
 
 def _listing(count: int, labels: Sequence[str], key: Key = ()) -> Iterator[tuple[Sheet, Axes]]:
@@ -28,7 +34,8 @@ def _listing(count: int, labels: Sequence[str], key: Key = ()) -> Iterator[tuple
     left, height = inches(labels) + 0.25, max(len(labels), 3) * ROW
     sheet = Sheet(count, height=height, left=left, gap=0.28, below=0.3, key=key, widest=3.2)
     for place, panel in enumerate(sheet.panels()):
-        panel.set(ylim=(len(labels) - 0.4, -0.6), yticks=[])
+        panel.set_ylim(len(labels) - 0.4, -0.6)
+        panel.yaxis.set_visible(False)
         lines = np.arange(len(labels))
         whiskers(
             panel,
@@ -58,26 +65,25 @@ def relevance_figure(problem: Problem, selection: Selection, palette: Palette) -
             ("effect", "effect", _BAR | {"color": GREY}),
             ("native", "native, scaled to sum to 1", _NATIVE),
             ("truth", "truth", _TRUTH),
-            ("decoy_level", "level of the decoys", _LEVEL),
+            ("decoy_level", "level of chance and decoys", _LEVEL),
         )
         if selection.has(column)
     ]
     reach = [0, *np.concatenate([v for own in drawn.values() for v in own.values()])]
     panels = _listing(len(drawn), selection.labels, key)
     for (sheet, panel), (regressor, own) in zip(panels, drawn.items(), strict=True):
-        scale(panel, "x", reach, margin=0.05, bins=3)
+        scale(panel, "x", reach, margin=0.05)
         whiskers(
             panel, "x", lines, 0 * lines, own["effect"], color=palette[regressor].colour, **_BAR
         )
         whiskers(panel, "x", lines, own["low"], own["high"], color=INK)
-        panel.plot(own["native"], lines, **_NATIVE | {"color": palette[regressor].colour})
+        panel.plot(own["native"], lines, markeredgecolor=palette[regressor].colour, **_NATIVE)
         panel.plot(own["truth"], lines, **_TRUTH)
-        if not math.isnan(level := selection.models[regressor][0].decoy_level):
-            panel.axvline(level, **_LEVEL)
+        panel.plot(own["decoy_level"].repeat(2), np.add.outer(lines, [-0.5, 0.5]).ravel(), **_LEVEL)
         sheet.describe(panel, regressor)
     caption = f"{problem.title}: each feature's relevance, as a mean over the repeats."
     if selection.has("effect"):
-        caption += " Bars are shares of the model's total effects, with 95% intervals."
+        caption += " Bars are shares of the model's total effects; lines, their 95% intervals."
     if selection.has("native"):
         caption += " Native relevance is what the model says of itself; trust only its order."
     return Drawing(
@@ -86,8 +92,9 @@ def relevance_figure(problem: Problem, selection: Selection, palette: Palette) -
 
 
 def _values(selection: Selection, regressor: str) -> dict[str, np.ndarray]:
+    measures = ("effect", "low", "high", "decoy_level")
     by_effect = selection.largest(regressor, "effect")
-    values = {name: [getattr(row, name) for row in by_effect] for name in ("effect", "low", "high")}
+    values = {name: [getattr(row, name) for row in by_effect] for name in measures}
     values["truth"] = [row.truth for row in selection.largest(regressor, "truth")]
     native = [row.native for row in selection.models[regressor]]
     scaled = np.where(np.isnan(native), np.nan, shares(native))
@@ -121,7 +128,7 @@ def weight_figure(problem: Problem, palette: Palette) -> Iterator[Drawing]:
     yield Drawing(f"weights-{problem.dataset}", " ".join([caption, *notes]), sheet.figure)
 
 
-def response_figure(problem: Problem, palette: Palette) -> Iterator[Drawing]:
+def response_figure(problem: Problem, most: int, palette: Palette) -> Iterator[Drawing]:
     """The curves of the best few regressors, for the features that the best of them uses most."""
     curves = dict(list(problem.details("responses").items())[:_RESPONDING])
     best = next(iter(curves), "")
@@ -131,7 +138,7 @@ def response_figure(problem: Problem, palette: Palette) -> Iterator[Drawing]:
         if row.feature in curves[best]
         and (row.verdict == MATTERS if row.verdict else row.effect > 0.01)
     ]
-    names = [row.feature for row in sorted(used, key=lambda row: -row.effect)[:_RESPONSES]]
+    names = [row.feature for row in sorted(used, key=lambda row: -row.effect)[:most]]
     if not names:
         return
     levels = {name: x for name in names if isinstance((x := curves[best][name]["x"])[0], str)}
@@ -155,11 +162,11 @@ def response_figure(problem: Problem, palette: Palette) -> Iterator[Drawing]:
                 x = range(len(own[name]["x"])) if name in levels else drawable(own[name]["x"])
                 line = {"linestyle": ""} if name in levels else {"markersize": 2.5}
                 panel.plot(x, drawable(own[name]["y"]), **line, **pen(palette[regressor]))
-        if place % sheet.columns:
-            panel.set_yticks([])
-        sheet.describe(panel, name, y=problem.about["target"] * (place % sheet.columns == 0))
+        panel.yaxis.set_visible(place % sheet.columns == 0)
+        sheet.describe(panel, name, y=problem.about["target"])
     caption = (
         f"{problem.title}: the mean prediction with one feature held at each value, in the first "
         f"repeat, for the features with the largest effects in {text.name(best)}."
     )
+    caption += f" The next {len(used) - most} are left out." * (len(used) > most)
     yield Drawing(f"responses-{problem.dataset}", caption, sheet.figure)

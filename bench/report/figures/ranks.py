@@ -9,14 +9,18 @@ from bench.report.figures.sheet import ROW, WIDTH, Drawing, Sheet, fitted, inche
 from bench.report.figures.style import GREY, INK
 from bench.report.overview import MOST_DRAWN, Overview, Row, rows
 from bench.report.palette import Palette
-from bench.report.scores import rankings
 
 _BAR_PITCH = 0.45
 """In lines of text."""
 
 
 def critical_differences(overview: Overview, palette: Palette) -> Iterator[Drawing]:
-    for metric, ranked in rankings(overview):
+    """For the metrics that the findings go by, and for any that tells regressors apart."""
+    always = (overview.main_metric, overview.first_ranked("truth"))
+    for metric in overview.metrics:
+        ranked = overview.ranking(metric)
+        if not ranked or (metric not in always and all(row.tied_with_best for row in ranked)):
+            continue
         shown = ranked[:MOST_DRAWN]
         bars = rows(cliques(overview.results, {metric: overview.metrics[metric]}, MOST_DRAWN))
         datasets = max(row.datasets for row in ranked)

@@ -41,7 +41,7 @@ def scale(
     log: bool = False,
     ticks: Sequence[float] = (),
     margin: float = 0.07,
-    bins: int = 4,
+    bins: int = 5,
 ) -> tuple[float, float]:
     """Set a range that holds `values`, and return it."""
     known = _known(values)
@@ -54,6 +54,7 @@ def scale(
         panel.set(**{f"{side}scale": "log"})
         axis.set_minor_locator(NullLocator())
         low, high = 10 ** max(low, -300), 10 ** min(high, 300)
+    bins = bins if side == "y" else min(bins, 4)  # labels are wider than they are tall
     ticks = ticks or (_log_ticks if log else _even_ticks)(low, high, bins)
     axis.set_major_locator(FixedLocator(ticks))
     axis.set_major_formatter(FixedFormatter(_spelled(ticks)))
@@ -79,18 +80,23 @@ def _log_ticks(low: float, high: float, bins: int) -> list[float]:
 
 def _spelled(ticks: Sequence[float]) -> list[str]:
     """With the fewest digits that tell them apart and misplace none."""
-    spacing = np.diff(np.sort(ticks)).min(initial=np.inf)
+    spacing = min(np.diff(np.sort(ticks)), default=np.inf)
     for digits in range(1, 16):
         rounded = np.array([float(f"{tick:.{digits}g}") for tick in ticks])
         if (np.abs(rounded - ticks) <= 1e-3 * np.minimum(np.abs(ticks), spacing)).all():
             break
     sizes = [abs(tick) for tick in ticks if tick]
-    plain = all(1e-3 <= size < 1e6 for size in sizes)
+    plain = all(1e-4 <= size < 1e6 for size in sizes)
+    plain = plain and not (min(sizes, default=1) < 1e-3 and all(_is_decade(size) for size in sizes))
     return [_tick(tick, digits, plain).replace("-", "−") for tick in ticks]
 
 
+def _is_decade(size: float) -> bool:
+    return abs(math.log10(size) - round(math.log10(size))) < 1e-9
+
+
 def _tick(value: float, digits: int, plain: bool) -> str:
-    if plain or value == 0:
+    if plain or value in (0, 1):
         return np.format_float_positional(value + 0.0, digits, fractional=False, trim="-")
     mantissa, power = f"{value:.{digits - 1}e}".split("e")
     factor = f"{float(mantissa):.15g}·".removeprefix("1·")
@@ -98,11 +104,17 @@ def _tick(value: float, digits: int, plain: bool) -> str:
 
 
 def whiskers(
-    panel: Axes, side: Side, at: ArrayLike, low: ArrayLike, high: ArrayLike, **line: Any
+    panel: Axes,
+    side: Side,
+    at: ArrayLike,
+    low: ArrayLike,
+    high: ArrayLike,
+    linewidth: float = 0.8,
+    **line: Any,
 ) -> None:
     """Intervals along `side`, as one line with gaps: far quicker than `errorbar`."""
     gaps = np.full(np.shape(at), np.nan)
     across = np.column_stack([at, at, gaps]).ravel()
     along = np.column_stack([drawable(low), drawable(high), gaps]).ravel()
     points = (along, across) if side == "x" else (across, along)
-    panel.plot(*points, **({"linewidth": 0.8, "solid_capstyle": "butt"} | line))
+    panel.plot(*points, linewidth=linewidth, solid_capstyle="butt", **line)

@@ -7,12 +7,11 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from bench.analysis.columns import COSTS, MEMORY
-from bench.analysis.sweeps import sweep_costs
 from bench.report import growth
 from bench.report.figures.scales import scale
-from bench.report.figures.sheet import ROW, Drawing, Sheet, fitted, pen
+from bench.report.figures.sheet import ROW, Drawing, Pen, Sheet, fitted, pen
 from bench.report.growth import COST_NAMES, Sweep
-from bench.report.overview import Row, rows
+from bench.report.overview import Row
 from bench.report.palette import Palette
 
 _SMALLEST_MB = 0.1
@@ -54,11 +53,7 @@ def scaling_figure(sweep: Sweep, palette: Palette) -> Iterator[Drawing]:
 
 def _measured(sweep: Sweep, quantity: str) -> list[Row]:
     least = _SMALLEST_MB if quantity == MEMORY else 0.0
-    return [
-        row
-        for row in rows(sweep_costs(sweep.cells, quantity))
-        if (row.axis, row.hardware) == (sweep.axis, sweep.hardware) and row.cost > least
-    ]
+    return [row for row in sweep.measured(quantity) if row.cost > least]
 
 
 def _draw(panel: Axes, points: list[Row], laws: list[Row], palette: Palette) -> None:
@@ -77,7 +72,12 @@ def _draw(panel: Axes, points: list[Row], laws: list[Row], palette: Palette) -> 
             panel.plot(x, np.where(y > bottom, y, np.nan), color=palette[law.regressor].colour)
     for place, (regressor, size) in enumerate(limits.items()):
         beside = list(limits.values())[:place].count(size)
-        arrow = {"color": palette[regressor].colour, "ha": "center", "va": "center", "size": 11}
+        arrow: Pen = {
+            "color": palette[regressor].colour,
+            "ha": "center",
+            "va": "center",
+            "size": 11,
+        }
         panel.annotate(
             "↑", (size, 1), (-7 * beside, 0), panel.get_xaxis_transform(), "offset points", **arrow
         )

@@ -21,10 +21,11 @@ WIDTH = 8.4
 ROW = 0.17
 """The height of a line of text."""
 _CHARACTER = FONT_SIZE / 72 * 0.6
-_EDGE, _ABOVE, _SAMPLE = 0.12, 0.3, 0.3
+_EDGE, _ABOVE, _SAMPLE = 0.12, 0.38, 0.3
 
-Key = Sequence[tuple[str, dict[str, Any]]]
-"""Labels, each with the properties of the line that it explains."""
+Pen = dict[str, Any]
+"""The properties of a line."""
+Key = Sequence[tuple[str, Pen]]
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,14 @@ def fitted(label: str, room: float) -> str:
     return clip(label, max(int(room / _CHARACTER + 1e-6), 4))
 
 
-def pen(style: Style) -> dict[str, Any]:
+def _title(label: str, room: float) -> str:
+    """A grid's label that is too long breaks before its bracket."""
+    start, bracket, end = label.partition("[")
+    lines = [start, bracket + end] if inches([label]) > room and start and end else [label]
+    return "\n".join(fitted(line, room) for line in lines)
+
+
+def pen(style: Style) -> Pen:
     return {"color": style.colour, "marker": style.marker}
 
 
@@ -58,9 +66,8 @@ class Sheet:
         height: float = 1.6,
         left: float = 0.7,
         gap: float = 0.7,
-        below: float = 0.48,
+        below: float = 0.44,
         key: Key = (),
-        foot: float = 0.0,
         widest: float = 4.2,
     ) -> None:
         rows = math.ceil(count / columns)
@@ -71,16 +78,14 @@ class Sheet:
         labels = [fitted(label, self.width - 1) for label, _ in key]
         step = inches(labels) + _SAMPLE + 0.2
         across = max(int((self.width - _EDGE) / step), 1)
-        self._foot = foot + (math.ceil(len(key) / across) * ROW + 0.08 if key else 0)
-        self.height = rows * (_ABOVE + height + below) + self._foot
+        foot = math.ceil(len(key) / across) * ROW + 0.12 if key else 0
+        self.height = rows * (_ABOVE + height + below) + foot
         self.figure = Figure(figsize=(self.width, self.height))
         self._count, self._panel_height, self._below = count, height, below
         self._left, self._gap = left, gap
         for place, (label, (_, line)) in enumerate(zip(labels, key, strict=True)):
             row, column = divmod(place, across)
-            self.explain(
-                2 * _EDGE + column * step, self._foot - foot - (row + 0.5) * ROW, label, line
-            )
+            self.explain(2 * _EDGE + column * step, foot - 0.06 - (row + 0.5) * ROW, label, line)
 
     def corner(self, place: int) -> tuple[float, float]:
         """A panel's lower left one."""
@@ -97,16 +102,17 @@ class Sheet:
 
     def describe(self, panel: Axes, title: str = "", x: str = "", y: str = "") -> None:
         """Fixed places for the labels, so that no tick need be measured to find them."""
-        panel.set_title(fitted(title, (self.panel_width + min(self._gap - 0.1, _EDGE)) * 0.97))
+        panel.set_title(_title(title, self.panel_width + min(self._gap - 0.1, _EDGE) - 0.05))
         panel.set_xlabel(fitted(x, self.panel_width + 0.2))
         panel.set_ylabel(fitted(y, self._panel_height + 0.4))
+        ticks = inches(getattr(panel.yaxis.get_major_formatter(), "seq", ())) * 0.85
         panel.xaxis.set_label_coords(0.5, -0.24 / self._panel_height)
-        panel.yaxis.set_label_coords(-0.47 / self.panel_width, 0.5)
+        panel.yaxis.set_label_coords(-min(ticks + 0.13, 0.55) / self.panel_width, 0.5)
 
     def write(self, x: float, y: float, label: str, **properties: Any) -> None:
         self.figure.text(x / self.width, y / self.height, label, va="center", **properties)
 
-    def explain(self, x: float, y: float, label: str, line: dict[str, Any]) -> None:
+    def explain(self, x: float, y: float, label: str, line: Pen) -> None:
         ends = [(x + part * (_SAMPLE - 0.08)) / self.width for part in (0, 0.5, 1)]
         self.figure.add_artist(Line2D(ends, [y / self.height] * 3, markevery=[1], **line))
         self.write(x + _SAMPLE, y, label)

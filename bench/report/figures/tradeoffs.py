@@ -10,13 +10,13 @@ from bench.analysis.columns import TIMES, as_loss
 from bench.contracts import Array, Best
 from bench.report import text
 from bench.report.figures.scales import drawable, scale, spans_decades, whiskers
-from bench.report.figures.sheet import Drawing, Sheet, pen
+from bench.report.figures.sheet import Drawing, Pen, Sheet, pen
 from bench.report.figures.style import GREY
 from bench.report.overview import MOST_DRAWN, Overview, Problem, Row
 from bench.report.palette import Palette
 
 HOLLOW = "A hollow marker is the mean of only those repeats that ended ok."
-_FRONT = {"color": GREY, "linewidth": 0.8, "linestyle": "--"}
+_FRONT: Pen = {"color": GREY, "linewidth": 0.8, "linestyle": "--"}
 
 
 def pareto_front(seconds: Array, loss: Array) -> list[int]:
@@ -48,9 +48,12 @@ def against_time(
             _draw(panel, pairs, best, palette)
             sheet.describe(panel, title, "fit time (s)", metric)
         caption = (
-            f"Mean {text.name(metric)} ({better(best)}) against mean fit time, with 95% intervals of "
-            "the first. No regressor is both quicker and better than one on the front."
+            f"Mean {text.name(metric)} ({better(best)}) against mean fit time. By those means, no "
+            "regressor is both quicker and better than one on the front."
         )
+        caption += " Vertical lines are 95% intervals." * any(score.count > 1 for score in scores)
+        if len(threads := overview.run.info["threads"]) > 1:
+            caption += f" Times are for threads={threads[0]}."
         caption += f" {HOLLOW}" * any(score.count < score.cells for score in scores)
         yield Drawing(f"{metric}-against-time", caption, sheet.figure)
 

@@ -5,6 +5,8 @@ from itertools import chain, islice
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.ticker import FixedFormatter
+from matplotlib.transforms import ScaledTranslation
 
 from bench.analysis.columns import ENTRANT, TIMES
 from bench.analysis.intervals import summarize
@@ -13,7 +15,7 @@ from bench.contracts import Array
 from bench.report import text
 from bench.report.axes import MOST_VALUES, Slice, dataset_slices, regressor_slices, thread_slices
 from bench.report.figures.scales import drawable, scale, spans_decades, whiskers
-from bench.report.figures.sheet import Drawing, Sheet, pen
+from bench.report.figures.sheet import Drawing, Pen, Sheet, pen
 from bench.report.figures.style import GREY
 from bench.report.figures.tradeoffs import HOLLOW
 from bench.report.overview import MOST_DRAWN, Overview, Problem, Row, rows
@@ -38,7 +40,7 @@ def along_axes(
             ("", part.axis, _FIT_TIME if quantity in TIMES else quantity, lines)
             for quantity, lines in _lines(part, quantities).items()
         ]
-        caption = f"{part.title}: means and 95% intervals against {text.name(part.axis)}."
+        caption = f"{part.title}: means against {text.name(part.axis)}."
         caption += f" At most {MOST_VALUES} of its values are drawn." * part.thinned
         if len(shown) > _MOST_SLICES and part is shown[-2]:
             caption += " Further axes are left out; results.csv has them all."
@@ -48,7 +50,7 @@ def along_axes(
         for part in thread_slices(overview, problems)
         for lines in _lines(part, [TIMES[0]]).values()
     ]
-    caption = "Mean fit time and its 95% interval against the number of BLAS threads."
+    caption = "Mean fit time against the number of BLAS threads."
     yield from _drawing("time-by-threads", caption, panels, palette)
 
 
@@ -73,38 +75,50 @@ def _drawing(
     key = [(regressor, pen(palette[regressor])) for regressor in regressors if named]
     sheet = Sheet(len(panels), columns=4 if len(panels) in (4, 7, 8) else 3, key=key)
     for panel, (title, x, y, lines) in zip(sheet.panels(), panels, strict=True):
-        _draw(panel, lines, palette if named else None, log=y == _FIT_TIME)
+        _draw(panel, lines, palette if named else None)
         sheet.describe(panel, title, x, y)
+    caption += " Vertical lines are 95% intervals." * any(row.count > 1 for row in points)
+    caption += " Regressors are set slightly apart." * any(len(lines) > 1 for *_, lines in panels)
     caption += f" {HOLLOW}" * any(row.count < row.cells for row in points)
     yield Drawing(name, caption, sheet.figure)
 
 
-def _draw(panel: Axes, lines: Lines, palette: Palette | None, log: bool) -> None:
+def _draw(panel: Axes, lines: Lines, palette: Palette | None) -> None:
     every = drawable([(r.x, r.mean, r.low, r.high) for line in lines.values() for r in line]).T
-    _scale_x(panel, np.unique(every[0]))
-    log = log or spans_decades(every[1], 1000)
-    bottom, _ = scale(panel, "y", every[1:], log=log)
-    for (regressor, _), line in lines.items():
-        x, mean, low, high = drawable([(r.x, r.mean, r.low, r.high) for r in line]).T
+    positions = _scale_x(panel, np.unique(every[0]))
+    is_time = next(iter(lines.values()))[0].quantity in TIMES
+    bottom, _ = scale(panel, "y", every[1:], log=spans_decades(every[1], 8 if is_time else 1000))
+    # Side by side, or regressors that agree would hide one another.
+    shifts = (np.arange(len(lines)) - (len(lines) - 1) / 2) * min(0.02, 0.14 / len(lines))
+    for shift, ((regressor, _), line) in zip(shifts, lines.items(), strict=True):
+        x = [positions[row.x] for row in line]
+        mean, low, high = drawable([(row.mean, row.low, row.high) for row in line]).T
         own = pen(palette[regressor]) if palette and regressor else {"color": GREY, "marker": "."}
-        whiskers(panel, "y", x, np.maximum(low, bottom), high, color=own["color"], alpha=0.55)
-        panel.plot(x, mean, markersize=3.5, linewidth=1, **own)
-        for row in line:
+        moved: Pen = {
+            "transform": panel.transData + ScaledTranslation(shift, 0, panel.figure.dpi_scale_trans)
+        }
+        whiskers(
+            panel, "y", x, np.maximum(low, bottom), high, color=own["color"], alpha=0.5, **moved
+        )
+        panel.plot(x, mean, markersize=3.5, linewidth=1, **own, **moved)
+        for at, row in zip(x, line, strict=True):
             partial = row.count < row.cells
             if partial or (palette and not regressor):
                 point = pen(palette[row.regressor]) if palette else own | {"marker": "o"}
                 face = "white" if partial else point["color"]
-                panel.plot(row.x, row.mean, markersize=5, markerfacecolor=face, **point)
+                panel.plot(at, row.mean, markersize=5, markerfacecolor=face, **point, **moved)
 
 
-def _scale_x(panel: Axes, places: Array) -> None:
-    ticks = places.tolist() if len(places) <= _MOST_TICKS else []
-    if places[0] == 0 and spans_decades(places[1:]):
-        # A logarithmic axis with a place for 0, such as a penalty's.
-        panel.set_xscale("symlog", linthresh=places[1], linscale=1.5)
-        panel.minorticks_off()
-        ticks = ticks or places[:: -(-len(places) // _MOST_TICKS)].tolist()
-        scale(panel, "x", places, ticks=ticks)
-        panel.set_xlim(-0.25 * places[1], 2 * places[-1])
-    else:
-        scale(panel, "x", places, log=spans_decades(places, 4), ticks=ticks)
+def _scale_x(panel: Axes, values: Array) -> dict[float, float]:
+    """Where each value lies. No logarithmic axis has a place for 0, so then they go evenly."""
+    if values[0] == 0 and spans_decades(values[1:]):
+        places = list(range(len(values)))
+        ticks = places[:: -(-len(places) // _MOST_TICKS)]
+        scale(panel, "x", places, ticks=ticks, margin=0.1)
+        panel.xaxis.set_major_formatter(FixedFormatter([f"{values[tick]:.3g}" for tick in ticks]))
+        return dict(zip(values, places, strict=True))
+    log, evenly = spans_decades(values, 4), len(values) <= _MOST_TICKS
+    steps = np.diff(np.log(values) if log else values)
+    ticks = values.tolist() if evenly and steps.min(initial=np.inf) > steps.sum() / 6 else []
+    scale(panel, "x", values, log=log, ticks=ticks, margin=0.1)
+    return dict(zip(values, values, strict=True))

@@ -1,0 +1,138 @@
+"""Run folders of any size and content, written without fitting anything."""
+
+import json
+
+import numpy as np
+import pandas as pd
+
+import bench
+from bench.analysis.ranking import rank
+from bench.analysis.scaling import scaling_laws
+from bench.folder.frames import write_frame
+from bench.folder.layout import CELL_COLUMNS, FORMAT, RELEVANCE_COLUMNS, RESULT_COLUMNS, write_info
+
+METRICS = {
+    "miss": {"best": "low", "ranked": True, "needs": ["y", "mean"]},
+    "gain": {"best": "high", "ranked": True, "needs": ["y", "mean", "std"]},
+    "share": {"best": 0.95, "ranked": False, "needs": ["y", "mean", "std"]},
+}
+BLANKS = {"text": "", "int64": 0, "bool": False}
+DETAILED_CELLS = 1000
+
+
+def write_run(
+    folder,
+    regressors=("good", "poor"),
+    datasets=("data",),
+    features=("a", "b", "c"),
+    repeats=5,
+    sizes=(),
+    decoys=0,
+    change=lambda results: results,
+    **info,
+):
+    """Regressor k misses by about k + 1, and takes time N^(1 + k/2). Feature j has share ∝ 1/4ʲ."""
+    rng = np.random.default_rng(0)
+    results = change(_results(rng, regressors, datasets, repeats, sizes, len(features), decoys))
+    ok = results[results["status"] == "ok"]
+    (folder / "details" / "logs").mkdir(parents=True)
+    write_frame(folder / "results.csv", results)
+    write_frame(folder / "relevance.csv", _relevance(rng, ok, features, decoys))
+    with (folder / "details" / "cells.jsonl").open("w") as file:
+        for cell in ok["cell"][ok["repeat"] == 0][:DETAILED_CELLS]:
+            file.write(json.dumps({"cell": cell, **_details(rng, features)}) + "\n")
+    about = {"kind": "table" if decoys else "generator", "target": features[0], "notes": []}
+    environment = {"python": "3", "platform": "any", "cpu": "a CPU", "blas": [], "libraries": {}}
+    content = {
+        "format": FORMAT,
+        "name": datasets[0],
+        "suite": {"seed": 0, "regressors": [{"use": label} for label in regressors[:100]]},
+        "base": ".",
+        "command": f"python -m bench run {datasets[0]}",
+        "started": "2020-01-01T00:00:00",
+        "finished": "2020-01-01T00:01:00",
+        "cells": len(results),
+        "jobs": 1,
+        "threads": [1],
+        "scheduler": None,
+        "metrics": METRICS,
+        "axes": {"dataset": ["n"] if sizes else [], "regressor": []},
+        "environment": environment,
+        "code": {},
+        "datasets": dict.fromkeys(datasets, about),
+        "notes": [],
+    }
+    write_info(folder, content | info)
+    run = bench.load(folder)
+    write_frame(folder / "scaling.csv", scaling_laws(run.results))
+    write_frame(folder / "ranking.csv", rank(run.results, run.info["metrics"]))
+    return bench.load(folder)
+
+
+def _results(rng, regressors, datasets, repeats, sizes, m, decoys):
+    levels = [datasets, sizes or [100], range(repeats), range(len(regressors))]
+    cells = pd.MultiIndex.from_product(levels, names=["dataset", "n", "repeat", "k"]).to_frame(
+        False
+    )
+    k, noise = cells.pop("k"), rng.standard_normal((3, len(cells)))
+    labels = np.array(regressors, dtype=object)[k]
+    blanks = {name: BLANKS.get(kind, np.nan) for name, kind in RESULT_COLUMNS.items()}
+    return cells.assign(**{name: v for name, v in blanks.items() if name not in cells}).assign(
+        cell=range(len(cells)),
+        point="n=" + cells["n"].astype(str) if sizes else "",
+        sweep="n" if sizes else "",
+        timed=bool(sizes),
+        regressor=labels,
+        regressor_block=labels,
+        dataset_block=cells["dataset"],
+        family=cells["dataset"],
+        m=m,
+        decoys=decoys,
+        threads=1,
+        hardware="a CPU",
+        status="ok",
+        fit_seconds=1e-2 * (cells["n"] / 300) ** (1 + k % 5 / 2) * np.exp(0.01 * noise[0]),
+        predict_seconds=1e-4,
+        peak_mb=cells["n"] / 50,
+        miss=k + 1 + 0.05 * noise[1],
+        gain=-k + 0.05 * noise[2],
+        share=0.9,
+    )
+
+
+def _relevance(rng, cells, features, decoys):
+    names = [*features, *(f"(decoy {j + 1})" for j in range(decoys))]
+    share = 0.25 ** np.arange(len(names), dtype=float) * (np.arange(len(names)) < 2) / 1.25
+    table = cells[list(CELL_COLUMNS)].iloc[np.arange(len(cells)).repeat(len(names))]
+    truth = np.tile(share, len(cells))
+    effect = truth + 1e-3 * rng.random(len(table))
+    blanks = {name: BLANKS.get(kind, np.nan) for name, kind in RELEVANCE_COLUMNS.items()}
+    return table.assign(**{name: v for name, v in blanks.items() if name not in table}).assign(
+        feature=np.tile(np.array(names, dtype=object), len(cells)),
+        decoy=np.tile(np.arange(len(names)) >= len(features), len(cells)),
+        native=2 * effect,
+        effect=effect,
+        truth=np.nan if decoys else truth,
+    )
+
+
+def _details(rng, features):
+    y, x = rng.standard_normal(300), np.linspace(-2, 2, 15)
+    weights = rng.standard_normal(len(features)).tolist()
+    return {
+        "predictions": {
+            "y": y.tolist(),
+            "mean": (y + 0.3 * rng.standard_normal(300)).tolist(),
+            "std": rng.uniform(0.25, 0.35, 300).tolist(),
+        },
+        "weights": {
+            "names": features,
+            "mean": weights,
+            "std": [0.1] * len(features),
+            "intercept": 1,
+        },
+        "responses": {
+            name: {"x": x.tolist(), "y": (slope * x).tolist()}
+            for name, slope in zip(features, (1, -0.5), strict=False)
+        },
+    }

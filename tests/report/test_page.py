@@ -1,0 +1,170 @@
+import html
+import logging
+import re
+from xml.etree import ElementTree
+
+import matplotlib as mpl
+import numpy as np
+import pytest
+
+import bench
+from bench.report import exports
+from bench.report.build import build_report
+from bench.report.figures import style
+from bench.report.figures.tradeoffs import pareto_front
+from bench.report.files import file_stem
+from bench.report.findings import findings
+from bench.report.overview import Overview
+from bench.report.palette import Palette
+from bench.report.table import Entry, Table
+
+pytestmark = pytest.mark.filterwarnings("error::UserWarning", "error::RuntimeWarning")
+
+
+def figures(run):
+    """Each figure's texts, by name. Parsing also shows that it is well formed."""
+    return {
+        path.stem: [text.text for text in ElementTree.parse(path).iterfind(".//{*}text")]
+        for path in (run.folder / "figures").glob("*.svg")
+    }
+
+
+def test_the_page_opens_with_the_findings_and_has_every_kind_of_figure(made_up):
+    run = made_up(datasets=("one", "two"), sizes=(50, 100, 200, 400, 800))
+    run.results["decoys"] = 1  # so that relevance is of interest beside time
+    page = html.unescape(build_report(run).read_text("utf-8"))
+    opening = page[: page.index("<nav>")]
+    assert all(sentence in opening for sentence in findings(Overview(run)))
+    assert "python -m bench run one" in page
+    assert set(figures(run)) >= {
+        *("ranks-miss", "miss-against-time", "one-by-n", "relevance-one", "responses-one"),
+        *("predictions-one", "calibration", "weights-one", "scaling-two-n"),
+    }
+    law = run.scaling.query("dataset == 'two' and quantity == 'fit_seconds'").iloc[1]
+    assert any(f"{law['exponent']:.2f} (" in text for text in figures(run)["scaling-two-n"])
+    for name in ("ranks-miss", "one-by-n", "relevance-one", "scaling-two-n"):
+        svg = (run.folder / "figures" / f"{name}.svg").read_text("utf-8")
+        assert Palette(["good", "poor"])["poor"].colour in svg
+
+
+def test_one_input_gets_its_curves_side_by_side_and_a_rebuild_is_identical(project):
+    run = bench.run("map")
+    labels = set(run.results["regressor"])
+    assert labels | {"true curve", "training rows"} <= set(figures(run)["curves-sine"])
+    assert "alpha" in figures(run)["scratch-map-on-sine-by-alpha"]
+    page = (run.folder / "report.html").read_bytes()
+    assert b"-253.7801 \xc2\xb1" in page
+    assert build_report(bench.load(run.folder)).read_bytes() == page
+
+
+def test_grids_sweeps_and_threads_each_get_their_axis(project):
+    block = {"use": "./toys.py:plane", "grid": {"noise": [0.1, 1.0]}, "sweep": {"n": [20, 40]}}
+    grid = {"use": "./toys.py:Least", "grid": {"penalty": [0.0, 1.0]}}
+    run = project.run(grid, datasets=[block], limits={"threads": [1, 2]})
+    build_report(run)
+    assert set(figures(run)) >= {
+        *("plane-n-20-by-noise", "plane-noise-1-by-n", "time-by-threads"),
+        "least-on-plane-noise-0-1-at-n-40-by-penalty",
+    }
+
+
+def test_hostile_labels_stay_text(made_up, hostile):
+    run = made_up(**hostile)
+    page = build_report(run).read_text("utf-8")
+    assert page.count("<script") == 1
+    assert "<img src=x" not in page
+    assert "\x1b" not in page
+    assert {"$x_$", "=1+1", "[bold]", "_a|b\\c & 5%"} <= set(figures(run)["calibration"])
+    assert all(re.fullmatch(r"[\w-]+", name) for name in figures(run))
+    assert [path.name for path in run.folder.parent.iterdir()] == [run.folder.name]
+
+
+def test_exports_escape_labels():
+    rows = [[Entry(r"[a]_$x$ & 5% \b|<i>"), Entry("1 ± 2", 1.0, "*")]]
+    table = Table("{title}", ["name", "r^2"], rows)
+    assert r"| \[a\]\_\$x\$ &amp; 5% \\b\|&lt;i&gt; | 1 ± 2 \* |" in exports.markdown(table)
+    assert "| :--- | ---: |" in exports.markdown(table)
+    assert (
+        r"{[}a{]}\_\$x\$ \& 5\% \textbackslash{}b\textbar{}\textless{}i\textgreater{}"
+        r" & 1 $\pm$ 2 {*} \\"
+    ) in exports.latex(table)
+    assert r"\caption{\{title\}. {*} best.}" in exports.latex(table)
+
+
+@pytest.mark.parametrize("fonts", [style._CJK_FONTS, ()], ids=["as installed", "none"])
+def test_japanese_in_every_format_without_a_warning(made_up, monkeypatch, caplog, fonts):
+    monkeypatch.setattr(style, "_CJK_FONTS", fonts)
+    run = made_up(regressors=("線形",), features=("面積", "築年数"))
+    with mpl.rc_context({"text.usetex": True}), caplog.at_level(logging.WARNING):
+        build_report(run, ["pdf", "png"])
+        assert mpl.rcParams["text.usetex"]
+    assert caplog.records == []
+    assert "築年数" in figures(run)["relevance-data"]
+    assert (run.folder / "figures/relevance-data.pdf").read_bytes().startswith(b"%PDF")
+    assert (run.folder / "figures/relevance-data.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_a_rebuild_replaces_only_its_own_files(made_up):
+    run = made_up(regressors=("only",))
+    folder = run.folder / "figures"
+    folder.mkdir()
+    for name in ("mine.svg", "calibration.svg"):
+        (folder / name).write_text("mine")
+    build_report(run).write_text("damaged")
+    assert (folder / "weights-data.svg").exists()
+    (run.folder / "details/cells.jsonl").write_text("")
+    assert "Findings" in build_report(bench.load(run.folder)).read_text("utf-8")
+    assert not (folder / "weights-data.svg").exists()
+    assert [(folder / name).read_text() for name in ("mine.svg", "calibration.svg")] == ["mine"] * 2
+
+    other = made_up()
+    (other.folder / "report.html").write_text("mine")
+    with pytest.raises(bench.InputError, match="did not write"):
+        build_report(other)
+
+
+@pytest.mark.parametrize(
+    ("settings", "finding"),
+    [
+        ({"change": lambda results: results[:3], "finished": None, "cells": 10}, "3 of 10 cells"),
+        ({"change": lambda results: results[:0], "finished": None}, "nothing to compare"),
+        (
+            {"change": lambda results: results.assign(status="crashed"), "sizes": (5, 9)},
+            "20 crashed",
+        ),
+        ({"metrics": {}}, "names no winner"),
+        ({"change": lambda results: results.assign(miss=np.nan), "decoys": 5}, "good does best"),
+        ({"change": lambda results: results.assign(miss=np.inf), "sizes": (5, 9)}, "Findings"),
+        ({"change": lambda r: r.assign(miss=1e300 ** (r["cell"] % 2)), "sizes": (5, 9)}, "best"),
+    ],
+)
+def test_runs_with_little_to_show(made_up, summary, settings, finding):
+    run = made_up(**settings)
+    assert finding in " ".join(summary(run).split())
+    assert finding in build_report(run).read_text("utf-8")
+
+
+def test_a_run_killed_before_it_wrote_results(made_up):
+    run = made_up(finished=None)
+    (run.folder / "results.csv").unlink()
+    assert "no results yet" in build_report(bench.load(run.folder)).read_text("utf-8")
+
+
+def test_a_failure_is_shown_with_its_log(made_up):
+    run = made_up(change=lambda results: results.assign(status="error", reason="<b>no good"))
+    (run.folder / "details/logs/0.txt").write_text("Traceback\n  in <module>\x1b")
+    page = build_report(run).read_text("utf-8")
+    assert "5 cells on data: &lt;b&gt;no good" in page
+    assert "Traceback\n  in &lt;module&gt;�" in page
+
+
+def test_pareto_front():
+    seconds, loss = np.array([3.0, 1, 2, 4, 1]), np.array([1.0, 5, 6, 1, 4])
+    assert pareto_front(seconds, loss) == [4, 0]
+
+
+def test_styles_and_file_names_are_distinct():
+    palette = Palette(labels := [str(k) for k in range(200)])
+    assert len({palette[label].colour for label in labels[:20]}) == 20
+    assert len({palette[label] for label in labels}) == 200
+    assert file_stem("A/b", {"a-b", "a-b-2"}) == "a-b-3"
