@@ -1,24 +1,15 @@
 """A run's findings in a few plain sentences, which end the summary and open the page."""
 
-import math
 import shlex
 from collections.abc import Iterator
 from pathlib import Path
 
-import numpy as np
-
-from bench.analysis.buckets import Buckets
-from bench.analysis.columns import TIMES, as_loss, numbers
-from bench.analysis.ranking import BEST, CANNOT_TELL, WORSE, paired_differences
-from bench.analysis.relevance import MATTERS, TOO_FEW
 from bench.messages import counted
-from bench.report import growth, text
 from bench.report.findings.columns import columns_that_matter
 from bench.report.findings.costs import growth_of_cost
 from bench.report.findings.winners import across_datasets, tally, unranked, winners
-from bench.report.overview import MOST_DRAWN, Overview, Problem, Row, problem_title, rows
-from bench.report.text import listed, name
-from bench.report.verdicts import SHAPES, Unit, Verdicts, verdicts
+from bench.report.overview import MOST_DRAWN, Overview
+from bench.report.verdicts import verdicts
 
 _JUDGED_DATASETS = 3
 

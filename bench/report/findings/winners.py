@@ -69,7 +69,7 @@ def _lead(leader: Row, rivals: list[Row]) -> str:
 
 
 def _leaders(overview: Overview, metric: str) -> list[Row]:
-    """The first row of `paired_differences` on each dataset with rivals, and what backs its lead."""
+    """Each contested dataset's first row of `paired_differences`, and what backs its lead."""
     table = paired_differences(overview.headline, {metric: overview.metrics[metric]})
     datasets = Buckets.by(table["dataset"])
     place, failed = numbers(table, "rank"), numbers(table, "failed")
@@ -109,7 +109,8 @@ def tally(overview: Overview, metric: str) -> str:
     elif real:
         sentence += f" The lead is real only on {listed(real, 3)}."
     elif wins:
-        sentence += f" No lead is shown to be real in {counted(max(row.count for row in leaders), 'repeat')}."
+        repeats = counted(max(row.count for row in leaders), "repeat")
+        sentence += f" No lead is shown to be real in {repeats}."
     if forfeits := [_title(row) for row in leaders if row.forfeit]:
         sentence += f" On {listed(forfeits, 3)}, some rank behind only for their failures."
     return sentence
