@@ -152,7 +152,7 @@ def test_dense_weak_or_correlated_weights_predict_as_well_as_the_peer(
 @pytest.mark.parametrize("relevant", [5, 200])
 @pytest.mark.parametrize("shift", [0.0, 1.0, 1e3])
 def test_gram_rows_on_demand_give_the_same_fit_as_the_whole_matrix(monkeypatch, relevant, shift):
-    X, y, *_ = linear(300, 200, relevant)
+    X, y, *_ = linear(190, 200, relevant)
     on_demand = ARDRegressor().fit(X + shift, y)
     monkeypatch.setattr(design, "WHOLE_GRAM_FEATURES", 200)
     assert_allclose(on_demand.predict(X, True), ARDRegressor().fit(X + shift, y).predict(X, True))
