@@ -86,7 +86,7 @@ def record_error_rates(target, kind, results, metrics, least, most=None):
 def test_intervals_and_verdicts_on_fresh_draws(run, target):
     done = run(
         {
-            "repeats": 1000 * REPEATS,
+            "repeats": 3000 * REPEATS,  # enough trials to know a rate of 5% within 0.4
             "metrics": ["rmse", "mae"],
             "datasets": [{"use": "friedman1", "params": {"n": 200, "n_test": 200}}],
             "regressors": equal_regressors(3),
