@@ -17,11 +17,11 @@ from bench_scratch.gp.kernels import Kernel, exponents, lifted
 from bench_scratch.gp.posterior import Posterior, profiled_loss
 from bench_scratch.inputs import EPSILON, Floats
 
-PANEL_ROWS = 48
+PANEL_ROWS = 64
 """Few enough rows to stay in cache, and enough for matrix products to run at full speed."""
 FEATURES_AT_ONCE = 32
 """Bounds the temporary arrays, whatever the number of features."""
-_ABOVE_DIAGONAL = np.triu(np.ones((PANEL_ROWS, PANEL_ROWS)), 1)
+_UP_TO_DIAGONAL = np.tri(PANEL_ROWS, dtype=bool)
 
 
 class Evidence:
@@ -108,14 +108,15 @@ class Evidence:
         self._factorised_at = None
         W = linalg.cholesky_inverse(self._matrix, overwrite=True)
         blas.dsyr(-1 / self._variance, self._weights, a=W, lower=True, overwrite_a=True)
-        sums, cross = np.zeros(len(self.y)), np.zeros(self.X.shape[1])
+        X, ones = self.X, np.ones(len(self.y))
+        sums, PX = np.zeros_like(ones), np.empty_like(X)
         for rows, P in self._panels:
             P *= W.T[rows, rows.start :]
-            sums[rows] += P.sum(axis=1)
-            sums[rows.start :] += P.sum(axis=0)
-            cross += np.einsum("im,im->m", linalg.matmul(P, self.X[rows.start :]), self.X[rows])
-        squares = np.einsum("i,im,im->m", sums, self.X, self.X)
-        return np.append(cross - 0.5 * squares, 0.5 * W.trace())
+            blas.dgemv(1.0, P.T, ones, 1.0, sums, offy=rows.start, trans=True, overwrite_y=True)
+            blas.dgemv(1.0, P.T, ones, 1.0, sums, offy=rows.start, overwrite_y=True)
+            blas.dgemm(1.0, X[rows.start :].T, P.T, c=PX[rows].T, overwrite_c=True)
+        by_w = np.einsum("im,im->m", PX, X) - 0.5 * np.einsum("i,im,im->m", sums, X, X)
+        return np.append(by_w, 0.5 * W.trace())
 
     def posterior(self, theta: Floats) -> Posterior:
         """The fitted process at θ, which takes over the square array."""
@@ -131,7 +132,7 @@ class Evidence:
             exponents(points[rows], points[rows.start :], out=panel)
             self._matrix.T[rows, rows.start :] = self.kernel(panel)
             height = len(panel)
-            panel[:, :height] *= _ABOVE_DIAGONAL[:height, :height]
+            np.copyto(panel[:, :height], 0.0, where=_UP_TO_DIAGONAL[:height, :height])
         np.fill_diagonal(self._matrix, 1 + theta[-1])
 
     def _sensitivities(self, X: Floats) -> Floats:

@@ -46,7 +46,7 @@ def differences(function, x, step=1e-6):
 
 
 @every_kernel
-@pytest.mark.parametrize(("n", "m"), [(2, 1), (48, 3), (110, 4), (50, 40)])
+@pytest.mark.parametrize(("n", "m"), [(2, 1), (64, 3), (110, 4), (50, 40)])
 def test_evidence_and_gradient(kernel, n, m):
     X, y, theta = problem(n, m)
     evidence = Evidence(X, y, KERNELS[kernel])
