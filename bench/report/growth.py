@@ -53,13 +53,15 @@ def sweeps(overview: Overview, most: int, regressors: int) -> tuple[list[Sweep],
     if not is_swept(overview.results):
         return [], []
     scaling, results = overview.run.scaling, overview.results
+    # A column that is empty throughout is read as numbers.
+    scaling = scaling.assign(**{c: "" for c in ("regime", "limit") if scaling[c].isna().all()})
     keys = scaling[_KEY].drop_duplicates()
     by_threads, by_hardware = (keys[name].nunique() > 1 for name in ("threads", "hardware"))
     first = keys.sort_values("threads", kind="stable").head(most)
     order = {label: i for i, label in enumerate(results["dataset"].unique())}
     found = []
     for key in sorted(rows(first), key=lambda key: (order[key.dataset], key.axis != "n")):
-        laws = scaling[(scaling[_KEY] == list(vars(key).values())).all(axis=1)]
+        laws = scaling[(scaling[_KEY] == list(key)).all(axis=1)]
         labels = list(laws["regressor"].unique())
         shown = labels[:regressors]
         on_axis = [sweep for sweep in results["sweep"].unique() if key.axis in sweep.split()]
@@ -68,13 +70,14 @@ def sweeps(overview: Overview, most: int, regressors: int) -> tuple[list[Sweep],
         apart = [f"threads={key.threads}"] * by_threads + [key.hardware] * by_hardware
         place = text.name(key.dataset) + (f" ({', '.join(apart)})" if apart else "")
         own = rows(laws[laws["regressor"].isin(shown)])
-        for law in own:  # a column that is empty throughout is read as numbers
-            law.regime, law.limit = (
-                v if isinstance(v, str) else "" for v in (law.regime, law.limit)
-            )
         found.append(
             Sweep(
-                **vars(key), place=place, laws=own, cells=cells, regressors=shown, total=len(labels)
+                **key._asdict(),
+                place=place,
+                laws=own,
+                cells=cells,
+                regressors=shown,
+                total=len(labels),
             )
         )
     return found, text.left_out(len(found), len(keys), "sweeps", "scaling.csv")

@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections import Counter
-from functools import cached_property
-from types import SimpleNamespace
+from collections import Counter, namedtuple
+from functools import cache, cached_property
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -17,6 +16,7 @@ from bench.analysis.intervals import summarize
 from bench.analysis.ranking import paired_differences
 from bench.analysis.relevance import feature_summary
 from bench.jobs import Record
+from bench.report.relevance_file import RelevanceFile
 from bench.report.text import name
 from bench.results import Run
 
@@ -31,9 +31,13 @@ MOST_DRAWN = 20
 
 def rows(frame: pd.DataFrame) -> list[Row]:
     """Several times faster than `itertuples` on the small tables that get shown."""
-    names = list(frame.columns)
-    values = frame.to_numpy(dtype=object).tolist()
-    return [SimpleNamespace(**dict(zip(names, row, strict=True))) for row in values]
+    make = _row_type(tuple(frame.columns))._make
+    return list(map(make, frame.to_numpy(dtype=object).tolist()))
+
+
+@cache
+def _row_type(names: tuple[str, ...]) -> Any:
+    return namedtuple("Row", names)
 
 
 def problem_title(dataset: str, point: str) -> str:
@@ -50,6 +54,7 @@ class Overview:
         self.run = run
         self.results = run.results
         self.metrics: Metrics = run.info["metrics"]
+        self.relevance = RelevanceFile(run)
         self._problems: dict[str, Problem] = {}
 
     @cached_property
@@ -77,9 +82,13 @@ class Overview:
     def _has_a_value(self, metric: str) -> bool:
         return not np.isnan(numbers(self.results, metric)[is_ok(self.results)]).all()
 
+    @cached_property
+    def _families(self) -> int:
+        return int(self.results["family"].nunique())
+
     def ranking(self, metric: str | None) -> list[Row]:
         """Across datasets, where there are several of them and rivals to rank."""
-        if self.results["family"].nunique() < 2:
+        if self._families < 2 or metric is None or not self.metrics[metric]["ranked"]:
             return []
         ranked = rows(self.run.ranking[self.run.ranking["metric"] == metric])
         return ranked if len(ranked) > 1 and max(row.datasets for row in ranked) > 1 else []
@@ -181,11 +190,11 @@ class Problem:
     @cached_property
     def features(self) -> dict[str, list[Row]]:
         """The rows of `feature_summary` for each regressor that has any, the best first."""
-        cells, relevance = self.cells_of(MOST_DRAWN), self.overview.run.relevance
-        own = np.isin(relevance["cell"].to_numpy(), cells["cell"].to_numpy())
+        cells = self.cells_of(MOST_DRAWN)
         features: dict[str, list[Row]] = {regressor: [] for regressor in self.regressors}
-        for row in rows(feature_summary(relevance if own.all() else relevance[own], cells)):
-            features[row.regressor].append(row)
+        for part in self.overview.relevance.parts(cells):
+            for row in rows(feature_summary(part, cells)):
+                features[row.regressor].append(row)
         return {regressor: found for regressor, found in features.items() if found}
 
     def details(self, key: str) -> dict[str, Record]:

@@ -12,10 +12,11 @@ import bench
 
 write_run = runpy.run_path(Path(__file__).parents[1] / "report" / "synthetic.py")["write_run"]
 
-# A run has read its results, and ranked them, before it prints or reports.
+# A run has read its results, and ranked them, before it prints or reports. SciPy's t quantile is
+# the analysis's, and is loaded beforehand too.
 MEASURE = """
 import json, resource, sys, time
-import bench
+import bench, scipy.special
 from bench.analysis import ranking, scaling
 
 run = bench.load(sys.argv[1])

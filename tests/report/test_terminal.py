@@ -140,6 +140,15 @@ def test_length_is_bounded(made_up, summary, settings, admission):
     assert widest(output) <= 80
 
 
+def test_a_large_relevance_file_is_read_in_parts(made_up, summary, monkeypatch, hostile):
+    run = made_up(**hostile)
+    whole = summary(run)
+    monkeypatch.setattr("bench.report.relevance_file.READ_WHOLE_BYTES", 0)
+    monkeypatch.delattr(type(run), "relevance")
+    assert "matters" in whole
+    assert summary(bench.load(run.folder)) == whole
+
+
 def test_nothing_slow_is_imported(made_up):
     run = made_up(datasets=tuple("abcdefgh"), sizes=(50, 100, 200, 400), decoys=5)
     code = (
