@@ -16,8 +16,6 @@ COLUMNS = (
     *("stability", "group", "group_effect", "decoy_level", "above_decoys", "verdict", "note"),
 )
 
-EXPLAINED_VARIANCE = "r2"
-"""The column of results that, where present, says how much of the target a model explains."""
 MAJORITY = 0.75
 """The share of repeats in which a feature must exceed the decoys' level."""
 NEGLIGIBLE = 1e-4
@@ -99,7 +97,7 @@ def _chance_level(results: pd.DataFrame, models: Buckets) -> Array:
 
     It stands in where a sparse model has pruned every decoy, and is infinite for R² ≤ 0.
     """
-    explained = np.maximum(models.median(numbers(results, EXPLAINED_VARIANCE)), 0.0)
+    explained = np.maximum(models.median(numbers(results, "explained")), 0.0)
     rows = models.mean(numbers(results, "n"))
     level = divide(CHI_SQUARED_95 * (1 - explained), rows * explained)
     return np.where(np.isnan(level), 0.0, level)

@@ -10,7 +10,17 @@ import pandas as pd
 from bench.contracts import InputError
 from bench.folder.layout import replacing, shield, unshield
 
-_LABELS = ["dataset", "point", "regressor", "metric", "axis", "quantity", "hardware", "note"]
+_LABELS = (
+    "dataset",
+    "regressor",
+    "metric",
+    "axis",
+    "quantity",
+    "hardware",
+    "regime",
+    "limit",
+    "note",
+)
 
 
 def read_frame(path: Path, types: Mapping[str, str]) -> pd.DataFrame:

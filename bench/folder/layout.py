@@ -33,6 +33,8 @@ RESULT_COLUMNS = {
     "fit_seconds": "float64",
     "predict_seconds": "float64",
     "peak_mb": "float64",
+    "fit_waited": "float64",
+    "predict_waited": "float64",
     "timed": "bool",
     "noisy": "bool",
     "n_iter": "float64",
@@ -43,6 +45,7 @@ RESULT_COLUMNS = {
     "family": "text",
     "sweep": "text",
     "overlap": "float64",
+    "explained": "float64",
     "measurement": "text",
 }
 CELL_COLUMNS = ("cell", "dataset", "point", "regressor", "repeat", "n", "m")
@@ -56,6 +59,7 @@ RELEVANCE_COLUMNS = {
     "selected": "boolean",
     "group": "text",
     "group_effect": "float64",
+    "levels": "float64",
 }
 
 

@@ -107,10 +107,11 @@ def _features(cell: Cell, result: Record, values: Record) -> Iterator[tuple[obje
         group = shield(_group_name([names[j] for j in members])), effect
         for j in members:
             groups[j] = group
+    levels = dict(enumerate(cell.variant.description.get("levels", ())))
     start = [result[name] for name in CELL_COLUMNS]
     columns = (values.get(name, repeat(None)) for name in ("native", "effect", "truth", "selected"))
     for j, (name, *measured) in enumerate(zip(names, *columns, strict=False)):
-        yield *start, shield(name), j >= len(own), *measured, *groups[j]
+        yield *start, shield(name), j >= len(own), *measured, *groups[j], levels.get(j)
 
 
 def _group_name(members: list[str]) -> str:

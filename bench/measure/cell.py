@@ -2,7 +2,6 @@
 
 import gc
 import random
-import statistics
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -21,7 +20,7 @@ from bench.measure.model import Trainer, as_vector
 from bench.measure.outcome import Outcome
 from bench.measure.scoring import score
 from bench.measure.session import Session
-from bench.measure.timing import is_noisy, sample_times
+from bench.measure.timing import is_noisy, now, sample_times, since, typical
 from bench.messages import counted
 
 _WARM_UP_ROWS = 30
@@ -77,17 +76,17 @@ def _run(session: Session, job: Job, train: Trainer, data: Data) -> tuple[Record
     X, y, X_test = data.X.copy(), data.y.copy(), data.X_test.copy()
     baseline = session.meter.start()
     session.begin("fitting", "seconds", baseline)
-    started = perf_counter()
+    started = now()
     model = train(X, y, splits)
-    fit_times = [perf_counter() - started]
+    fit_times = [since(started)]
     peak_mb = session.meter.peak_mb(baseline)
     if peak_mb is not None and peak_mb > job.limits.memory_mb:
         raise Failure(f"passed {job.limits.memory_mb:g} MB (limits.memory_mb) in its fit", "memory")
     _require_untouched("fit", (X, data.X), (y, data.y))
     session.begin("predicting")
-    before = perf_counter()
+    before = now()
     answer = model.regressor.predict(X_test)
-    predict_times = [perf_counter() - before]
+    predict_times = [since(before)]
     outcome = Outcome(data, model, as_vector(answer, len(X_test), "predict"))
     _require_untouched("predict", (X_test, data.X_test))
     record: Record = {"status": "ok", "n": len(y), "n_test": len(X_test), "peak_mb": peak_mb}
@@ -97,20 +96,21 @@ def _run(session: Session, job: Job, train: Trainer, data: Data) -> tuple[Record
     record["retire"] = baseline - session.settled_mb - data_mb > job.limits.memory_mb
     if job.timed:
         # A quarter of what is left, so that sampling never costs a cell its deadline.
-        spare = (job.limits.seconds - (perf_counter() - started)) / 4
+        spare = (job.limits.seconds - since(started).seconds) / 4
         session.begin("timing")
         predict_times = sample_times(
             lambda: model.regressor.predict(X_test), predict_times[0], spare
         )
         if 2 * (peak_mb or 0) < job.limits.memory_mb:  # the first model is still held
             fit_times = sample_times(lambda: train(X, y, splits), fit_times[0], spare)
-        record["details"] = {"samples": {"fit": fit_times, "predict": predict_times}}
-        record["noisy"] = is_noisy(fit_times)
-    record["fit_seconds"] = statistics.median(fit_times)
-    record["predict_seconds"] = statistics.median(predict_times)
+        fit, predict = ([time.seconds for time in times] for times in (fit_times, predict_times))
+        record["details"] = {"samples": {"fit": fit, "predict": predict}}
+        record["noisy"] = is_noisy(fit)
+    record["fit_seconds"], record["fit_waited"] = typical(fit_times)
+    record["predict_seconds"], record["predict_waited"] = typical(predict_times)
     if model.tuned:
         record["tuned"] = model.tuned
-    return record, outcome, started
+    return record, outcome, started.seconds
 
 
 def _require_untouched(method: str, *pairs: tuple[Array, Array]) -> None:

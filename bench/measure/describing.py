@@ -82,6 +82,7 @@ def dataset(session: Session, source: Source, tables: str) -> Record:
         "file": str(file),
         "features": [feature.name for feature in arrays.features],
         "target": found.target.name,
+        "levels": [len(feature.levels or ()) or None for feature in arrays.features],
         "related": arrays.related,
         "rows": len(arrays.y),
         "rows_read": len(found.target.values),

@@ -23,6 +23,9 @@ def score(session: Session, job: Job, outcome: Outcome, record: Record) -> None:
     if with_effects or outcome.native is not None:
         relevance["truth"] = outcome.truth
         record["relevance"] = {k: v.tolist() for k, v in relevance.items() if v is not None}
+    if job.source.decoys and (variance := outcome.y.var()) > 0:
+        # The verdicts on features depend on this, and must not depend on the choice of metrics.
+        record["explained"] = float(1 - ((outcome.y - outcome.mean) ** 2).mean() / variance)
     record["metrics"] = {}
     for name, metric in metrics.items():
         if (given := _gather(metric, outcome)) is None:

@@ -62,7 +62,8 @@ def test_an_irrelevant_group_passes_no_more_often_than_one_feature(summarize, si
     # The R² at which noise gives each feature of 200 rows a share of 0.001 χ².
     alone, together = (
         (
-            summarize(effect, decoys, columns, r2=5 / 6).query("~decoy")["verdict"] == "matters"
+            summarize(effect, decoys, columns, explained=5 / 6).query("~decoy")["verdict"]
+            == "matters"
         ).mean()
         for columns in ({}, grouped)
     )
@@ -71,7 +72,7 @@ def test_an_irrelevant_group_passes_no_more_often_than_one_feature(summarize, si
 
 def test_a_category_of_many_levels_rarely_matters_by_chance(summarize):
     effect = np.repeat(chance((300, 1, 11), 5).sum(axis=2, keepdims=True), 10, axis=1)
-    table = summarize(effect, chance((300, 10, DECOYS), 6), {"levels": 12}, r2=5 / 6)
+    table = summarize(effect, chance((300, 10, DECOYS), 6), {"levels": 12}, explained=5 / 6)
     assert (table.loc[~table["decoy"], "verdict"] == "matters").mean() <= 0.05
 
 
@@ -82,11 +83,11 @@ def test_members_share_their_groups_verdict(summarize):
     assert table["verdict"][:3].tolist() == ["matters", "matters", "cannot be told from a decoy"]
 
 
-@pytest.mark.parametrize(("r2", "matters"), [(-0.1, False), (0.001, False), (0.5, True)])
-def test_nothing_matters_to_a_model_that_explains_nothing(summarize, r2, matters):
-    row = summarize(np.ones((1, 10, 1)), np.zeros((1, 10, DECOYS)), r2=r2).iloc[0]
+@pytest.mark.parametrize(("explained", "matters"), [(-0.1, False), (0.001, False), (0.5, True)])
+def test_nothing_matters_to_a_model_that_explains_nothing(summarize, explained, matters):
+    row = summarize(np.ones((1, 10, 1)), np.zeros((1, 10, DECOYS)), explained=explained).iloc[0]
     assert (row["verdict"] == "matters") == matters
-    assert bool(row["note"]) == (r2 <= 0)
+    assert bool(row["note"]) == (explained <= 0)
 
 
 def test_a_vanishing_effect_does_not_beat_pruned_decoys(summarize):

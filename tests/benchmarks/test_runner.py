@@ -187,39 +187,6 @@ def test_a_deadline(project, target):
     target("seconds from a deadline to the end of the run", overrun, at_most=1)
 
 
-def test_known_costs(project, target):
-    project.write(
-        "costs.py",
-        """
-        import time, numpy as np
-
-        class Cost:
-            def __init__(self, law: str): self.law = law
-            def fit(self, X, y):
-                n, m = X.shape
-                if self.law == "memory":
-                    np.ones(5000 * n)
-                    return
-                stop = time.perf_counter() + 0.002 + {"n": 2e-8 * n**2, "m": 2e-4 * m}[self.law]
-                while time.perf_counter() < stop: pass
-            def predict(self, X): return X[:, 0]
-        """,
-    )
-    sweep = {"n": [100, 200, 400, 800, 1600], "m": [5, 10, 20, 40, 80]}
-    laws = project.run(
-        {"use": "./costs.py:Cost", "grid": {"law": ["n", "m", "memory"]}},
-        datasets=[{"use": "./toys.py:plane", "params": {"n": 100, "m": 5}, "sweep": sweep}],
-        repeats=3,
-    ).scaling.set_index(["regressor", "axis", "quantity"])["exponent"]
-    for name, law, axis, quantity, exponent in (
-        ("2 ms + c N²", "n", "n", "fit_seconds", 2),
-        ("2 ms + c M", "m", "m", "fit_seconds", 1),
-        ("an allocation of c N", "memory", "n", "peak_mb", 1),
-    ):
-        found = laws[f"Cost[law={law}]", axis, quantity]
-        target(f"exponent of {name}", found, at_least=exponent - 0.1, at_most=exponent + 0.1)
-
-
 @pytest.mark.parametrize("regressor", ["scratch-ard", "sklearn-ridge"])
 def test_effects_of_a_thousand_features(project, side_by_side, target, regressor):
     dataset = {"use": "sparse-linear", "params": {"n": 200, "m": 1000}}

@@ -66,9 +66,9 @@ def test_threads_are_an_axis(project):
 def test_fast_calls_repeat_until_a_sample_lasts_ten_milliseconds(monkeypatch, cost, spare, calls):
     made = []
     monkeypatch.setattr(timing, "perf_counter", lambda: cost * len(made))
-    samples = timing.sample_times(lambda: made.append(1), first=cost, spare=spare)
+    samples = timing.sample_times(lambda: made.append(1), timing.Time(cost, 0), spare)
     assert len(made) == calls
-    assert samples == pytest.approx([cost] * len(samples))
+    assert [sample.seconds for sample in samples] == pytest.approx([cost] * len(samples))
 
 
 def test_noise_is_marked_but_one_slow_sample_is_not_noise():

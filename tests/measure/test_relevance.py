@@ -38,6 +38,7 @@ def test_a_linear_models_relevance_and_weights(project):
     assert np.polyfit(response["x"], response["y"], 1)[0] == pytest.approx(2)
     assert run.results["relevance_error"][1] == 1
     assert run.results["weight_digits"][0] > 12
+    assert list(run.results["explained"]) == pytest.approx([1, 0], abs=0.1)
 
 
 def test_effects_cost_rows_linear_in_m_and_only_when_asked_for(project):
