@@ -77,7 +77,7 @@ class ARDRegressor(BayesianLinearRegressor):
         sparse = sparse_fit(selection, self.max_iter, self.tol)
         if may_leave_signal(selection):
             background = background_fit(selection)
-            if leaves_signal(sparse.fit, background):
+            if leaves_signal(selection, sparse.fit, background):
                 return dense_fit(background, self.max_iter, self.tol), False
         return sparse, True
 

@@ -74,7 +74,7 @@ def may_leave_signal(selection: Selection) -> bool:
     return bool(excess >= NEGLIGIBLE_SHARE and chance < min(0.3, 10.0 / count))
 
 
-def leaves_signal(sparse: Fit, background: Fit) -> bool:
+def leaves_signal(selection: Selection, sparse: Fit, background: Fit) -> bool:
     """Whether the evidence rises significantly when all other features share a prior variance.
 
     A false alarm can select every feature, so the level falls with their number. It rises with
@@ -84,5 +84,7 @@ def leaves_signal(sparse: Fit, background: Fit) -> bool:
     level = min(0.001, 0.05 * (chosen + 1) / features)
     if background.noise_variance < (1.0 - MATERIAL_SHARE) * sparse.noise_variance:
         level = max(level, min((0.3 + 10 * chosen / features) / features, 0.1))
+        if chosen and sparse.without_own_prior[1].min() < 2.0 * selection.threshold:
+            level *= 3.0  # Where one feature barely passed, others may have barely failed.
     gain = background.log_evidence - sparse.log_evidence
     return bool(gain > 0 and ndtr(-math.sqrt(2.0 * gain)) < level)

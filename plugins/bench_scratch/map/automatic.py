@@ -129,5 +129,7 @@ def _factorise(gram: Floats, penalty: float) -> tuple[Floats | None, float]:
         factor = linalg.cholesky(matrix, overwrite=True)
     except np.linalg.LinAlgError:
         return None, math.inf
+    if (largest := float(norms.max()) ** 2) <= UNREFINED * penalty:
+        return factor, largest / penalty  # No eigenvalue is below λ, which bounds it well enough.
     reciprocal, _ = lapack.dpocon(factor / norms[:, None], 1.0, uplo="L")
     return factor, 1.0 / reciprocal if reciprocal > 0 else math.inf
