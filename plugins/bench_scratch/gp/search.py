@@ -21,7 +21,7 @@ from bench_scratch.gp.priors import LogNormal, Prior
 from bench_scratch.gp.revival import revived
 from bench_scratch.inputs import Floats
 
-TOLERANCE, ROUGH_TOLERANCE = 0.1, 0.3
+TOLERANCE, ROUGH_TOLERANCE = 0.03, 0.3
 """In nats: for the answer, and for a result that is only a starting point."""
 FEWEST_ROWS, FEWEST_ROWS_PER_FEATURE = 100, 8
 """For a subset to say something of the whole."""
@@ -45,6 +45,11 @@ class Search:
     kernel: Kernel
     prior: Prior
     max_iter: int
+    tolerance: float = TOLERANCE
+
+    def as_pilot(self) -> Search:
+        """The search to run on a subset of the rows, for a starting point."""
+        return replace(self, prior=SUBSET_PRIOR, tolerance=ROUGH_TOLERANCE)
 
     def run(self, X: Floats, y: Floats, restarts: int, rng: np.random.RandomState) -> Fit:
         """The best fit found. The rows must be in random order, since subsets are the first few."""
@@ -52,7 +57,7 @@ class Search:
         first = isotropic(X.shape[1])
         starts += list(first * np.exp(1.5 * rng.standard_normal((restarts, len(first)))))
         evidence = Evidence(X, y, self.kernel)
-        best = self._best_descent(evidence, starts, TOLERANCE)
+        best = self._best_descent(evidence, starts)
         return Fit(evidence.posterior(best.theta), best.iterations, best.converged)
 
     def _starts(self, X: Floats, y: Floats) -> list[Floats]:
@@ -63,25 +68,23 @@ class Search:
             second = [isotropic(m, roughness=5.0, g=0.003)] if _nearly_collinear(X) else []
             return [isotropic(m), *second]
         X, y = X[:n], y[:n]
-        on_subset = replace(self, prior=SUBSET_PRIOR)
-        found = on_subset._best_descent(
-            Evidence(X, y, self.kernel), self._starts(X, y), ROUGH_TOLERANCE
-        )
+        starts = self._starts(X, y)
+        found = self.as_pilot()._best_descent(Evidence(X, y, self.kernel), starts)
         if profiled_loss(float(y @ y), 0.0, n)[0] - found.loss < LEAST_GAIN_PER_ROW * n:
             return [isotropic(m, roughness=4.0, g=0.3)]
         return [found.theta]
 
-    def _best_descent(self, evidence: Evidence, starts: list[Floats], tolerance: float) -> Descent:
+    def _best_descent(self, evidence: Evidence, starts: list[Floats]) -> Descent:
         steps = 0
         if len(starts) > 1:
             descents = [self._descend(evidence, start, ROUGH_TOLERANCE) for start in starts]
             steps = sum(descent.iterations for descent in descents)
             starts = [min(descents, key=lambda descent: descent.loss).theta]
-        best = self._descend(evidence, starts[0], tolerance)
+        best = self._descend(evidence, starts[0], self.tolerance)
         steps += best.iterations
         gain = math.inf
         while gain > 1 and best.converged and (start := revived(evidence, best.theta)) is not None:
-            retry = self._descend(evidence, start, tolerance)
+            retry = self._descend(evidence, start, self.tolerance)
             steps += retry.iterations
             gain = best.loss - retry.loss
             best = retry if gain > 0 else best

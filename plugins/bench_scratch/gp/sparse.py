@@ -16,7 +16,7 @@ from bench_scratch.gp.newton import Descent
 from bench_scratch.gp.posterior import Fit
 from bench_scratch.gp.priors import PRIORS, PriorName
 from bench_scratch.gp.quasi_newton import QuasiNewton
-from bench_scratch.gp.search import SUBSET_PRIOR, TOLERANCE, Search
+from bench_scratch.gp.search import TOLERANCE, Search
 from bench_scratch.inputs import Floats
 
 PILOT_ROWS_PER_POINT, FEWEST_PILOT_ROWS, MOST_PILOT_ROWS = 7, 400, 2000
@@ -95,7 +95,7 @@ class SparseGPRegressor(BaseGP):
 
     def _pilot_theta(self, X: Floats, y: Floats, rng: np.random.RandomState) -> Floats:
         rows = np.clip(PILOT_ROWS_PER_POINT * self.n_inducing, FEWEST_PILOT_ROWS, MOST_PILOT_ROWS)
-        search = Search(KERNELS[self.kernel], SUBSET_PRIOR, self.max_iter)
+        search = Search(KERNELS[self.kernel], PRIORS[self.prior], self.max_iter).as_pilot()
         return search.run(X[:rows], y[:rows], 0, rng).posterior.theta
 
     def _descend(self, X: Floats, y: Floats, theta: Floats, Z: Floats) -> tuple[Descent, Floats]:
