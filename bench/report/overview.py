@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter, namedtuple
+from collections.abc import Iterable
 from functools import cache, cached_property
 from typing import Any, TypeAlias
 
@@ -27,6 +28,7 @@ MOST_TABULATED = 50
 """Regressors in a table of the page."""
 MOST_DRAWN = 20
 """Regressors in a figure, in the terminal, and in anything about features."""
+_FEW_CELLS, _FEW_DATASETS = 5000, 8
 
 
 def rows(frame: pd.DataFrame) -> list[Row]:
@@ -111,6 +113,14 @@ class Overview:
         """Of the `headline` cells."""
         return Buckets.by(self.headline["dataset"])
 
+    @cached_property
+    def shared_analysis(self) -> _Analysis | None:
+        """For a small run, where the fixed cost of a call is most of what an analysis costs."""
+        small = len(self.headline) <= _FEW_CELLS and self.datasets.size <= _FEW_DATASETS
+        return (
+            _Analysis(self, self.headline) if small and len(self.regressors) <= MOST_DRAWN else None
+        )
+
     def problems(self, most: int) -> list[Problem]:
         """In the suite's order. Blocks take turns, so that one large grid hides no other block."""
         blocks = self.headline["dataset_block"].to_numpy()[self.datasets.first]
@@ -133,6 +143,57 @@ def unswept(problems: list[Problem]) -> list[Problem]:
     return [problem for problem in problems if not problem.swept] or problems[:1]
 
 
+def _best_first(standings: list[Row], entered: Iterable[str], most: int) -> list[str]:
+    return list(dict.fromkeys([*(row.regressor for row in standings), *entered]))[:most]
+
+
+def _by_dataset(tables: Iterable[pd.DataFrame]) -> dict[str, list[Row]]:
+    found: dict[str, list[Row]] = {}
+    for row in (row for table in tables for row in rows(table)):
+        found.setdefault(row.dataset, []).append(row)
+    return found
+
+
+class _Analysis:
+    """Of one dataset's cells, or of several with so few regressors that all are shown."""
+
+    def __init__(self, overview: Overview, cells: pd.DataFrame) -> None:
+        self._overview, self._cells = overview, cells
+        self._entered = list(cells["regressor"].unique())
+        self._standings: dict[str, dict[str, list[Row]]] = {}
+
+    def standings(self, metric: str) -> dict[str, list[Row]]:
+        """All for the main metric; for another, the leader and those that are shown."""
+        if metric not in self._standings:
+            table = paired_differences(self._cells, {metric: self._overview.metrics[metric]})
+            if len(self._entered) > MOST_TABULATED and metric != self._overview.main_metric:
+                shown = table["regressor"].isin(self._best(MOST_TABULATED))
+                table = table[(table.index == 0) | shown]
+            self._standings[metric] = _by_dataset([table])
+        return self._standings[metric]
+
+    @cached_property
+    def means(self) -> dict[str, list[Row]]:
+        quantities = [*self._overview.metrics, *COSTS]
+        return _by_dataset([summarize(self._cells_of(MOST_TABULATED), quantities)])
+
+    @cached_property
+    def features(self) -> dict[str, list[Row]]:
+        cells = self._cells_of(MOST_DRAWN)
+        parts = self._overview.relevance.parts(cells)
+        return _by_dataset(feature_summary(part, cells) for part in parts)
+
+    def _best(self, most: int) -> list[str]:
+        metric = self._overview.main_metric
+        ranked = next(iter(self.standings(metric).values()), []) if metric else []
+        return _best_first(ranked, self._entered, most)
+
+    def _cells_of(self, most: int) -> pd.DataFrame:
+        if len(self._entered) <= most:
+            return self._cells
+        return self._cells[self._cells["regressor"].isin(self._best(most))]
+
+
 class Problem:
     """One dataset, at one point of its sweep."""
 
@@ -143,7 +204,7 @@ class Problem:
         self.title = problem_title(self.dataset, self.point)
         self.swept, self.decoys = bool(first["sweep"]), int(first["decoys"])
         self.about: Record = overview.run.info["datasets"][self.dataset]
-        self._standings: dict[str, list[Row]] = {}
+        self._analysis = overview.shared_analysis or _Analysis(overview, cells)
 
     @cached_property
     def entered(self) -> list[str]:
@@ -156,33 +217,19 @@ class Problem:
         return scored or bool(self.decoys) or not self.cells["timed"].any()
 
     def standings(self, metric: str | None) -> list[Row]:
-        """The rows of `paired_differences`: all for the main metric, else those needed to show."""
-        if metric is None:
-            return []
-        if metric not in self._standings:
-            table = paired_differences(self.cells, {metric: self.overview.metrics[metric]})
-            if len(table) > MOST_TABULATED and metric != self.overview.main_metric:
-                table = table[(table.index == 0) | table["regressor"].isin(self.regressors)]
-            self._standings[metric] = rows(table)
-        return self._standings[metric]
+        """The rows of `paired_differences`, the leader first."""
+        return self._analysis.standings(metric).get(self.dataset, []) if metric else []
 
     @cached_property
     def regressors(self) -> list[str]:
         """The best by the main metric, in that order; without one, in the suite's."""
-        ranked = [row.regressor for row in self.standings(self.overview.main_metric)]
-        return list(dict.fromkeys([*ranked, *self.entered]))[:MOST_TABULATED]
-
-    def cells_of(self, most: int) -> pd.DataFrame:
-        if len(self.entered) <= most:
-            return self.cells
-        return self.cells[self.cells["regressor"].isin(self.regressors[:most])]
+        return _best_first(self.standings(self.overview.main_metric), self.entered, MOST_TABULATED)
 
     @cached_property
     def means(self) -> dict[tuple[str, str], dict[str, Row]]:
         """The rows of `summarize` with a value: by quantity and hardware, then by regressor."""
         means: dict[tuple[str, str], dict[str, Row]] = {}
-        table = summarize(self.cells_of(MOST_TABULATED), [*self.overview.metrics, *COSTS])
-        for row in rows(table):
+        for row in self._analysis.means[self.dataset]:
             if row.count:
                 means.setdefault((row.quantity, row.hardware), {})[row.regressor] = row
         return means
@@ -190,11 +237,9 @@ class Problem:
     @cached_property
     def features(self) -> dict[str, list[Row]]:
         """The rows of `feature_summary` for each regressor that has any, the best first."""
-        cells = self.cells_of(MOST_DRAWN)
         features: dict[str, list[Row]] = {regressor: [] for regressor in self.regressors}
-        for part in self.overview.relevance.parts(cells):
-            for row in rows(feature_summary(part, cells)):
-                features[row.regressor].append(row)
+        for row in self._analysis.features.get(self.dataset, []):
+            features[row.regressor].append(row)
         return {regressor: found for regressor, found in features.items() if found}
 
     def details(self, key: str) -> dict[str, Record]:

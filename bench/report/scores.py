@@ -39,7 +39,7 @@ def explanation(overview: Overview) -> str:
 
 
 def score_table(problem: Problem, most: int) -> Table:
-    shown, cells = problem.regressors[:most], problem.cells_of(MOST_TABULATED)
+    shown, cells = problem.regressors[:most], problem.cells
     entrants = Buckets.by(cells["regressor"])
     code = {label: i for i, label in enumerate(cells["regressor"].to_numpy()[entrants.first])}
     order = [code[regressor] for regressor in shown]

@@ -107,6 +107,6 @@ def _scaling(overview: Overview, palette: Palette) -> Iterator[Item]:
     sweeps, more = growth.sweeps(overview, _SWEEPS, MOST_DRAWN)
     yield from more
     for sweep in sweeps:
-        yield from scaling_figure(sweep, palette)
         yield growth.scaling_table(sweep)
+        yield from scaling_figure(sweep, palette)
     yield growth.crossover_table(growth.turning_points(sweeps, list(COSTS)), _CROSSOVERS)

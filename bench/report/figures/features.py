@@ -4,14 +4,14 @@ import math
 from collections.abc import Iterator, Sequence
 
 import numpy as np
-from matplotlib.axes import Axes
 
 from bench.analysis.relevance import MATTERS
 from bench.report import text
 from bench.report.features import Selection, shares, strongest_weights
-from bench.report.figures.scales import drawable, scale, whiskers
-from bench.report.figures.sheet import ROW, Drawing, Key, Pen, Sheet, fitted, inches, pen
-from bench.report.figures.style import GREY, INK, PALE
+from bench.report.figures.panel import Panel
+from bench.report.figures.scales import Scale, drawable, names_scale, scale
+from bench.report.figures.sheet import ROW, Drawing, Key, Pen, Sheet, pen
+from bench.report.figures.style import GREY, INK, PALE, fitted, inches
 from bench.report.overview import Problem
 from bench.report.palette import Palette
 
@@ -28,32 +28,19 @@ _BAR: Pen = {"linewidth": 6, "alpha": 0.75}
 _LEVEL: Pen = {"color": GREY, "linestyle": "--", "linewidth": 0.8}
 
 
-def _listing(count: int, labels: Sequence[str], key: Key = ()) -> Iterator[tuple[Sheet, Axes]]:
-    """Panels side by side, with a line of each for every label."""
+def _listing(count: int, labels: Sequence[str], key: Key = ()) -> tuple[Sheet, Scale]:
+    """For panels side by side, with a line of each for every label."""
     labels = [fitted(label, 2.0) for label in labels]
     left, height = inches(labels) + 0.25, max(len(labels), 3) * ROW
     sheet = Sheet(count, height=height, left=left, gap=0.28, below=0.3, key=key, widest=3.2)
-    for place, panel in enumerate(sheet.panels()):
-        panel.set_ylim(len(labels) - 0.4, -0.6)
-        panel.yaxis.set_visible(False)
-        lines = np.arange(len(labels))
-        whiskers(
-            panel,
-            "x",
-            lines,
-            0 * lines,
-            0 * lines + 1,
-            color=PALE,
-            linewidth=0.5,
-            zorder=0,
-            transform=panel.get_yaxis_transform(),
-        )
-        if place % sheet.columns == 0:
-            x, y = sheet.corner(place)
-            for line, label in enumerate(labels):
-                at = y + height * (len(labels) - 0.4 - line) / (len(labels) + 0.2)
-                sheet.write(x - 0.08, at, label, ha="right")
-        yield sheet, panel
+    return sheet, names_scale(labels, downward=True)
+
+
+def _ruled(panel: Panel) -> Panel:
+    panel.rows(
+        list(panel.ys.ticks), panel.xs.low, panel.xs.high, color=PALE, linewidth=0.5, zorder=0
+    )
+    return panel
 
 
 def relevance_figure(problem: Problem, selection: Selection, palette: Palette) -> Drawing:
@@ -70,17 +57,15 @@ def relevance_figure(problem: Problem, selection: Selection, palette: Palette) -
         if selection.has(column)
     ]
     reach = [0, *np.concatenate([v for own in drawn.values() for v in own.values()])]
-    panels = _listing(len(drawn), selection.labels, key)
-    for (sheet, panel), (regressor, own) in zip(panels, drawn.items(), strict=True):
-        scale(panel, "x", reach, margin=0.05)
-        whiskers(
-            panel, "x", lines, 0 * lines, own["effect"], color=palette[regressor].colour, **_BAR
-        )
-        whiskers(panel, "x", lines, own["low"], own["high"], color=INK)
+    xs = scale(reach, margin=0.05, bins=3)
+    sheet, ys = _listing(len(drawn), selection.labels, key)
+    for place, (regressor, own) in enumerate(drawn.items()):
+        panel = _ruled(sheet.panel(place, xs, ys, regressor))
+        panel.rows(lines, 0, own["effect"], color=palette[regressor].colour, **_BAR)
+        panel.rows(lines, own["low"], own["high"], color=INK)
         panel.plot(own["native"], lines, markeredgecolor=palette[regressor].colour, **_NATIVE)
         panel.plot(own["truth"], lines, **_TRUTH)
         panel.plot(own["decoy_level"].repeat(2), np.add.outer(lines, [-0.5, 0.5]).ravel(), **_LEVEL)
-        sheet.describe(panel, regressor)
     caption = f"{problem.title}: each feature's relevance, as a mean over the repeats."
     if selection.has("effect"):
         caption += " Bars are shares of the model's total effects; lines, their 95% intervals."
@@ -108,18 +93,17 @@ def weight_figure(problem: Problem, palette: Palette) -> Iterator[Drawing]:
         return
     names, total = strongest_weights(weights, _WEIGHTS)
     lines = np.arange(len(names))
-    for (sheet, panel), (regressor, own) in zip(
-        _listing(len(weights), names), weights.items(), strict=True
-    ):
+    sheet, ys = _listing(len(weights), names)
+    for place, (regressor, own) in enumerate(weights.items()):
         by_name = (
             dict(zip(own["names"], own[part] or (), strict=False)) for part in ("mean", "std")
         )
         mean, std = (drawable([part.get(name, math.nan) for name in names]) for part in by_name)
-        scale(panel, "x", [0 * lines, mean, mean - std, mean + std], bins=3)
-        panel.axvline(0, color=GREY, linewidth=0.6)
-        whiskers(panel, "x", lines, mean - std, mean + std, color=palette[regressor].colour)
+        xs = scale([0 * lines, mean, mean - std, mean + std], bins=3)
+        panel = _ruled(sheet.panel(place, xs, ys, regressor))
+        panel.columns(0, ys.low, ys.high, color=GREY, linewidth=0.6)
+        panel.rows(lines, mean - std, mean + std, color=palette[regressor].colour)
         panel.plot(mean, lines, linestyle="", markersize=3.5, **pen(palette[regressor]))
-        sheet.describe(panel, regressor)
     caption = (
         f"{problem.title}: the weights of the first repeat, ± one posterior deviation where the "
         "model gives it. Each panel has its own scale."
@@ -149,21 +133,17 @@ def response_figure(problem: Problem, most: int, palette: Palette) -> Iterator[D
     heights = [
         y for own in curves.values() for name in names if name in own for y in own[name]["y"]
     ]
-    for place, (panel, name) in enumerate(zip(sheet.panels(), names, strict=True)):
-        scale(panel, "y", heights)
+    for place, name in enumerate(names):
         if name in levels:
-            labels = [text.clip(level, 12) for level in levels[name]]
-            panel.set_xticks(range(len(labels)), labels, rotation=90)
-            panel.set_xlim(-0.5, len(labels) - 0.5)
+            xs = names_scale([text.clip(level, 12) for level in levels[name]])
         else:
-            scale(panel, "x", curves[best][name]["x"], bins=3)
+            xs = scale(curves[best][name]["x"], bins=3)
+        panel = sheet.panel(place, xs, scale(heights), name, y=problem.about["target"])
         for regressor, own in curves.items():
             if name in own:
-                x = range(len(own[name]["x"])) if name in levels else drawable(own[name]["x"])
+                x = range(len(own[name]["x"])) if name in levels else own[name]["x"]
                 line = {"linestyle": ""} if name in levels else {"markersize": 2.5}
-                panel.plot(x, drawable(own[name]["y"]), **line, **pen(palette[regressor]))
-        panel.yaxis.set_visible(place % sheet.columns == 0)
-        sheet.describe(panel, name, y=problem.about["target"])
+                panel.plot(x, own[name]["y"], **line, **pen(palette[regressor]))
     caption = (
         f"{problem.title}: the mean prediction with one feature held at each value, in the first "
         f"repeat, for the features with the largest effects in {text.name(best)}."

@@ -8,7 +8,8 @@ import numpy as np
 from bench.contracts import Array
 from bench.jobs import Record
 from bench.report import text
-from bench.report.figures.scales import drawable, scale, whiskers
+from bench.report.figures.panel import write
+from bench.report.figures.scales import drawable, scale
 from bench.report.figures.sheet import Drawing, Pen, Sheet, pen
 from bench.report.figures.style import GREY, INK, PALE
 from bench.report.overview import Problem
@@ -40,33 +41,24 @@ def fitted_curves(problem: Problem, palette: Palette) -> Iterator[Drawing]:
         waist = int(np.argmin(line["std"]))  # so that the band's edges show somewhere
         reach += [line["mean"][waist] + sign * _half_width(line["std"])[waist] for sign in (-1, 1)]
     features = next(iter(problem.features.values()), None)
-    for place, (panel, regressor) in enumerate(zip(sheet.panels(), lines, strict=True)):
-        line, colour = lines[regressor], palette[regressor].colour
+    labels = features[0].feature if features else "", problem.about["target"]
+    xs, ys = scale(first["x"], margin=0.02, bins=3), scale(reach, margin=0.25)
+    for place, (regressor, line) in enumerate(lines.items()):
+        panel, colour = sheet.panel(place, xs, ys, regressor, *labels), palette[regressor].colour
         x, mean = drawable(line["x"]), drawable(line["mean"])
-        scale(panel, "x", x, margin=0.02, bins=3)
-        low, high = scale(panel, "y", reach, margin=0.25)
-        # Far outside the panel a curve is cut short, since a path that long renders badly.
-        limits = (low - 10 * (high - low), high + 10 * (high - low))
         if line["std"]:
-            band = (np.clip(mean + sign * _half_width(line["std"]), *limits) for sign in (-1, 1))
-            panel.fill_between(x, *band, color=colour, alpha=0.16, linewidth=0)
-        panel.plot(*_points(line["test"]), **_TEST)
+            half = _half_width(line["std"])
+            panel.band(x, mean - half, mean + half, color=colour, alpha=0.16)
+        panel.plot(line["test"]["x"], line["test"]["y"], **_TEST)
         if line["truth"]:
-            panel.plot(x, drawable(line["truth"]), **_TRUE_CURVE)
-        panel.plot(x, np.clip(mean, *limits), color=colour, linewidth=1.6)
-        panel.plot(*_points(line["train"]), **_TRAIN)
-        panel.yaxis.set_visible(place % sheet.columns == 0)
-        feature = features[0].feature if features else ""
-        sheet.describe(panel, regressor, feature, problem.about["target"])
+            panel.plot(x, line["truth"], **_TRUE_CURVE)
+        panel.plot(x, mean, color=colour, linewidth=1.6)
+        panel.plot(line["train"]["x"], line["train"]["y"], **_TRAIN)
     caption = (
         f"{problem.title}: each fitted curve, with its 95% band for a new observation where the "
         "model gives one. A curve or a band may leave the range that is shown."
     )
     yield Drawing(f"curves-{problem.dataset}", caption, sheet.figure)
-
-
-def _points(side: Record) -> tuple[Array, Array]:
-    return drawable(side["x"]), drawable(side["y"])
 
 
 def against_truth(problem: Problem, most: int, palette: Palette) -> Iterator[Drawing]:
@@ -78,24 +70,20 @@ def against_truth(problem: Problem, most: int, palette: Palette) -> Iterator[Dra
     sheet = Sheet(len(shown), height=1.7, gap=0.2, widest=2.2)
     target, observed = problem.about["target"], next(iter(shown.values()))["y"]
     step = -(-len(observed) // _POINTS)
-    for place, (panel, regressor) in enumerate(zip(sheet.panels(), shown, strict=True)):
-        own, colour = shown[regressor], palette[regressor].colour
-        y, mean = drawable(own["y"][::step]), drawable(own["mean"][::step])
-        ends = scale(panel, "x", y)
-        low, high = scale(panel, "y", y, margin=0.3)
-        if outside := np.count_nonzero(~((low <= mean) & (mean <= high))):
-            panel.text(0.03, 0.92, f"{outside} off the scale", transform=panel.transAxes)
+    y = drawable(observed[::step])
+    xs, ys = scale(y, bins=3), scale(y, margin=0.3)
+    for place, (regressor, own) in enumerate(shown.items()):
+        panel = sheet.panel(place, xs, ys, regressor, f"observed {target}", "predicted")
+        mean, style = drawable(own["mean"][::step]), palette[regressor]
+        if outside := np.count_nonzero(~((ys.low <= mean) & (mean <= ys.high))):
+            write(
+                sheet.figure, panel.box.x0 + 0.05, panel.box.y1 - 0.08, f"{outside} off the scale"
+            )
         if own["std"]:
             half = _half_width(own["std"][::step])
-            whiskers(
-                panel, "y", y, mean - half, mean + half, color=colour, alpha=0.3, linewidth=0.6
-            )
-        panel.plot(ends, ends, **_IDEAL)
-        panel.plot(
-            y, mean, linestyle="", markersize=2.5, markeredgewidth=0, **pen(palette[regressor])
-        )
-        panel.yaxis.set_visible(place % sheet.columns == 0)
-        sheet.describe(panel, regressor, f"observed {target}", "predicted")
+            panel.columns(y, mean - half, mean + half, color=style.colour, alpha=0.3, linewidth=0.6)
+        panel.plot([xs.low, xs.high], [xs.low, xs.high], **_IDEAL)
+        panel.plot(y, mean, linestyle="", markersize=2.5, markeredgewidth=0, **pen(style))
     caption = (
         f"{problem.title}: predictions for {len(y)} test rows of the first repeat, with 95% "
         "intervals where the model gives them."
@@ -116,14 +104,12 @@ def calibration(problems: Sequence[Problem], palette: Palette) -> Iterator[Drawi
     regressors = dict.fromkeys(regressor for own in curves.values() for regressor in own)
     key = [(regressor, pen(palette[regressor])) for regressor in regressors]
     sheet = Sheet(len(curves), height=1.7, gap=0.2, key=key, widest=3)
-    for place, (panel, title) in enumerate(zip(sheet.panels(), curves, strict=True)):
-        scale(panel, "x", [0, 1], margin=0.04, ticks=[0, 0.5, 1])
-        scale(panel, "y", [0, 1], margin=0.04, ticks=[0, 0.5, 1])
+    shares = scale([0, 1], margin=0.04, ticks=[0, 0.5, 1])
+    for place, (title, own) in enumerate(curves.items()):
+        panel = sheet.panel(place, shares, shares, title, "interval's level", "share covered")
         panel.plot([0, 1], [0, 1], color=PALE, linewidth=4)
-        for regressor, covered in curves[title].items():
+        for regressor, covered in own.items():
             panel.plot(_LEVELS, covered, markersize=2.5, linewidth=0.9, **pen(palette[regressor]))
-        panel.yaxis.set_visible(place % sheet.columns == 0)
-        sheet.describe(panel, title, "interval's level", "share covered")
     caption = (
         "Calibration: the share of the first repeat's test rows (up to 300) inside the central "
         "interval of each level. Below the diagonal, a model is too sure of itself."

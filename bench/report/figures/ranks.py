@@ -5,8 +5,10 @@ from collections.abc import Iterator
 
 from bench.analysis.ranking import BEST, cliques
 from bench.report import text
-from bench.report.figures.sheet import ROW, WIDTH, Drawing, Sheet, fitted, inches, pen
-from bench.report.figures.style import GREY, INK
+from bench.report.figures.panel import Panel, write
+from bench.report.figures.scales import Scale
+from bench.report.figures.sheet import ROW, WIDTH, Drawing, Sheet, pen
+from bench.report.figures.style import GREY, INK, fitted, inches
 from bench.report.overview import MOST_DRAWN, Overview, Row, rows
 from bench.report.palette import Palette
 
@@ -40,30 +42,28 @@ def _diagram(metric: str, ranked: list[Row], bars: list[Row], palette: Palette) 
     half, top = math.ceil(len(ranked) / 2), 1.2 + _BAR_PITCH * len(bars)
     depth, margin = top + half - 0.4, inches(labels) + 0.25
     sheet = Sheet(1, height=(depth + 1.2) * ROW, left=0.05, below=0.05, widest=WIDTH)
-    [panel] = sheet.panels()
-    panel.set_axis_off()
     last = max(len(ranked), math.ceil(ranked[-1].mean_rank))
     beside = margin / (sheet.panel_width - 2 * margin) * (last - 1)
-    panel.set(xlim=(1 - beside, last + beside), ylim=(depth, -1.2))
-    sheet.write(
-        sheet.width / 2, sheet.height - 0.18, f"mean rank by {text.name(metric)}", ha="center"
-    )
+    panel = Panel(sheet.figure, sheet.box(0), Scale(1 - beside, last + beside), Scale(depth, -1.2))
 
+    def label_at(x: float, y: float, label: str, align: str = "center") -> None:
+        write(sheet.figure, float(panel.x(x)), float(panel.y(y)), label, ha=align)
+
+    label_at((1 + last) / 2, -2, f"mean rank by {text.name(metric)}")
     marks = range(1, last + 1, math.ceil(last / 20))
-    panel.plot([1, last], [0, 0], color=GREY, linewidth=0.6)
-    panel.plot(marks, [0] * len(marks), color=GREY, linestyle="", marker=2)
+    panel.rows(0, 1, last, color=GREY, linewidth=0.6)
+    panel.columns(marks, -0.3, 0, color=GREY, linewidth=0.6)
     for mark in marks:
-        panel.text(mark, -0.5, str(mark), ha="center", va="bottom")
+        label_at(mark, -0.8, str(mark))
     overhang = 0.02 * (last - 1)
     for place, (row, label) in enumerate(zip(ranked, labels, strict=True)):
         on_left = place < half
         y = top + (place if on_left else len(ranked) - 1 - place)
-        end = 1 - overhang if on_left else last + overhang
-        corners = [row.mean_rank, row.mean_rank, end], [0, y, y]
+        edge, outward = (1, -overhang) if on_left else (last, overhang)
+        corners = [row.mean_rank, row.mean_rank, edge + outward], [0, y, y]
         panel.plot(*corners, markevery=[0, 2], **pen(palette[row.regressor]))
-        outward = -overhang if on_left else overhang
-        panel.text(end + outward, y, label, ha="right" if on_left else "left", va="center")
+        label_at(edge + 2 * outward, y, label, "right" if on_left else "left")
     for place, bar in enumerate(bars):
         y = 0.7 + _BAR_PITCH * place
-        panel.plot([bar.low, bar.high], [y, y], color=INK, linewidth=2.5, solid_capstyle="round")
+        panel.rows(y, bar.low, bar.high, color=INK, linewidth=2.5, solid_capstyle="round")
     return sheet

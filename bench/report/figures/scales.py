@@ -1,17 +1,17 @@
-"""An axis's range and ticks, and intervals drawn on it."""
+"""An axis's range and ticks."""
 
 import math
-from collections.abc import Sequence
-from typing import Any, Literal
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.ticker import FixedFormatter, FixedLocator, MaxNLocator, NullLocator
+from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
 
 from bench.contracts import Array
 
-Side = Literal["x", "y"]
+_FAR = 1000
+"""Lengths of an axis, beyond which a line is cut short: a longer one renders badly."""
 _LARGEST = 1e100
 _LOG_RATIO = 50
 _RAISED = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
@@ -33,37 +33,51 @@ def spans_decades(values: ArrayLike, ratio: float = _LOG_RATIO) -> bool:
     return bool(known.size and known.min() > 0 and known.max() >= ratio * known.min())
 
 
+@dataclass(frozen=True)
+class Scale:
+    low: float
+    high: float
+    ticks: Mapping[float, str] = field(default_factory=dict)
+    log: bool = False
+    named: bool = False
+    """Whether its ticks are names, and not numbers."""
+
+    def place(self, values: ArrayLike) -> Array:
+        """From 0 to 1 within the range. On a logarithmic scale, 0 and less lie far below it."""
+        numbers, (low, high) = drawable(values), (self.low, self.high)
+        if self.log:
+            numbers, low, high = np.log10(np.maximum(numbers, 1e-300)), *np.log10([low, high])
+        return np.asarray(np.clip((numbers - low) / (high - low), -_FAR, _FAR))
+
+
 def scale(
-    panel: Axes,
-    side: Side,
     values: ArrayLike,
     *,
     log: bool = False,
     ticks: Sequence[float] = (),
     margin: float = 0.07,
-    bins: int = 5,
-) -> tuple[float, float]:
-    """Set a range that holds `values`, and return it."""
+    bins: int = 4,
+) -> Scale:
+    """One that holds `values`, with at most `bins` steps between its ticks."""
     known = _known(values)
     known = np.log10(known[known > 1 / _LARGEST]) if log else known
     low, high = (known.min(), known.max()) if known.size else (0.0, 1.0)
     spread = high - low if high - low > 1e-9 * abs(high) + 1 / _LARGEST else abs(high) or 1.0
     low, high = low - margin * spread, high + margin * spread
-    axis = panel.xaxis if side == "x" else panel.yaxis
     if log:
-        panel.set(**{f"{side}scale": "log"})
-        axis.set_minor_locator(NullLocator())
-        low, high = 10 ** max(low, -300), 10 ** min(high, 300)
-    bins = bins if side == "y" else min(bins, 4)  # labels are wider than they are tall
+        low, high = 10**low, 10**high
     ticks = ticks or (_log_ticks if log else _even_ticks)(low, high, bins)
-    axis.set_major_locator(FixedLocator(ticks))
-    axis.set_major_formatter(FixedFormatter(_spelled(ticks)))
-    panel.set(**{f"{side}lim": (low, high)})
-    return float(low), float(high)
+    return Scale(float(low), float(high), dict(zip(ticks, _spelled(ticks), strict=True)), log)
+
+
+def names_scale(labels: Sequence[str], downward: bool = False) -> Scale:
+    """With the labels at 0, 1, 2 and so on."""
+    low, high = (len(labels) - 0.4, -0.6) if downward else (-0.6, len(labels) - 0.4)
+    return Scale(low, high, dict(enumerate(labels)), named=True)
 
 
 def _even_ticks(low: float, high: float, bins: int) -> list[float]:
-    ticks = MaxNLocator(bins, steps=[1, 2, 2.5, 5, 10]).tick_values(low, high)
+    ticks = MaxNLocator(bins + 1, steps=[1, 2, 2.5, 5, 10]).tick_values(low, high)
     return [
         float(tick) * (abs(tick) > 1e-9 * (high - low)) for tick in ticks if low <= tick <= high
     ]
@@ -101,20 +115,3 @@ def _tick(value: float, digits: int, plain: bool) -> str:
     mantissa, power = f"{value:.{digits - 1}e}".split("e")
     factor = f"{float(mantissa):.15g}·".removeprefix("1·")
     return f"{factor}10{str(int(power)).translate(_RAISED)}"
-
-
-def whiskers(
-    panel: Axes,
-    side: Side,
-    at: ArrayLike,
-    low: ArrayLike,
-    high: ArrayLike,
-    linewidth: float = 0.8,
-    **line: Any,
-) -> None:
-    """Intervals along `side`, as one line with gaps: far quicker than `errorbar`."""
-    gaps = np.full(np.shape(at), np.nan)
-    across = np.column_stack([at, at, gaps]).ravel()
-    along = np.column_stack([drawable(low), drawable(high), gaps]).ravel()
-    points = (along, across) if side == "x" else (across, along)
-    panel.plot(*points, linewidth=linewidth, solid_capstyle="butt", **line)

@@ -1,7 +1,7 @@
 """Matplotlib's settings while the report is drawn, and figures as the bytes of files."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from io import BytesIO
 from typing import Any
@@ -11,10 +11,12 @@ from matplotlib import font_manager
 from matplotlib.figure import Figure
 from matplotlib.text import Text
 
-from bench.report.text import width
+from bench.report.text import clip, width
 
 FONT_SIZE = 8
 INK, GREY, PALE = "#1a1a1a", "#707070", "#e6e6e6"
+_CHARACTER = FONT_SIZE / 72 * 0.6
+"""The width of a typical one, in inches."""
 _FONT = "DejaVu Sans"
 _CJK_FONTS = (
     *("Noto Sans CJK JP", "Noto Sans JP", "Source Han Sans JP", "Hiragino Sans", "Yu Gothic"),
@@ -26,27 +28,23 @@ _SETTINGS: Any = {
     "font.sans-serif": [_FONT, "Verdana", "Arial"],
     "text.parse_math": False,  # a label such as $x_$ is text
     "text.color": INK,
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "axes.edgecolor": GREY,
-    "axes.linewidth": 0.6,
-    "axes.titlesize": FONT_SIZE + 0.5,
-    "axes.titlelocation": "left",
-    "axes.titley": 1.0,  # else every title is measured against everything near it
-    "axes.titlepad": 5,
     "lines.linewidth": 1.2,
     "lines.markersize": 4,
     "lines.markeredgewidth": 0.8,
-    **{f"{axis}tick.labelsize": FONT_SIZE - 1 for axis in "xy"},
-    **{f"{axis}tick.major.size": 2.5 for axis in "xy"},
-    **{f"{axis}tick.major.width": 0.6 for axis in "xy"},
-    **{f"{axis}tick.color": GREY for axis in "xy"},
-    **{f"{axis}tick.labelcolor": INK for axis in "xy"},
     "svg.fonttype": "none",  # text stays text, so it can be searched and edited
     "svg.hashsalt": "ard-bench",
     "savefig.dpi": 300,
 }
 _UNDATED = {"svg": {"Date": None}, "pdf": {"CreationDate": None}, "png": {}}
+
+
+def inches(labels: Sequence[str]) -> float:
+    """About the width of the widest. To measure it, Matplotlib would have to set each."""
+    return max(map(width, labels), default=0) * _CHARACTER
+
+
+def fitted(label: str, room: float) -> str:
+    return clip(label, max(int(room / _CHARACTER + 1e-6), 4))
 
 
 @contextmanager

@@ -4,12 +4,11 @@ import math
 from collections.abc import Iterator, Sequence
 
 import numpy as np
-from matplotlib.axes import Axes
 
 from bench.analysis.columns import TIMES, as_loss
 from bench.contracts import Array, Best
 from bench.report import text
-from bench.report.figures.scales import drawable, scale, spans_decades, whiskers
+from bench.report.figures.scales import drawable, scale, spans_decades
 from bench.report.figures.sheet import Drawing, Pen, Sheet, pen
 from bench.report.figures.style import GREY
 from bench.report.overview import MOST_DRAWN, Overview, Problem, Row
@@ -33,9 +32,8 @@ def against_time(
     overview: Overview, problems: Sequence[Problem], palette: Palette
 ) -> Iterator[Drawing]:
     """For the main metric, and for one that scores weights: a solver's digits."""
-    for metric in filter(
-        None, dict.fromkeys([overview.main_metric, overview.first_ranked("weights")])
-    ):
+    metrics = dict.fromkeys([overview.main_metric, overview.first_ranked("weights")])
+    for metric in filter(None, metrics):
         points = {p.title: pairs for p in problems if len(pairs := _points(p, metric)) > 1}
         if not points:
             continue
@@ -44,9 +42,11 @@ def against_time(
         key = [(r, pen(palette[r]) | {"linestyle": ""}) for r in overview.regressors if r in drawn]
         sheet = Sheet(len(points), columns=3, height=1.9, key=[*key, ("Pareto front", _FRONT)])
         best = overview.metrics[metric]["best"]
-        for panel, (title, pairs) in zip(sheet.panels(), points.items(), strict=True):
-            _draw(panel, pairs, best, palette)
-            sheet.describe(panel, title, "fit time (s)", metric)
+        for place, (title, pairs) in enumerate(points.items()):
+            scored = drawable([(s.mean, s.low, s.high) for _, s in pairs])
+            ys = scale(scored, log=best == "low" and spans_decades(scored[:, 0]))
+            xs = scale([time.mean for time, _ in pairs], log=True)
+            _draw(sheet.panel(place, xs, ys, title, "fit time (s)", metric), pairs, best, palette)
         caption = (
             f"Mean {text.name(metric)} ({better(best)}) against mean fit time. By those means, no "
             "regressor is both quicker and better than one on the front."
@@ -71,19 +71,15 @@ def _points(problem: Problem, metric: str) -> list[tuple[Row, Row]]:
     return [(t, s) for t, s in both[:MOST_DRAWN] if t.mean > 0 and np.isfinite(drawable(s.mean))]
 
 
-def _draw(panel: Axes, pairs: list[tuple[Row, Row]], best: Best, palette: Palette) -> None:
+def _draw(panel: Panel, pairs: list[tuple[Row, Row]], best: Best, palette: Palette) -> None:
     seconds = np.array([time.mean for time, _ in pairs])
     mean, low, high = drawable([(s.mean, s.low, s.high) for _, s in pairs]).T
-    log = best == "low" and spans_decades(mean)
-    _, slowest = scale(panel, "x", seconds, log=True)
-    bottom, _ = scale(panel, "y", [mean, low, high], log=log)
     whole = np.flatnonzero([score.count == score.cells for _, score in pairs])
     if front := whole[pareto_front(seconds[whole], as_loss(mean[whole], best))].tolist():
-        steps = [*seconds[front], slowest], mean[[*front, front[-1]]]
+        steps = [*seconds[front], panel.xs.high], mean[[*front, front[-1]]]
         panel.plot(*steps, drawstyle="steps-post", **_FRONT)
     for i, (_, score) in enumerate(pairs):
         style = palette[score.regressor]
-        ends = np.maximum(low[[i]], bottom), high[[i]]
-        whiskers(panel, "y", seconds[[i]], *ends, color=style.colour)
+        panel.columns(seconds[i], low[i], high[i], color=style.colour)
         face = style.colour if i in whole else "white"
         panel.plot(seconds[i], mean[i], markersize=5, markerfacecolor=face, zorder=3, **pen(style))

@@ -4,9 +4,6 @@ from collections.abc import Iterator, Sequence
 from itertools import chain, islice
 
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.ticker import FixedFormatter
-from matplotlib.transforms import ScaledTranslation
 
 from bench.analysis.columns import ENTRANT, TIMES
 from bench.analysis.intervals import summarize
@@ -14,8 +11,9 @@ from bench.analysis.sweeps import AXES
 from bench.contracts import Array
 from bench.report import text
 from bench.report.axes import MOST_VALUES, Slice, dataset_slices, regressor_slices, thread_slices
-from bench.report.figures.scales import drawable, scale, spans_decades, whiskers
-from bench.report.figures.sheet import Drawing, Pen, Sheet, pen
+from bench.report.figures.panel import Panel
+from bench.report.figures.scales import Scale, drawable, scale, spans_decades
+from bench.report.figures.sheet import Drawing, Sheet, pen
 from bench.report.figures.style import GREY
 from bench.report.figures.tradeoffs import HOLLOW
 from bench.report.overview import MOST_DRAWN, Overview, Problem, Row, rows
@@ -74,51 +72,46 @@ def _drawing(
     named = len(regressors) <= MOST_DRAWN or all(row.line for row in points)
     key = [(regressor, pen(palette[regressor])) for regressor in regressors if named]
     sheet = Sheet(len(panels), columns=4 if len(panels) in (4, 7, 8) else 3, key=key)
-    for panel, (title, x, y, lines) in zip(sheet.panels(), panels, strict=True):
-        _draw(panel, lines, palette if named else None)
-        sheet.describe(panel, title, x, y)
+    for place, (title, x, y, lines) in enumerate(panels):
+        every = drawable([(r.x, r.mean, r.low, r.high) for own in lines.values() for r in own]).T
+        xs, positions = _x_scale(np.unique(every[0]))
+        ys = scale(every[1:], log=spans_decades(every[1], 8 if y == _FIT_TIME else 1000))
+        _draw(sheet.panel(place, xs, ys, title, x, y), lines, positions, palette if named else None)
     caption += " Vertical lines are 95% intervals." * any(row.count > 1 for row in points)
     caption += " Regressors are set slightly apart." * any(len(lines) > 1 for *_, lines in panels)
     caption += f" {HOLLOW}" * any(row.count < row.cells for row in points)
     yield Drawing(name, caption, sheet.figure)
 
 
-def _draw(panel: Axes, lines: Lines, palette: Palette | None) -> None:
-    every = drawable([(r.x, r.mean, r.low, r.high) for line in lines.values() for r in line]).T
-    positions = _scale_x(panel, np.unique(every[0]))
-    is_time = next(iter(lines.values()))[0].quantity in TIMES
-    bottom, _ = scale(panel, "y", every[1:], log=spans_decades(every[1], 8 if is_time else 1000))
+def _draw(
+    whole: Panel, lines: Lines, positions: dict[float, float], palette: Palette | None
+) -> None:
     # Side by side, or regressors that agree would hide one another.
     shifts = (np.arange(len(lines)) - (len(lines) - 1) / 2) * min(0.02, 0.14 / len(lines))
     for shift, ((regressor, _), line) in zip(shifts, lines.items(), strict=True):
-        x = [positions[row.x] for row in line]
+        panel, x = whole.shifted(shift), [positions[row.x] for row in line]
         mean, low, high = drawable([(row.mean, row.low, row.high) for row in line]).T
         own = pen(palette[regressor]) if palette and regressor else {"color": GREY, "marker": "."}
-        moved: Pen = {
-            "transform": panel.transData + ScaledTranslation(shift, 0, panel.figure.dpi_scale_trans)
-        }
-        whiskers(
-            panel, "y", x, np.maximum(low, bottom), high, color=own["color"], alpha=0.5, **moved
-        )
-        panel.plot(x, mean, markersize=3.5, linewidth=1, **own, **moved)
+        panel.columns(x, low, high, color=own["color"], alpha=0.5)
+        panel.plot(x, mean, markersize=3.5, linewidth=1, **own)
         for at, row in zip(x, line, strict=True):
             partial = row.count < row.cells
             if partial or (palette and not regressor):
                 point = pen(palette[row.regressor]) if palette else own | {"marker": "o"}
                 face = "white" if partial else point["color"]
-                panel.plot(at, row.mean, markersize=5, markerfacecolor=face, **point, **moved)
+                panel.plot(at, row.mean, markersize=5, markerfacecolor=face, **point)
 
 
-def _scale_x(panel: Axes, values: Array) -> dict[float, float]:
-    """Where each value lies. No logarithmic axis has a place for 0, so then they go evenly."""
+def _x_scale(values: Array) -> tuple[Scale, dict[float, float]]:
+    """With where each value lies. No logarithmic axis has a place for 0, so then they go evenly."""
     if values[0] == 0 and spans_decades(values[1:]):
-        places = list(range(len(values)))
-        ticks = places[:: -(-len(places) // _MOST_TICKS)]
-        scale(panel, "x", places, ticks=ticks, margin=0.1)
-        panel.xaxis.set_major_formatter(FixedFormatter([f"{values[tick]:.3g}" for tick in ticks]))
-        return dict(zip(values, places, strict=True))
-    log, evenly = spans_decades(values, 4), len(values) <= _MOST_TICKS
+        places = range(len(values))
+        labels = {
+            float(at): f"{values[at]:.3g}" for at in places[:: -(-len(places) // _MOST_TICKS)]
+        }
+        even = Scale(-0.1 * places[-1], 1.1 * places[-1], labels)
+        return even, dict(zip(values, places, strict=True))
+    log, few = spans_decades(values, 4), len(values) <= _MOST_TICKS
     steps = np.diff(np.log(values) if log else values)
-    ticks = values.tolist() if evenly and steps.min(initial=np.inf) > steps.sum() / 6 else []
-    scale(panel, "x", values, log=log, ticks=ticks, margin=0.1)
-    return dict(zip(values, values, strict=True))
+    ticks = values.tolist() if few and steps.min(initial=np.inf) > steps.sum() / 6 else []
+    return scale(values, log=log, ticks=ticks, margin=0.1), dict(zip(values, values, strict=True))
