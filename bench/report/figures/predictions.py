@@ -36,13 +36,14 @@ def fitted_curves(problem: Problem, palette: Palette) -> Iterator[Drawing]:
     key = [("training rows", _TRAIN), ("test rows", _TEST)]
     key += [("true curve", _TRUE_CURVE)] * bool(first["truth"])
     sheet = Sheet(len(lines), height=2.0, gap=0.2, key=key)
-    reach = first["train"]["y"] + first["test"]["y"]
+    around_data = scale(first["train"]["y"] + first["test"]["y"], margin=0.3)
+    reach = [around_data.low, around_data.high]
     for line in (line for line in lines.values() if line["std"]):
         waist = int(np.argmin(line["std"]))  # so that the band's edges show somewhere
         reach += [line["mean"][waist] + sign * _half_width(line["std"])[waist] for sign in (-1, 1)]
     features = next(iter(problem.features.values()), None)
     labels = features[0].feature if features else "", problem.about["target"]
-    xs, ys = scale(first["x"], margin=0.02, bins=3), scale(reach, margin=0.25)
+    xs, ys = scale(first["x"], margin=0.02, bins=3), scale(reach, margin=0.03)
     for place, (regressor, line) in enumerate(lines.items()):
         panel, colour = sheet.panel(place, xs, ys, regressor, *labels), palette[regressor].colour
         x, mean = drawable(line["x"]), drawable(line["mean"])
@@ -76,9 +77,8 @@ def against_truth(problem: Problem, most: int, palette: Palette) -> Iterator[Dra
         panel = sheet.panel(place, xs, ys, regressor, f"observed {target}", "predicted")
         mean, style = drawable(own["mean"][::step]), palette[regressor]
         if outside := np.count_nonzero(~((ys.low <= mean) & (mean <= ys.high))):
-            write(
-                sheet.figure, panel.box.x0 + 0.05, panel.box.y1 - 0.08, f"{outside} off the scale"
-            )
+            corner = panel.box.x0 + 0.07, panel.box.y1 - 0.08
+            write(sheet.figure, *corner, f"{outside} off the scale", backgroundcolor="white")
         if own["std"]:
             half = _half_width(own["std"][::step])
             panel.columns(y, mean - half, mean + half, color=style.colour, alpha=0.3, linewidth=0.6)

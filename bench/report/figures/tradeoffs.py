@@ -8,6 +8,7 @@ import numpy as np
 from bench.analysis.columns import TIMES, as_loss
 from bench.contracts import Array, Best
 from bench.report import text
+from bench.report.figures.panel import Panel
 from bench.report.figures.scales import drawable, scale, spans_decades
 from bench.report.figures.sheet import Drawing, Pen, Sheet, pen
 from bench.report.figures.style import GREY

@@ -71,13 +71,16 @@ def _drawing(
     regressors = list(dict.fromkeys(row.regressor for row in points))
     named = len(regressors) <= MOST_DRAWN or all(row.line for row in points)
     key = [(regressor, pen(palette[regressor])) for regressor in regressors if named]
-    sheet = Sheet(len(panels), columns=4 if len(panels) in (4, 7, 8) else 3, key=key)
+    columns, height = 4 if len(panels) in (4, 7, 8) else 3, 1.6 if len(panels) > 2 else 2.3
+    sheet = Sheet(len(panels), columns=columns, height=height, key=key)
     for place, (title, x, y, lines) in enumerate(panels):
         every = drawable([(r.x, r.mean, r.low, r.high) for own in lines.values() for r in own]).T
         xs, positions = _x_scale(np.unique(every[0]))
         ys = scale(every[1:], log=spans_decades(every[1], 8 if y == _FIT_TIME else 1000))
         _draw(sheet.panel(place, xs, ys, title, x, y), lines, positions, palette if named else None)
     caption += " Vertical lines are 95% intervals." * any(row.count > 1 for row in points)
+    evenly = _needs_even_spacing(np.unique([row.x for row in points]))
+    caption += " The axis's values are spaced evenly." * evenly
     caption += " Regressors are set slightly apart." * any(len(lines) > 1 for *_, lines in panels)
     caption += f" {HOLLOW}" * any(row.count < row.cells for row in points)
     yield Drawing(name, caption, sheet.figure)
@@ -102,9 +105,14 @@ def _draw(
                 panel.plot(at, row.mean, markersize=5, markerfacecolor=face, **point)
 
 
+def _needs_even_spacing(values: Array) -> bool:
+    """They call for a logarithmic axis, which has no place for the 0 among them."""
+    return bool(values[0] == 0) and spans_decades(values[1:])
+
+
 def _x_scale(values: Array) -> tuple[Scale, dict[float, float]]:
-    """With where each value lies. No logarithmic axis has a place for 0, so then they go evenly."""
-    if values[0] == 0 and spans_decades(values[1:]):
+    """With where each value lies on it."""
+    if _needs_even_spacing(values):
         places = range(len(values))
         labels = {
             float(at): f"{values[at]:.3g}" for at in places[:: -(-len(places) // _MOST_TICKS)]

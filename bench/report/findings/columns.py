@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from bench.analysis.intervals import ALPHA
 from bench.analysis.relevance import MATTERS, TOO_FEW
 from bench.report import text
 from bench.report.overview import Problem
@@ -17,6 +18,8 @@ def columns_that_matter(problem: Problem, found: Verdicts) -> Iterator[str]:
     yield text.capitalized(start + _what_matters(found, matter))
     if not matter:
         return
+    if len(found.units) * ALPHA >= 1:
+        yield f"Of so many columns, up to {ALPHA:.0%} of the irrelevant ones may pass by chance."
     members = sorted((row for unit in matter for row in unit.members), key=lambda row: -row.effect)
     shapes: dict[str, list[str]] = {}
     for row in members[:_DIRECTIONS]:
@@ -24,7 +27,7 @@ def columns_that_matter(problem: Problem, found: Verdicts) -> Iterator[str]:
             shapes.setdefault(shape, []).append(name(row.feature))
     if trends := [f"{shape} with {listed(names)}" for shape, names in shapes.items()]:
         target = name(problem.about["target"])
-        yield f"Its prediction of {target} {'; it '.join(trends)}. This does not show cause."
+        yield f"The prediction of {target} {'; it '.join(trends)}. This does not show cause."
     if rest := [name(r.feature) for unit in found.units[len(matter) :] for r in unit.members]:
         yield f"Cannot be told from a decoy: {listed(rest, 6)}."
 
