@@ -158,6 +158,14 @@ def test_gram_rows_on_demand_give_the_same_fit_as_the_whole_matrix(monkeypatch, 
     assert_allclose(on_demand.predict(X, True), ARDRegressor().fit(X + shift, y).predict(X, True))
 
 
+@pytest.mark.parametrize("levels", [3, 30, 100])
+def test_indicators_of_every_level_fit_exact_group_means(levels):
+    rng = np.random.default_rng(0)
+    X = np.eye(levels)[rng.integers(levels, size=20 * levels)]
+    for means in (np.eye(levels)[0], rng.normal(size=levels)):
+        assert_allclose(ARDRegressor().fit(X, X @ means).predict(X), X @ means, atol=1e-6)
+
+
 def test_running_out_of_iterations_is_recorded():
     X, y, *_ = linear(100, 40, 40, correlation=0.9)
     stopped, finished = ARDRegressor(max_iter=1).fit(X, y), ARDRegressor().fit(X, y)

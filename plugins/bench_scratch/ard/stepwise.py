@@ -46,7 +46,9 @@ def _indispensable(design: Design, threshold: float) -> list[int]:
     residual = max(design.y_squares - float(projections @ projections), SMALLEST_RESIDUAL)
     s = 1.0 / linalg.squared_row_norms(inverse.T)
     least_rise = residual * math.expm1(threshold / (design.freedom - design.features))
-    passes = ((projections @ inverse) ** 2 * s > least_rise) & (s > 10 * COLLINEAR)
+    # The ridge is all that keeps dependent columns apart: one of them has s ≤ M times the ridge.
+    independent = s > 10 * COLLINEAR * design.features
+    passes = independent & ((projections @ inverse) ** 2 * s > least_rise)
     features: list[int] = passes.nonzero()[0].tolist()
     return features
 
