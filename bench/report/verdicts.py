@@ -12,6 +12,7 @@ from bench.report.overview import Problem, Row
 from bench.report.table import Column, Entry, Table, from_columns
 
 SHAPES = ("rises", "falls", "rises, then falls", "falls, then rises")
+NO_DIRECTION = "no one direction"
 _WIGGLE = 0.2
 """The part of a curve's travel that may go against the shape that is named."""
 _FAINT = 0.1
@@ -70,16 +71,16 @@ def verdicts(problem: Problem) -> Verdicts | None:
 
 def direction(curve: Record, expected_variance: float = 0.0) -> str:
     x, y = curve["x"], np.array(curve["y"], dtype=float)
-    if isinstance(x[0], str) and np.ptp(y) > 0:
-        return f"highest for {text.clip(x[y.argmax()], 20)}"
     # A feature that acts only through others moves single predictions, but not their mean.
     if np.ptp(y) ** 2 / 4 > _FAINT * expected_variance:
+        if isinstance(x[0], str):
+            return f"highest for {text.clip(x[y.argmax()], 20)}"
         whole, net, ends = np.abs(np.diff(y)).sum(), y[-1] - y[0], y[0] + y[-1]
         travels = ((whole + net) / 2, (whole - net) / 2, 2 * y.max() - ends, ends - 2 * y.min())
         for shape, travel in zip(SHAPES, travels, strict=True):
             if travel >= (1 - _WIGGLE) * whole:
                 return shape
-    return "no one direction"
+    return NO_DIRECTION
 
 
 def verdict_table(problem: Problem, most: int, brief: bool) -> Table | None:

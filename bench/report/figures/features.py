@@ -106,7 +106,8 @@ def weight_figure(problem: Problem, palette: Palette) -> Iterator[Drawing]:
         panel.plot(mean, lines, linestyle="", markersize=3.5, **pen(palette[regressor]))
     caption = (
         f"{problem.title}: the weights of the first repeat, ± one posterior deviation where the "
-        "model gives it. Each panel has its own scale."
+        "model gives it. Each panel has its own scale. A weight is per unit of its feature, so "
+        "its size is not its importance."
     )
     notes = text.left_out(len(names), total, "weights, the largest", "details/cells.jsonl")
     yield Drawing(f"weights-{problem.dataset}", " ".join([caption, *notes]), sheet.figure)
@@ -139,7 +140,7 @@ def response_figure(problem: Problem, most: int, palette: Palette) -> Iterator[D
         else:
             xs = scale(curves[best][name]["x"], bins=3)
         panel = sheet.panel(place, xs, scale(heights), name, y=problem.about["target"])
-        for regressor, own in curves.items():
+        for regressor, own in reversed(curves.items()):  # the best on top
             if name in own:
                 x = range(len(own[name]["x"])) if name in levels else own[name]["x"]
                 line = {"linestyle": ""} if name in levels else {"markersize": 2.5}

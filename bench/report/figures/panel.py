@@ -100,8 +100,9 @@ class Panel:
             *_apart(up, up),
         ]
         stroke(figure, x, y, color=GREY, linewidth=0.6)
-        slant = {"rotation": 90, "ha": "right"} if self.xs.named else {"ha": "center"}
-        below = bottom - (0.06 if self.xs.named else 0.12)
+        crowded = self.xs.named and inches([*self.xs.ticks.values()]) * len(across) > right - left
+        slant = {"rotation": 90, "ha": "right"} if crowded else {"ha": "center"}
+        below = bottom - (0.06 if crowded else 0.12)
         for at, label in zip(across, self.xs.ticks.values(), strict=True):
             write(figure, at, below, label, size=_TICK_SIZE, **slant)
         size = FONT_SIZE if self.ys.named else _TICK_SIZE

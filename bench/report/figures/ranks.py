@@ -50,12 +50,12 @@ def _diagram(metric: str, ranked: list[Row], bars: list[Row], palette: Palette) 
         write(sheet.figure, float(panel.x(x)), float(panel.y(y)), label, ha=align)
 
     label_at((1 + last) / 2, -2, f"mean rank by {text.name(metric)}")
-    marks = range(1, last + 1, math.ceil(last / 20))
+    marks = range(1, last + 1, math.ceil(last / 10))
     panel.rows(0, 1, last, color=GREY, linewidth=0.6)
     panel.columns(marks, -0.3, 0, color=GREY, linewidth=0.6)
     for mark in marks:
         label_at(mark, -0.8, str(mark))
-    overhang = 0.02 * (last - 1)
+    overhang = beside * 0.08 / margin
     for place, (row, label) in enumerate(zip(ranked, labels, strict=True)):
         on_left = place < half
         y = top + (place if on_left else len(ranked) - 1 - place)

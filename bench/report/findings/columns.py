@@ -7,7 +7,7 @@ from bench.analysis.relevance import MATTERS, TOO_FEW
 from bench.report import text
 from bench.report.overview import Problem
 from bench.report.text import listed, name
-from bench.report.verdicts import SHAPES, Unit, Verdicts
+from bench.report.verdicts import NO_DIRECTION, SHAPES, Unit, Verdicts
 
 _UNITS, _DIRECTIONS = 8, 5
 
@@ -23,9 +23,11 @@ def columns_that_matter(problem: Problem, found: Verdicts) -> Iterator[str]:
     members = sorted((row for unit in matter for row in unit.members), key=lambda row: -row.effect)
     shapes: dict[str, list[str]] = {}
     for row in members[:_DIRECTIONS]:
-        if (shape := found.directions.get(row.feature)) in SHAPES:
-            shapes.setdefault(shape, []).append(name(row.feature))
-    if trends := [f"{shape} with {listed(names)}" for shape, names in shapes.items()]:
+        shape = found.directions.get(row.feature, NO_DIRECTION)
+        if shape != NO_DIRECTION:
+            phrase = f"{shape} with" if shape in SHAPES else f"is {shape} in"
+            shapes.setdefault(phrase, []).append(name(row.feature))
+    if trends := [f"{phrase} {listed(names)}" for phrase, names in shapes.items()]:
         target = name(problem.about["target"])
         yield f"The prediction of {target} {'; it '.join(trends)}. This does not show cause."
     if rest := [name(r.feature) for unit in found.units[len(matter) :] for r in unit.members]:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 
 from bench.analysis.columns import TIMES
+from bench.messages import counted
 from bench.report import growth, text
 from bench.report.overview import MOST_DRAWN, Overview, Row
 from bench.report.text import name
@@ -13,13 +14,14 @@ _SWEEPS = 4
 
 def growth_of_cost(overview: Overview) -> Iterator[str]:
     for sweep in growth.sweeps(overview, _SWEEPS, MOST_DRAWN)[0]:
+        among = f" among its first {MOST_DRAWN} regressors" * (sweep.total > MOST_DRAWN)
         parts = [*_times_at_the_end(sweep), *_exponents(sweep)]
         turns = [row for _, row in growth.turning_points([sweep], [TIMES[0]])]
         parts += [growth.overtaking(sweep, row) for row in turns[-1:]]
         if len(turns) > 1:
             parts[-1] += f", the last of {len(turns)} crossovers"
         if parts:
-            yield f"On {sweep.place}, {'; '.join(parts)}."
+            yield f"On {sweep.place}{among}, {'; '.join(parts)}."
 
 
 def _times_at_the_end(sweep: growth.Sweep) -> Iterator[str]:
@@ -29,7 +31,9 @@ def _times_at_the_end(sweep: growth.Sweep) -> Iterator[str]:
     if ends := [
         f"{text.number(1000 * row.cost)} ms ({name(row.regressor)})" for row in _ends(last)
     ]:
-        yield f"a fit at {sweep.letter} = {text.size(largest)} takes {' to '.join(ends)}"
+        absent = len(sweep.regressors) - len(last)
+        rest = f", with no time for {counted(absent, 'other')}" * bool(absent)
+        yield f"a fit at {sweep.letter} = {text.size(largest)} takes {' to '.join(ends)}{rest}"
 
 
 def _exponents(sweep: growth.Sweep) -> Iterator[str]:
@@ -40,7 +44,7 @@ def _exponents(sweep: growth.Sweep) -> Iterator[str]:
         for law in _ends(sorted(laws, key=lambda law: law.exponent))
     ]
     if ends:
-        lawless = sweep.total - len({law.regressor for law in laws})
+        lawless = len(sweep.regressors) - len({law.regressor for law in laws})
         rest = f", and is withheld for {lawless:,} more" * bool(lawless)
         value = f"runs from {' to '.join(ends)}" if ends[1:] else f"is {ends[0]}"
         yield f"the exponent of {sweep.letter} {value}{rest}"
