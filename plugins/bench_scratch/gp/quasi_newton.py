@@ -17,7 +17,7 @@ from scipy.optimize import Bounds, minimize
 from bench_scratch.gp.coordinates import Coordinates, least_noise
 from bench_scratch.gp.evidence import Evidence
 from bench_scratch.gp.newton import Descent
-from bench_scratch.gp.priors import Prior, faintest
+from bench_scratch.gp.priors import Prior
 from bench_scratch.inputs import Floats
 
 Objective: TypeAlias = Callable[[Floats, Floats], tuple[float, Floats, Floats]]
@@ -26,6 +26,8 @@ Objective: TypeAlias = Callable[[Floats, Floats], tuple[float, Floats, Floats]]
 ROUND_ITERATIONS = 25
 THETA_UNIT = 0.4
 """The change in a coordinate of θ that counts as much as moving a point by one lengthscale."""
+LONGEST_UNIT = 5.0
+"""In deviations. A point sent far along a faint feature is lost if that feature revives."""
 ROUND_RADIUS = 6.0
 """The most that a coordinate of θ changes in one round."""
 
@@ -54,7 +56,7 @@ class QuasiNewton:
         self, theta: Floats, Z: Floats, iterations: int
     ) -> tuple[Floats, Floats, list[float], int]:
         coordinates = Coordinates(theta, self.n, self.prior, self.least_g)
-        lengthscales = 1 / np.sqrt(theta[:-1] + faintest(theta, self.n))
+        lengthscales = 1 / np.sqrt(np.maximum(theta[:-1], LONGEST_UNIT**-2))
         size, losses, best = len(theta), list[float](), (theta, Z)
 
         def evaluate(x: Floats) -> tuple[float, Floats]:

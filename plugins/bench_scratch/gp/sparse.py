@@ -21,6 +21,8 @@ from bench_scratch.inputs import Floats
 
 PILOT_ROWS_PER_POINT, FEWEST_PILOT_ROWS, MOST_PILOT_ROWS = 7, 400, 2000
 """The size of the exact fit that gives the first lengthscales."""
+LEAST_STARTING_G = 1e-5
+"""Far below this the bound's gradient is mostly rounding error, and a search could not set out."""
 SUBSET_ROWS_PER_POINT = 50
 """Enough to place the inducing points nearly as well as all the rows would."""
 SEARCH_RESOLUTION = 2.0**-13
@@ -82,6 +84,9 @@ class SparseGPRegressor(BaseGP):
     def _search(self, X: Floats, y: Floats, rng: np.random.RandomState) -> tuple[Descent, Floats]:
         theta = self._pilot_theta(X, y, rng)
         Z = cluster_centres(X, theta[:-1], self.n_inducing, rng)
+        # What the inducing points miss acts as noise. Starting without it makes the bound so steep
+        # that the line search can fail.
+        theta[-1] += Bound(X, y, KERNELS[self.kernel], theta, Z).unexplained / len(y)
         subset = max(SUBSET_ROWS_PER_POINT * self.n_inducing, 2 * MOST_PILOT_ROWS)
         if len(y) >= 2 * subset:
             rough, Z = self._descend(X[:subset], y[:subset], theta, Z)
@@ -96,7 +101,10 @@ class SparseGPRegressor(BaseGP):
     def _pilot_theta(self, X: Floats, y: Floats, rng: np.random.RandomState) -> Floats:
         rows = np.clip(PILOT_ROWS_PER_POINT * self.n_inducing, FEWEST_PILOT_ROWS, MOST_PILOT_ROWS)
         search = Search(KERNELS[self.kernel], PRIORS[self.prior], self.max_iter).as_pilot()
-        return search.run(X[:rows], y[:rows], 0, rng).posterior.theta
+        theta = search.run(X[:rows], y[:rows], 0, rng).posterior.theta
+        # A smooth function fits nearly as well with a smaller s², hence a larger g, if w grows too.
+        lift = max(1.0, LEAST_STARTING_G / theta[-1])
+        return np.append(theta[:-1] * lift ** (1 / 3), theta[-1] * lift)
 
     def _descend(self, X: Floats, y: Floats, theta: Floats, Z: Floats) -> tuple[Descent, Floats]:
         def objective(theta: Floats, Z: Floats) -> tuple[float, Floats, Floats]:

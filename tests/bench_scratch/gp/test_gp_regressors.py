@@ -248,6 +248,16 @@ def test_sparse_process_learns_from_a_subset_first_and_then_from_every_row():
     assert model.noise_variance_ == pytest.approx(0.09, rel=0.05)
 
 
+def test_sparse_process_resolves_faint_noise_on_a_smooth_function():
+    def smooth(X):
+        return np.sin(np.pi * X[:, 0] * X[:, 1]) + X[:, 2]
+
+    X, y, X_test, y_test = draw(smooth, 500, 3, 1e-3)
+    model = SparseGPRegressor(n_inducing=70).fit(X, y)
+    assert np.sqrt(np.mean((model.predict(X_test) - y_test) ** 2)) < 1e-3
+    assert np.sqrt(model.noise_variance_) == pytest.approx(1e-3, rel=0.3)
+
+
 @pytest.mark.parametrize("model", [GPRegressor(), SparseGPRegressor(12, tol=0.2)], ids=repr)
 def test_scikit_learn_checks(model):
     check_estimator(model)
