@@ -27,7 +27,7 @@ DEFAULT_STORE = "results/store.sqlite"
 def run(
     suite: Subject,
     *,
-    regressors: Regressors = (),
+    regressors: Regressors | None = None,
     out: PathLike | None = None,
     store: PathLike = DEFAULT_STORE,
     jobs: int = 1,
@@ -58,7 +58,7 @@ def run(
         scheduler=scheduler,
         command=command or _command(suite, table),
     )
-    with supervise(suite, options, regressors, table) as supervisor:
+    with supervise(suite, options, () if regressors is None else regressors, table) as supervisor:
         return supervisor.run(progress)
 
 
@@ -122,7 +122,7 @@ def _supervise_table(
         raise InputError("name the DataFrame's column to predict, as target=...")
     else:
         path, name = save_frame(table, tables_folder(options.store)), "table"
-    plain = {k: list(v) if isinstance(v, tuple | set) else v for k, v in settings.items()}
+    plain = {name: _plain(value) for name, value in settings.items()}
     supervisor = Supervisor(table_suite(path, name, plain, regressors), options, save_suite=True)
     if not regressors:
         try:
@@ -131,6 +131,13 @@ def _supervise_table(
             supervisor.close()
             raise
     return supervisor
+
+
+def _plain(value: Any) -> Any:
+    """As a suite would hold it, from what NumPy, pandas or Python may give."""
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    return [_plain(item) for item in value] if isinstance(value, list | tuple | set) else value
 
 
 def _blocks(regressors: Regressors) -> list[dict[str, Any]]:

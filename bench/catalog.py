@@ -2,9 +2,10 @@
 
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache
+from pathlib import Path
 
 from bench import machine
 from bench.digests import digest, digest_bytes, stamp
@@ -20,10 +21,12 @@ class Catalog:
         self,
         worker: Worker,
         limits: Limits,
-        store: Store | None = None,
-        on_wait: Callable[[], None] = lambda: None,
+        store: Store,
+        fresh: bool,
+        on_wait: Callable[[], None],
     ) -> None:
-        """`on_wait` is called whenever the worker has to be asked."""
+        """`fresh` trusts no stored answer. `on_wait` is called whenever the worker is asked."""
+        self._fresh = fresh
         self._worker, self._limits, self._store, self._on_wait = worker, limits, store, on_wait
         self._stamp = cache(stamp)
         self._answers: dict[str, Record] = {}
@@ -56,22 +59,25 @@ class Catalog:
     def values(self, plugin: Plugin, params: Params, trials: list[Params]) -> Record:
         return self._ask("values", plugin, params, trials)
 
-    def dataset(self, source: Source) -> Record:
-        assert self._store is not None
-        return self._ask("dataset", source, str(self._store.tables), whole_machine=True)
+    def dataset(self, source: Source, files: Sequence[Path]) -> Record:
+        """`files` are those that its parameters name."""
+        state = [stamp(str(file)) for file in files]
+        return self._ask("dataset", source, str(self._store.tables), state=state, is_data=True)
 
     def split(self, source: Source, repeats: int) -> Record:
-        return self._ask("split", source, repeats, whole_machine=True)
+        return self._ask("split", source, repeats, is_data=True)
 
-    def _ask(self, request: str, *arguments: object, whole_machine: bool = False) -> Record:
+    def _ask(
+        self, request: str, *arguments: object, state: object = None, is_data: bool = False
+    ) -> Record:
         objects = b"".join(a.pickled for a in arguments if isinstance(a, Plugin))
-        key = digest(self._context, request, repr(arguments), digest_bytes(objects))
+        key = digest(self._context, request, repr(arguments), state, digest_bytes(objects))
         if key in self._answers:
             return self._answers[key]
         store = None if objects else self._store
-        answer = store.description(key) if store else None
+        answer = store.description(key) if store and not self._fresh else None
         if not (answer and all(self._stamp(p) == was for p, was in answer["stamps"].items())):
-            memory_mb = 0.8 * machine.memory_mb() if whole_machine else self._limits.memory_mb
+            memory_mb = 0.8 * machine.memory_mb() if is_data else self._limits.memory_mb
             limits = replace(self._limits, memory_mb=max(memory_mb, self._limits.memory_mb))
             self._on_wait()
             answer = self._worker.call(f"bench.measure.describing:{request}", arguments, limits)

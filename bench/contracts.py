@@ -58,7 +58,8 @@ class Generator:
     """A dataset that is drawn afresh for each repeat: y = function(x) + Gaussian noise.
 
     A dataset plugin is a function that takes a suite's `params` as keywords and returns a
-    `Generator` or a `Table`. If it has a keyword `rng`, it gets the repeat's NumPy generator.
+    `Generator` or a `Table`. If it has a keyword `rng`, it gets the repeat's NumPy generator;
+    a `Table` is made only once, with the first repeat's.
     The framework applies `n` and `n_test` itself, and passes them on if the function names them.
     """
 

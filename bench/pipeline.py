@@ -1,8 +1,12 @@
 """A run's winner, refitted on all the rows, to predict new ones."""
 
 import math
-from contextlib import chdir
+import sys
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import chdir, contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,9 +15,9 @@ import pandas as pd
 
 from bench.analysis.ranking import paired_differences
 from bench.contracts import Array, InputError, Table
-from bench.digests import digest
-from bench.jobs import SIZES, Entrant, Params, Plugin, Source
+from bench.jobs import SIZES, Entrant, Kind, Params, Plugin, Record, Source
 from bench.measure import seeds
+from bench.measure.fingerprint import fingerprint
 from bench.measure.generated import call_dataset
 from bench.measure.loading import load
 from bench.measure.model import Fitted, Trainer
@@ -23,7 +27,7 @@ from bench.measure.tables import Arrays, feature_matrix, to_arrays
 from bench.messages import unknown
 from bench.plan.blocks import Entry
 from bench.plan.datasets import dataset_block
-from bench.plan.planning import entries
+from bench.plan.planning import find_entry
 from bench.registry import Registry
 from bench.results import Run
 from bench.suite import Suite, parse_suite
@@ -49,12 +53,15 @@ class Pipeline:
         return self.model.regressor
 
     def predict(self, rows: Any, return_std: bool = False) -> Array | tuple[Array, Array]:
-        mean, deviation = self._predict(self._features(rows), return_std)
+        mean, deviation = self._predict(self._features(rows, {})[0], return_std)
         return mean if deviation is None else (mean, deviation)
 
-    def predict_table(self, rows: Any) -> pd.DataFrame:
-        """For each row: `prediction`, its 95% interval `low` to `high`, and `outside_range`."""
-        X = self._features(rows)
+    def predict_table(self, rows: Any, **settings: Any) -> pd.DataFrame:
+        """For each row: `prediction`, its 95% interval `low` to `high`, and two flags.
+
+        `settings` say how to read a file; `attrs["notes"]` says what was done in reading it.
+        """
+        X, notes = self._features(rows, settings)
         mean, deviation = self._predict(X, with_deviation=True)
         assert deviation is not None
         columns = {
@@ -64,7 +71,9 @@ class Pipeline:
             "outside_range": ~self.preparation.inside(X),
             "imputed": np.isnan(X).any(axis=1),
         }
-        return pd.DataFrame(columns, index=rows.index if isinstance(rows, pd.DataFrame) else None)
+        table = pd.DataFrame(columns, rows.index if isinstance(rows, pd.DataFrame) else None)
+        table.attrs["notes"] = notes
+        return table
 
     def _predict(self, X: Array, with_deviation: bool) -> tuple[Array, Array | None]:
         prepared, deviation = self.preparation.transform(X), None
@@ -74,52 +83,74 @@ class Pipeline:
             deviation *= self.preparation.y.scale
         return self.preparation.y.undo(self.model.predict(prepared)), deviation
 
-    def _features(self, rows: Any) -> Array:
+    def _features(self, rows: Any, settings: Params) -> tuple[Array, list[str]]:
         features = self.preparation.features
+        if isinstance(rows, dict | pd.Series):  # a single row
+            rows = pd.DataFrame([dict(rows)])
         if isinstance(rows, np.ndarray | list):
             if np.ndim(rows) != 2 or np.shape(rows)[1] != len(features):
                 raise InputError(f"expected rows of {len(features)} features, not {np.shape(rows)}")
             rows = pd.DataFrame(rows, columns=[feature.name for feature in features])
         like = {f.name: "number" if f.levels is None else "category" for f in features}
         source = rows if isinstance(rows, pd.DataFrame) else str(rows)
-        table = load(self.reader.plugin)(source, **self.reader.params, like=like)
+        table = load(self.reader.plugin)(source, **(self.reader.params | settings), like=like)
         X = feature_matrix(table.features)
         for j, (feature, column) in enumerate(zip(features, table.features, strict=True)):
             if feature.levels is not None:
                 known = {level: code for code, level in enumerate(feature.levels)}
                 codes = np.array([*(known.get(level, -1) for level in column.levels), np.nan])
                 X[:, j] = codes[np.nan_to_num(X[:, j], nan=-1).astype(int)]
-        return X
+        return X, list(table.notes)
 
 
 def fit_pipeline(run: Run, regressor: str | None, dataset: str | None) -> Pipeline:
     suite = parse_suite(run.info["suite"], run.info["name"], "run.json", Path(run.info["base"]))
-    dataset = _choose_table(run, dataset)
-    regressor = regressor or _winner(run, dataset)
-    entry, params = _find(suite, "dataset", dataset)
-    table, arrays = _read_again(entry.plugin, params, suite.base, run.info["datasets"][dataset])
-    entrant = _entrant(replace(suite, objects=run.objects), regressor)
-    assert table.target is not None
+    suite, dataset = replace(suite, objects=run.objects), _choose_table(run, dataset)
+    with _as_in_a_worker(suite.base):
+        entry, params = _find(suite, "dataset", dataset)
+        target, arrays = _read_again(entry.plugin, params, run.info["datasets"][dataset])
+        block, label = dataset_block(entry), regressor or _winner(run, dataset)
+        preparation = Preparation(arrays.features, arrays.X, arrays.y, block.standardize)
+        X, y = preparation.transform(arrays.X), preparation.y.apply(arrays.y)
+        in_time = run.info["datasets"][dataset]["split"] == "time"
+        seed = suite.settings.seed
+        splits = partial(inner_splits, arrays.rows, in_time, seeds.stream(seed, 0, "tune"))
+        model, margin = _fit(_entrant(run, suite, label), X, y, splits, seed)
+    margin = None if margin is None else margin * float(preparation.y.scale)
+    return Pipeline(label, target, model, preparation, _reader(entry, params), margin)
 
-    preparation = Preparation(arrays.features, arrays.X, arrays.y, dataset_block(entry).standardize)
-    X, y = preparation.transform(arrays.X), preparation.y.apply(arrays.y)
-    seed = int(digest(suite.settings.seed), 16)
-    train = Trainer(entrant, seeds.number(seed, 0, "regressor") % 2**31)
-    in_time = getattr(dataset_block(entry).split, "kind", "") == "time"
 
-    def splits() -> list[tuple[Array, Array]]:
-        return inner_splits(arrays.rows, in_time, seeds.stream(seed, 0, "tune"))
+def _fit(
+    entrant: Entrant,
+    X: Array,
+    y: Array,
+    splits: Callable[[], list[tuple[Array, Array]]],
+    seed: int,
+) -> tuple[Fitted, float | None]:
+    """The model and, if it gives no deviation, what 95% of its held-out errors stay within."""
+    random_state = seeds.random_state(seed, 0)
+    train = Trainer(entrant, random_state)
+    if reason := train.skip_reason(*X.shape):
+        raise InputError(f"the regressor declines all {len(y):,} rows: {reason}")
+    model = train(X.copy(), y.copy(), splits() if entrant.tune else ())
+    if model.deviation(X[:1].copy()) is not None:
+        return model, None
+    settled = Trainer(Entrant(entrant.plugin, {**entrant.params, **model.tuned}), random_state)
+    errors = np.concatenate([settled(X[a], y[a], ()).predict(X[b]) - y[b] for a, b in splits()])
+    # The conformal rank: a new error is exchangeable with these.
+    rank = min(len(errors), math.ceil(0.95 * (len(errors) + 1)))
+    return model, float(np.sort(np.abs(errors))[rank - 1])
 
-    model, margin = train(X.copy(), y.copy(), splits() if entrant.tune else ()), None
-    if model.deviation(X[:1].copy()) is None:
-        settled = Trainer(Entrant(entrant.plugin, {**entrant.params, **model.tuned}), seed % 2**31)
-        errors = np.concatenate([settled(X[a], y[a], ()).predict(X[b]) - y[b] for a, b in splits()])
-        # The conformal rank: a new error is exchangeable with these.
-        rank = min(len(errors), math.ceil(0.95 * (len(errors) + 1)))
-        margin = float(np.sort(np.abs(errors))[rank - 1] * preparation.y.scale)
-    return Pipeline(
-        regressor, table.target.name, model, preparation, _reader(entry, params), margin
-    )
+
+@contextmanager
+def _as_in_a_worker(base: Path) -> Iterator[None]:
+    """Paths and imports start from the suite's folder."""
+    sys.path.append(str(base))
+    try:
+        with chdir(base if base.is_dir() else "."):
+            yield
+    finally:
+        sys.path.remove(str(base))
 
 
 def _choose_table(run: Run, label: str | None) -> str:
@@ -137,45 +168,46 @@ def _winner(run: Run, dataset: str) -> str:
     if (metric := run.deciding_metric) is None:
         raise InputError("this run measured no accuracy, so it has no winner; use --regressor")
     results = run.results[run.results["dataset"] == dataset]
-    results = results[results["point"] == results.sort_values("n")["point"].iloc[-1]]
+    results = results[
+        results["point"] == results.sort_values(["n", "m"], kind="stable")["point"].iloc[-1]
+    ]
     standings = paired_differences(results, {metric: run.info["metrics"][metric]})
     if standings.empty:
         raise InputError(f"no regressor finished on {dataset}, so there is no winner")
     return str(standings["best"].iloc[0])
 
 
-def _find(suite: Suite, kind: Any, label: str) -> tuple[Entry, Params]:
-    found = {
-        name: (entry, {**entry.block.params, **chosen})
-        for entry in entries(suite, Registry(), kind)
-        for name, chosen in entry.labelled_grid()
-    }
-    if label not in found:
-        raise InputError(unknown(kind, label, found))
-    return found[label]
+def _find(suite: Suite, kind: Kind, label: str) -> tuple[Entry, Params]:
+    """The block behind a label, and its parameters there. No other block need still load."""
+    labels = []
+    for index, block in enumerate(getattr(suite.settings, f"{kind}s")):
+        unloaded = Plugin(kind, block.use.rpartition(":")[2])
+        for name, chosen in Entry(suite, (f"{kind}s", index), block, unloaded).labelled_grid():
+            labels.append(name)
+            if name != label:
+                continue
+            if block.use.startswith("<object") and block.use not in suite.objects:
+                raise InputError(f"{label} was an object, which only bench.run's result holds")
+            return find_entry(suite, Registry(), kind, index), {**block.params, **chosen}
+    raise InputError(unknown(kind, label, labels))
 
 
-def _entrant(suite: Suite, label: str) -> Entrant:
-    blocks = suite.settings.regressors
-    # Only the block that is wanted need still be there to load.
-    wanted = [b for b in blocks if b.label is None or label.startswith(b.label)] or blocks
-    if any(b.use.startswith("<object") and b.use not in suite.objects for b in wanted):
-        raise InputError(f"{label} was an object in a notebook; call fit_best() on that run there")
-    settings = suite.settings.model_copy(update={"regressors": wanted})
-    entry, params = _find(replace(suite, settings=settings), "regressor", label)
-    return Entrant(entry.plugin, params, {k: list(v) for k, v in entry.choices["tune"].items()})
+def _entrant(run: Run, suite: Suite, label: str) -> Entrant:
+    entry, params = _find(suite, "regressor", label)
+    plugin = entry.plugin
+    if not plugin.pickled and fingerprint(plugin).code not in run.info["code"].get(plugin.name, ""):
+        warnings.warn(f"{label} or its libraries have changed since this run", stacklevel=1)
+    return Entrant(plugin, params, {k: list(v) for k, v in entry.choices["tune"].items()})
 
 
-def _read_again(
-    plugin: Plugin, params: Params, base: Path, about: dict[str, Any]
-) -> tuple[Table, Arrays]:
-    with chdir(base if base.is_dir() else "."):
-        table = call_dataset(Source(plugin, params), repeat=0)
+def _read_again(plugin: Plugin, params: Params, about: Record) -> tuple[str, Arrays]:
+    """The target's name, and the table."""
+    table = call_dataset(Source(plugin, params), repeat=0)
     assert isinstance(table, Table)
     arrays, _ = to_arrays(table)
     if arrays.digest != about["content"]:
         raise InputError("the table has changed since this run judged the regressors; run it again")
-    return table, arrays
+    return about["target"], arrays
 
 
 def _reader(entry: Entry, params: Params) -> Source:

@@ -4,7 +4,7 @@ import json
 from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
@@ -21,7 +21,7 @@ class Run:
     """Each table is read when it is first used. `docs/run-folder.md` lists their columns."""
 
     def __init__(
-        self, folder: Path, info: Record, objects: Mapping[str, Any] | None = None
+        self, folder: Path, info: Record, objects: Mapping[str, bytes] | None = None
     ) -> None:
         self.folder = folder.absolute()
         self.info = info

@@ -18,7 +18,7 @@ from bench.execute.dispatch import Pool
 from bench.execute.local import LocalLane, LocalPool
 from bench.execute.schedule import Schedule
 from bench.folder import claim
-from bench.folder.layout import FORMAT, replacing, write_info
+from bench.folder.layout import FORMAT, write_info
 from bench.folder.writing import axis_columns, write_cells
 from bench.jobs import Record
 from bench.messages import counted
@@ -47,7 +47,7 @@ class Interrupted(KeyboardInterrupt):
     """Ctrl-C, after the finished cells were written to `run`'s folder."""
 
     def __init__(self, run: "Run") -> None:
-        super().__init__(f"the finished cells are in {run.folder}")
+        super().__init__(f"the finished cells are kept; to go on, use --out {run.folder}")
         self.run = run
 
 
@@ -70,7 +70,9 @@ class Supervisor(ExitStack):
     def catalog(self) -> Catalog:
         limits = self.suite.settings.limits
         worker = self._lane.worker(limits.threads[0])
-        return Catalog(worker, settle_limits(limits), self.store, self._import_meanwhile)
+        return Catalog(
+            worker, settle_limits(limits), self.store, self.options.fresh, self._import_meanwhile
+        )
 
     def plan(self) -> Plan:
         return make_plan(self.suite, lambda: self.catalog, self.options.only)
@@ -94,7 +96,9 @@ class Supervisor(ExitStack):
         info = {**self._info(plan, started), "suite": content, "identity": identity}
         write_info(folder, info)
         if self._saves_suite and not earlier:
-            _save_suite(folder, suite)
+            from bench.table_suite import save_suite
+
+            save_suite(folder, suite)
         cached = schedule.recall(hardware, since=started.timestamp() if options.fresh else 0)
         try:
             with progress(len(plan), cached) as advance:
@@ -182,13 +186,14 @@ class Supervisor(ExitStack):
             },
             "code": {
                 "ard-bench": environment["code"],
-                **{name: digest(sorted(codes)) for name, codes in code.items()},
+                **{name: " ".join(sorted(codes)) for name, codes in code.items()},
             },
             "datasets": {
                 variant.label: {
                     "kind": variant.description.get("kind", ""),
                     "target": variant.description.get("target", ""),
                     "notes": variant.description.get("notes", []),
+                    "split": variant.source.split.kind if variant.source.table else "",
                     "content": Path(variant.source.table).stem,
                 }
                 for variant in plan.variants
@@ -210,19 +215,6 @@ def _import_analysis() -> None:
     """Worth doing early while a worker, on another core, is importing its own libraries."""
     for name in ("bench.results", "scipy.special"):
         import_module(name)
-
-
-def _save_suite(folder: Path, suite: Suite) -> None:
-    import tomli_w
-
-    content = suite.settings.model_dump(exclude_unset=True)
-    # No file can hold an estimator object.
-    content["regressors"] = [b for b in content["regressors"] if b["use"] not in suite.objects]
-    with replacing(folder / "suite.toml") as file:
-        file.write(
-            "# The suite that this run used. Edit it, and give it to `python -m bench run`.\n"
-        )
-        file.write(tomli_w.dumps(content))
 
 
 def _spell_time(moment: datetime) -> str:

@@ -52,6 +52,7 @@ class Block(Section):
 
 class DatasetBlock(Block):
     sweep: Choices = {}
+    repeats: Annotated[int, Field(ge=1)] | None = None
     standardize: bool = True
     split: SplitSection | None = None
     decoys: Annotated[int, Field(ge=0, le=1000)] = 0
@@ -79,8 +80,8 @@ class Suite:
     """How messages name it: its file, as the user gave it. Empty if it was made for a table."""
     base: Path
     settings: Settings
-    objects: Mapping[str, Any] = field(default_factory=dict)
-    """Estimator objects, by the `use` that stands for each."""
+    objects: Mapping[str, bytes] = field(default_factory=dict)
+    """Estimator objects, pickled as they were when given, by the `use` that stands for each."""
 
     def error(self, place: Sequence[str | int], problem: object) -> InputError:
         return InputError(_locate(self.origin, place, problem))
@@ -123,7 +124,7 @@ def parse_suite(content: Mapping[str, Any], name: str, origin: str, base: Path) 
             if isinstance(block, dict) and hasattr(estimator := block.get("use"), "fit"):
                 kind = estimator if isinstance(estimator, type) else type(estimator)
                 blocks[index] = {"label": kind.__name__, **block, "use": f"<object {index + 1}>"}
-                objects[blocks[index]["use"]] = estimator
+                objects[blocks[index]["use"]] = _pickle(estimator)
     try:
         return Suite(name, origin, base.resolve(), Settings.model_validate(content), objects)
     except ValidationError as invalid:
@@ -131,6 +132,15 @@ def parse_suite(content: Mapping[str, Any], name: str, origin: str, base: Path) 
         errors = sorted(invalid.errors(), key=lambda error: error["type"] != "extra_forbidden")
         lines = (_locate(origin, e["loc"], _explain(e)) for e in errors[:5])
         raise InputError("\n".join(lines)) from None
+
+
+def _pickle(estimator: object) -> bytes:
+    import cloudpickle
+
+    try:
+        return bytes(cloudpickle.dumps(estimator))
+    except Exception as error:
+        raise InputError(f"{estimator!r:.60} cannot be sent to a worker: {error}") from None
 
 
 def _locate(origin: str, place: Sequence[str | int], problem: object) -> str:

@@ -69,3 +69,28 @@ def test_none_is_spelt_as_text(project):
     tree = {"use": "sklearn.tree:DecisionTreeRegressor", "grid": {"max_depth": [1, "None"]}}
     stump, full = project.run(tree, metrics=["train_rmse"]).results["train_rmse"]
     assert full < 1e-12 < stump
+
+
+def test_a_dataset_that_uses_the_global_generator_is_still_the_same_for_all(project):
+    project.write(
+        "sloppy.py",
+        """
+        import numpy as np
+        from bench.contracts import Generator
+        def data():
+            return Generator(lambda rng, rows: np.random.rand(rows, 2), lambda X: X[:, 0] ** 2)
+        """,
+    )
+    datasets = [{"use": "./sloppy.py:data", "repeats": 2}]
+    project.run("mean", datasets=datasets)
+    rmse = project.run("mean", {"use": "mean", "label": "twin"}, datasets=datasets).results["rmse"]
+    assert rmse[0] == rmse[1] != rmse[2] == rmse[3]
+
+
+def test_a_parameter_may_have_any_name(project):
+    project.write("any.py", "from toys import Least\ndef make(**unused): return Least()")
+    varied = {"use": "./any.py:make", "grid": {"seconds": [7], "status": ["new"]}}
+    results = project.run(varied, LEAST).results
+    assert list(results["seconds"].fillna(-1)) == [7, -1]
+    assert list(results["regressor_status"]) == ["new", ""]
+    assert list(results["status"]) == ["ok", "ok"]

@@ -80,3 +80,11 @@ def test_a_metric_from_a_file(project):
     results = project.run(metrics=["./score.py:rows", "rmse"]).results
     assert results["rows"][0] == 40
     assert results["rmse"][0] < 0.2
+
+
+def test_a_metric_must_say_which_way_is_best(project):
+    project.write(
+        "score.py", "from bench.contracts import metric\nodd = metric('lowest')(lambda y: 1)"
+    )
+    with pytest.raises(bench.InputError, match="'lowest'"):
+        project.run(metrics=["./score.py:odd"])

@@ -58,8 +58,8 @@ def test_the_main_job(project):
     assert max(map(len, done.stdout.splitlines())) <= 80
     assert "\x1b" not in done.stdout
     run = bench.load("out")
-    mean = run.results.groupby(["dataset", "regressor"])[["r2", "relevance_error"]].mean()
-    assert mean["r2"]["friedman1", "scratch-gp"] > mean["r2"]["friedman1", "scratch-ard"] + 0.1
+    mean = run.results.groupby(["dataset", "regressor"])[["rmse", "relevance_error"]].mean()
+    assert mean["rmse"]["friedman1", "scratch-gp"] < 0.8 * mean["rmse"]["friedman1", "scratch-ard"]
     assert mean["relevance_error"]["sparse-linear", "scratch-ard"] < 0.15
     assert set(run.scaling.dropna(subset="exponent")["axis"]) == {"n", "m"}
     assert (run.folder / "report.html").exists()

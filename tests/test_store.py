@@ -240,3 +240,40 @@ def test_out_never_overwrites(project):
         with pytest.raises(bench.InputError, match=phrase):
             project.run(options={"out": "done"})
         assert (project.folder / "done/run.json").read_text() == text
+
+
+READS = """
+import numpy as np
+from toys import plane
+
+def sized(path):
+    return plane(m=int(open(path).read()))
+
+class Reads:
+    def __init__(self, files): self.files = files
+    def fit(self, X, y):
+        try:
+            from local_settings import EXTRA
+        except ImportError:
+            EXTRA = 0
+        self.level = float(open(self.files[0]).read()) + EXTRA
+    def predict(self, X): return np.full(len(X), self.level)
+"""
+
+
+def test_files_that_parameters_name_and_helpers_that_appear_later_count(project):
+    project.write("reads.py", READS)
+
+    def run(level, m):
+        project.write("level.txt", str(level))
+        project.write("m.txt", str(m))
+        regressor = {"use": "./reads.py:Reads", "tune": {"files": [["level.txt"]]}}
+        dataset = {"use": "./reads.py:sized", "params": {"path": "m.txt"}}
+        return project.run(regressor, datasets=[dataset]).results.iloc[0]
+
+    assert run(0, 2)["rmse"] < 2
+    assert run(0, 2)["cached"]
+    assert run(10, 2)["rmse"] > 5
+    assert run(0, 4)["m"] == 4
+    project.write("local_settings.py", "EXTRA = 10")
+    assert run(0, 2)["rmse"] > 5

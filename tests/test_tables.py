@@ -1,3 +1,4 @@
+import io
 import json
 
 import numpy as np
@@ -122,3 +123,47 @@ def test_all_the_families_run_on_concrete(project, public_data):
     assert not run.failed
     assert run.results["r2"].min() > 0.4
     assert "25 duplicate rows" in json.dumps(run.info["datasets"])
+
+
+def test_a_dataframes_own_types_are_kept(project):
+    frame = homes()
+    frame["district"] = pd.Categorical(frame["district"].map({"north": 1, "south": 2, "west": 3}))
+    frame["band"] = pd.cut(frame["luck"], 3)
+    frame["area"] = pd.arrays.SparseArray(frame["area"])
+    line = {"use": "sklearn-ridge", "params": {"alpha": 0.001, "max_iter": None}}
+    run = bench.run(frame, target="price", drop=pd.Index(["luck"]), regressors=[line], report=False)
+    assert run.results["rmse"].mean() < 13
+    new = frame.assign(area=frame["area"].sparse.to_dense())
+    assert np.abs(run.fit_best().predict(new) - frame["price"]).mean() < 10
+
+
+def test_predict_refits_the_model_that_was_judged(project):
+    homes().drop(columns="district").to_csv("homes.csv", index=False)
+    project.write("elsewhere/level.txt", "0")
+    project.write("level.txt", "99")
+    model = """
+        class Flat:
+            def __init__(self, path): self.path = path
+            def fit(self, X, y):
+                print("fitting")
+                self.level = float(open(self.path).read())
+            def predict(self, X): return 0 * X[:, 0] + self.level
+        """
+    project.write("elsewhere/flat_model.py", model)
+    project.write(
+        "elsewhere/s.toml",
+        """
+        repeats = 2
+        datasets = [{ use = "file", params = { path = "../homes.csv", target = "price" } }]
+        regressors = [{ use = "flat_model:Flat", params = { path = "level.txt" } }]
+        """,
+    )
+    bench.run("elsewhere/s.toml", out="out", report=False)
+    project.write("new.csv", "area;luck\n1,250;2,500\n;\n3,250;1,500\n")
+    done = project.cli("predict", "out", "new.csv", "--decimal", ",")
+    predicted = pd.read_csv(io.StringIO(done.stdout))["prediction"]
+    assert list(predicted) == pytest.approx([homes()["price"].mean()] * 2)
+    assert "1 line began no row" in done.stderr
+    assert "have changed" not in done.stderr
+    project.write("elsewhere/flat_model.py", model.replace("fitting", "edited"))
+    assert "have changed" in project.cli("predict", "out", "homes.csv").stderr

@@ -1,6 +1,7 @@
 """The commands and their options. This is all that `--help` loads."""
 
 from argparse import ArgumentParser
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,8 @@ TABLE_SETTINGS = {
     "decimal": ("CHAR", "the decimal mark"),
     "header": ("LINE", "the line that has the column names, from 1, or 'none'"),
 }
+FILE_SETTINGS = ("sheet", "encoding", "separator", "decimal", "header")
+"""Those in which rows to predict may differ from the training table."""
 _REPEATED = ("drop", "missing", "categorical")
 
 
@@ -39,6 +42,7 @@ def parser() -> ArgumentParser:
     predict.add_argument("--regressor", metavar="LABEL", help="use this one instead of the winner")
     predict.add_argument("--dataset", metavar="LABEL", help="which table, if the run has several")
     predict.add_argument("--out", type=Path, metavar="FILE", help="default: standard output")
+    _table_settings(predict, FILE_SETTINGS)
 
     listing = command("list", "show the plugins and suites, or one's parameters")
     listing.add_argument("name", nargs="?", metavar="NAME")
@@ -88,7 +92,12 @@ def _run(run: ArgumentParser) -> None:
     add("--only", action="append", default=[], metavar="LABEL", help=only)
     add("--dry-run", action="store_true", help="check the suite and show its cells; fit nothing")
     add("--scheduler", metavar="ADDRESS", help="run the cells on this Dask cluster")
-    table = run.add_argument_group("for a table")
-    for name, (value, summary) in TABLE_SETTINGS.items():
+    _table_settings(run, TABLE_SETTINGS)
+
+
+def _table_settings(command: ArgumentParser, names: Iterable[str]) -> None:
+    table = command.add_argument_group("for a table")
+    for name in names:
+        value, summary = TABLE_SETTINGS[name]
         how: dict[str, Any] = {"action": "extend", "nargs": 1} if name in _REPEATED else {}
         table.add_argument(f"--{name}", metavar=value, help=summary, **how)

@@ -121,6 +121,7 @@ def _unpackaged_code(plugins: Mapping[Plugin, Record], base: Path) -> list[str]:
         for plugin, description in plugins.items()
         for path in description["stamps"]
         if path.endswith(".py")
+        and Path(path).is_file()
         and not plugin.provider
         and Path(path).is_relative_to(Path(plugin.file).parent if plugin.file else base)
     ]

@@ -79,7 +79,7 @@ def _result(
         for name, value in owner.varied.items()
     }
     return {
-        **record,
+        **{name: record[name] for name in record.keys() & RESULT_COLUMNS.keys()},
         **record.get("metrics", {}),
         **varied,
         **{name: shield(value) for name, value in text.items()},

@@ -1,6 +1,5 @@
 """The regressor contract as checks. Each runs in a worker, and raises what it saw go wrong."""
 
-import random
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -11,6 +10,7 @@ from bench.jobs import Entrant, Plugin, Record
 from bench.measure.loading import Failure
 from bench.measure.model import Trainer
 from bench.measure.preparation import Feature, Preparation
+from bench.measure.seeds import seed_globals
 from bench.measure.session import Session
 
 _ROWS, _NOISE = 120, 0.3
@@ -51,8 +51,7 @@ def _shapes(train: Trainer) -> None:
 def _determinism(train: Trainer) -> None:
     answers = []
     for global_seed in (1, 2):
-        np.random.seed(global_seed)  # noqa: NPY002
-        random.seed(global_seed)
+        seed_globals(global_seed, repeat=0)
         answers.append(train(*_data(), ()).predict(_data(seed=1)[0]))
     _require_close(answers[0], answers[1], 1e-9, "two fits with one seed")
 

@@ -1,14 +1,15 @@
 """One cell: prepare, fit, time, score."""
 
 import gc
-import random
+import sys
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from time import perf_counter
 from typing import Any
 
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 from bench import machine
 from bench.contracts import Array
@@ -37,17 +38,36 @@ def measure(session: Session, job: Job) -> Record:
         session.load(plugin)
     data = session.data(job.source, job.repeat)
     session.load(job.entrant.plugin)
-    random_state = seeds.number(job.source.seed, job.repeat, "regressor") % 2**31
-    train = Trainer(job.entrant, random_state)
-    _warm_up(session, job, train, data)
-    # For regressors that take no `random_state`, and draw from the global generators.
-    np.random.seed(random_state)  # noqa: NPY002
-    random.seed(random_state)
-    with _heard_warnings() as heard:
-        record, outcome, started = _run(session, job, train, data)
+    train = Trainer(job.entrant, seeds.random_state(job.source.seed, job.repeat))
+    with _own_settings() as heard:
+        _warm_up(session, job, train, data)
+        heard.clear()
+        _set_threads(session, job.threads)
+        seeds.seed_globals(job.source.seed, job.repeat)
+        record, outcome, started, baseline = _run(session, job, train, data)
         record |= _optimiser_state(outcome.model.regressor, heard)
         score(session, job, outcome, record)
-    return {**record, "seconds": perf_counter() - started}
+    if (most := _set_threads(session, job.threads)) > job.threads:
+        raise Failure(f"it took {most} threads, where every regressor gets {job.threads}")
+    memory_mb = _peak_mb(session, job, baseline) or 0
+    return {**record, "seconds": perf_counter() - started, "memory_mb": memory_mb}
+
+
+def _set_threads(session: Session, threads: int) -> int:
+    """Undo what a plugin has done to the thread pools, and say how large the largest was."""
+    sizes = [pool.num_threads or threads for pool in session.pools]
+    for pool, size in zip(session.pools, sizes, strict=True):
+        if size != threads:
+            pool.set_num_threads(threads)
+    return max(sizes, default=threads)
+
+
+def _peak_mb(session: Session, job: Job, baseline: float) -> float | None:
+    """The supervisor only samples the memory in use, so it can miss a short peak."""
+    peak_mb = session.meter.peak_mb(baseline)
+    if peak_mb is not None and peak_mb > job.limits.memory_mb:
+        raise Failure(f"passed {job.limits.memory_mb:g} MB (limits.memory_mb)", "memory")
+    return peak_mb
 
 
 def _warm_up(session: Session, job: Job, train: Trainer, data: Data) -> None:
@@ -55,9 +75,8 @@ def _warm_up(session: Session, job: Job, train: Trainer, data: Data) -> None:
     plugin = job.entrant.plugin
     if first_time := plugin not in session.warm:
         session.begin("warming up", "seconds")
-        session.declines[plugin] = hasattr(train.unfitted(), "skip_reason")
-    if session.declines[plugin] and (reason := train.unfitted().skip_reason(*data.X.shape)):
-        raise Failure(str(reason), "skipped")
+    if reason := train.skip_reason(*data.X.shape):
+        raise Failure(reason, "skipped")
     if first_time:
         X, y = data.X[:_WARM_UP_ROWS], data.y[:_WARM_UP_ROWS]
         # So few rows may not suit it. If the real ones do not either, the real fit will say so.
@@ -65,13 +84,16 @@ def _warm_up(session: Session, job: Job, train: Trainer, data: Data) -> None:
             train(X.copy(), y.copy(), ()).predict(X.copy())
         session.verify(plugin)  # it may only now have imported a helper, edited since the plan
         session.warm.add(plugin)
+        session.pools = ThreadpoolController().lib_controllers
         gc.collect()
         session.settle()
     if max(data.X.shape) > _SMALL_FOR_BLAS:
         session.meter.touch_blas_buffers()
 
 
-def _run(session: Session, job: Job, train: Trainer, data: Data) -> tuple[Record, Outcome, float]:
+def _run(
+    session: Session, job: Job, train: Trainer, data: Data
+) -> tuple[Record, Outcome, float, float]:
     splits = data.inner_splits if job.entrant.tune else ()
     X, y, X_test = data.X.copy(), data.y.copy(), data.X_test.copy()
     baseline = session.meter.start()
@@ -79,9 +101,7 @@ def _run(session: Session, job: Job, train: Trainer, data: Data) -> tuple[Record
     started = now()
     model = train(X, y, splits)
     fit_times = [since(started)]
-    peak_mb = session.meter.peak_mb(baseline)
-    if peak_mb is not None and peak_mb > job.limits.memory_mb:
-        raise Failure(f"passed {job.limits.memory_mb:g} MB (limits.memory_mb) in its fit", "memory")
+    peak_mb = _peak_mb(session, job, baseline)
     _require_untouched("fit", (X, data.X), (y, data.y))
     session.begin("predicting")
     before = now()
@@ -90,7 +110,6 @@ def _run(session: Session, job: Job, train: Trainer, data: Data) -> tuple[Record
     outcome = Outcome(data, model, as_vector(answer, len(X_test), "predict"))
     _require_untouched("predict", (X_test, data.X_test))
     record: Record = {"status": "ok", "n": len(y), "n_test": len(X_test), "peak_mb": peak_mb}
-    record["memory_mb"] = peak_mb or 0
     # What plugins keep from cell to cell is below each baseline, so no cell's limit would see it.
     data_mb = _COPIES_OF_DATA * (X.nbytes + X_test.nbytes) / 1e6
     record["retire"] = baseline - session.settled_mb - data_mb > job.limits.memory_mb
@@ -101,7 +120,7 @@ def _run(session: Session, job: Job, train: Trainer, data: Data) -> tuple[Record
         predict_times = sample_times(
             lambda: model.regressor.predict(X_test), predict_times[0], spare
         )
-        if 2 * (peak_mb or 0) < job.limits.memory_mb:  # the first model is still held
+        if 3 * (peak_mb or 0) < job.limits.memory_mb:  # the first model is still held
             fit_times = sample_times(lambda: train(X, y, splits), fit_times[0], spare)
         fit, predict = ([time.seconds for time in times] for times in (fit_times, predict_times))
         record["details"] = {"samples": {"fit": fit, "predict": predict}}
@@ -110,7 +129,7 @@ def _run(session: Session, job: Job, train: Trainer, data: Data) -> tuple[Record
     record["predict_seconds"], record["predict_waited"] = typical(predict_times)
     if model.tuned:
         record["tuned"] = model.tuned
-    return record, outcome, started.seconds
+    return record, outcome, started.seconds, baseline
 
 
 def _require_untouched(method: str, *pairs: tuple[Array, Array]) -> None:
@@ -130,10 +149,14 @@ def _optimiser_state(regressor: Any, heard: set[str]) -> Record:
 
 
 @contextmanager
-def _heard_warnings() -> Iterator[set[str]]:
-    """The names of the warnings raised, which still go to the cell's log."""
+def _own_settings() -> Iterator[set[str]]:
+    """Keep a regressor's global settings from the next. Yields the names of its warnings."""
     heard: set[str] = set()
-    with warnings.catch_warnings():
+    with (
+        warnings.catch_warnings(),
+        np.errstate(all="warn", under="ignore"),
+        sys.modules["sklearn"].config_context() if "sklearn" in sys.modules else nullcontext(),
+    ):
         show = warnings.showwarning
 
         def hear(message: Warning | str, category: type[Warning], *rest: Any) -> None:

@@ -13,6 +13,7 @@ from bench.measure.data import table_rows
 from bench.measure.fingerprint import Fingerprint, fingerprint, measuring_fingerprint
 from bench.measure.loading import Failure, keywords
 from bench.measure.model import constructor, is_instance
+from bench.measure.seeds import seed_globals
 from bench.measure.session import Session
 from bench.measure.signatures import annotation, parameters, spell, type_problem
 from bench.messages import unknown
@@ -37,6 +38,8 @@ def plugin(session: Session, plugin: Plugin) -> Record:
     if isinstance(target, Metric):
         if strange := [need for need in target.needs if need not in NEEDS]:
             raise Failure(unknown("need", strange[0], NEEDS))
+        if target.best not in ("low", "high") and type(target.best) not in (int, float):
+            raise Failure(f'best must be "low", "high" or a number, not {target.best!r}')
         facts: Record = {"best": target.best, "ranked": target.ranked, "needs": target.needs}
         target = target.function
     else:
@@ -66,6 +69,7 @@ def dataset(session: Session, source: Source, tables: str) -> Record:
     """A generator's sizes, or a table, which is read and stored in the folder `tables`."""
     session.load(source.plugin)
     session.begin("reading the data", "reading_seconds")
+    seed_globals(source.seed, 0, "dataset")
     found = generated.call_dataset(source, repeat=0)
     if isinstance(found, Generator):
         names = generated.feature_names(found, generated.input_count(found) + found.irrelevant)
@@ -86,6 +90,7 @@ def dataset(session: Session, source: Source, tables: str) -> Record:
         "related": arrays.related,
         "rows": len(arrays.y),
         "rows_read": len(found.target.values),
+        "has_times": found.times is not None,
         "grouped": found.groups is not None,
         "family": digest_bytes(arrays.y.tobytes())[:8],
         "notes": notes,

@@ -6,6 +6,7 @@ and would depend on which other plugins the worker had loaded.
 
 import ast
 import importlib.util
+import itertools
 import platform
 import re
 import sys
@@ -133,6 +134,12 @@ def _visit(name: str, found: Fingerprint, provider: str) -> list[str]:
         return []
     spec, parent = _find(name), name.rpartition(".")[0]
     if spec is None or not spec.has_location or not Path(origin := spec.origin or "").is_file():
+        # It may be written later, and then the plugin is no longer the same.
+        above = _find(parent) if parent else None
+        places = ((above and above.submodule_search_locations) or ()) if parent else sys.path
+        for place, ending in itertools.product(places, (".py", "/__init__.py")):
+            path = f"{place}/{name.rpartition('.')[2]}{ending}"
+            found.stamps[path] = stamp(path)
         return [parent]
     content = found.add_source(name, Path(origin))
     return [parent, *(_imports(content, spec.parent or "") if origin.endswith(".py") else ())]

@@ -1,7 +1,9 @@
 """Building, tuning and questioning a regressor, whatever its origin."""
 
 import copy
+import inspect
 import itertools
+import math
 import sys
 import warnings
 from collections.abc import Callable, Sequence
@@ -13,7 +15,7 @@ import numpy as np
 
 from bench.contracts import Array
 from bench.jobs import Entrant, Params
-from bench.measure.loading import Failure, keywords, load
+from bench.measure.loading import Failure, keywords, load, one_line
 from bench.measure.preparation import Preparation
 from bench.measure.signatures import parameters
 
@@ -91,7 +93,8 @@ class Fitted:
 
     def selected(self, preparation: Preparation) -> Array | None:
         columns = preparation.starts[-1]
-        if (kept := self.weights("support_", columns)) is None:
+        kept = self.weights("support_", columns)
+        if kept is None or kept.max() > 1:  # a support vector machine's are row numbers
             kept = self.weights("coef_", columns)
         return None if kept is None else np.logical_or.reduceat(kept != 0, preparation.starts[:-1])
 
@@ -104,8 +107,17 @@ class Trainer:
         choices = [dict(zip(entrant.tune, values, strict=True)) for values in combinations]
         self._candidates = [(c, constructor(entrant, random_state, c)) for c in choices]
 
-    def unfitted(self) -> Any:
-        return self._candidates[0][1]()
+        target = load(entrant.plugin)
+        self._may_decline = hasattr(target, "skip_reason") or inspect.isfunction(target)
+
+    def skip_reason(self, n: int, m: int) -> str:
+        """Drop the candidates that decline this size. If that is all of them, say why."""
+        if not self._may_decline:
+            return ""
+        asks = (getattr(make(), "skip_reason", None) for _, make in self._candidates)
+        reasons = [ask and ask(n, m) for ask in asks]
+        self._candidates = [c for c, why in zip(self._candidates, reasons, strict=True) if not why]
+        return "" if self._candidates else str(reasons[0])
 
     def __call__(self, X: Array, y: Array, splits: Sequence[tuple[Array, Array]]) -> Fitted:
         """`splits` are the inner ones for tuning; without any, the first candidate is fitted."""
@@ -114,6 +126,8 @@ class Trainer:
             # A rejected candidate's failure to converge says nothing of the chosen one.
             with warnings.catch_warnings(action="ignore"):
                 errors = [_squared_error(make, X, y, splits) for _, make in self._candidates]
+            if min(errors) == math.inf:
+                raise Failure("no candidate of `tune` could be cross-validated; see the log")
             chosen, construct = self._candidates[int(np.argmin(errors))]
         return _fit(construct, X, y, chosen)
 
@@ -127,10 +141,13 @@ def _fit(construct: Callable[[], Any], X: Array, y: Array, chosen: Params) -> Fi
 def _squared_error(
     construct: Callable[[], Any], X: Array, y: Array, splits: Sequence[tuple[Array, Array]]
 ) -> float:
-    return sum(
-        float(np.sum((_fit(construct, X[train], y[train], {}).predict(X[test]) - y[test]) ** 2))
-        for train, test in splits
-    )
+    """Infinite for a candidate that cannot be fitted."""
+    try:
+        errors = [_fit(construct, X[a], y[a], {}).predict(X[b]) - y[b] for a, b in splits]
+    except (ValueError, ArithmeticError, Failure) as error:
+        print(f"A candidate was passed over: {one_line(error)}")
+        return math.inf
+    return float(np.sum(np.concatenate(errors) ** 2))
 
 
 def as_vector(values: object, length: int, what: str) -> Array:

@@ -11,6 +11,7 @@ from bench.measure.data import Data
 from bench.measure.fingerprint import fingerprint, measuring_fingerprint
 from bench.measure.loading import Failure, load
 from bench.measure.memory import Meter
+from bench.measure.seeds import seed_globals
 
 _MISMATCH = (
     "differs from what the run was planned with: it has changed since, "
@@ -22,15 +23,16 @@ class Session:
     def __init__(self, replies: BinaryIO) -> None:
         self.meter = Meter()
         self.warm: set[Plugin] = set()
-        self.declines: dict[Plugin, bool] = {}
-        """Whether a regressor has a `skip_reason`."""
         self._replies = replies
         self._loaded: set[Plugin] = set()
         self._data: Data | None = None
+        self._drawn: object = None
+        self.pools: list[Any] = []
+        """The BLAS and OpenMP libraries that the regressors have loaded."""
         self.settle()
 
     def send(self, message: Record) -> None:
-        self._replies.write(json.dumps(message, separators=(",", ":")).encode() + b"\n")
+        self._replies.write(json.dumps(message).encode() + b"\n")
         self._replies.flush()
 
     def begin(self, stage: str, limit: str = "", resident_mb: float | None = None) -> None:
@@ -64,12 +66,14 @@ class Session:
 
     def data(self, source: Source, repeat: int) -> Data:
         """Cells come ordered by their data, so the last draw is the only one worth keeping."""
-        if not (self._data and (self._data.source, self._data.repeat) == (source, repeat)):
+        wanted = source, repeat, repr(source.params)  # 1, 1.0 and True are equal, but not alike
+        if not (self._data and self._drawn == wanted):
             self._data = None
             if not source.table:
                 self.load(source.plugin)
             self.begin("preparing data", "setup_seconds")
-            self._data = Data(source, repeat)
+            seed_globals(source.seed, repeat, "dataset")
+            self._data, self._drawn = Data(source, repeat), wanted
         return self._data
 
     def settle(self) -> None:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 _SAMPLE_SECONDS = 0.01
 _SAMPLES = 5
+_SAMPLING_SECONDS = 0.4
 _LONG_SECONDS = 0.5
 _NOISY_SPREAD = 0.2
 
@@ -58,7 +59,7 @@ def sample_times(call: Callable[[], object], first: Time, spare: float) -> list[
     The first call follows the memory measurement's clean-up, and so pays for fresh pages. It
     counts only if it was long enough for that not to matter, or if there is no time for another.
     """
-    stop = perf_counter() + min(spare, 2 * _LONG_SECONDS)
+    stop = perf_counter() + min(spare, max(_SAMPLING_SECONDS, 1.1 * first.seconds))
     samples: list[Time] = []
     while first.seconds < _LONG_SECONDS and len(samples) < _SAMPLES:
         start, calls, elapsed = now(), 0, 0.0

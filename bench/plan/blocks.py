@@ -105,12 +105,20 @@ def spell_value(value: object) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
-def identity(plugin: Plugin, params: Params, base: Path) -> list[object]:
-    """What a cell's key must know of a plugin and its parameters, files that they name included."""
-    files = {}
-    for name, value in params.items():
-        # Unlike Path.is_file, this takes any text, however long.
-        if isinstance(value, str) and os.path.isfile(base / value):  # noqa: PTH113
-            with (base / value).open("rb") as file:
-                files[name] = hashlib.file_digest(file, "sha256").hexdigest()
-    return [plugin.code, plugin.module, plugin.attribute, params, files]
+def identity(plugin: Plugin, settings: object, base: Path) -> list[object]:
+    """What a cell's key must know of a plugin and its settings, files that they name included."""
+    contents = []
+    for path in named_files(settings, base):
+        with path.open("rb") as file:
+            contents.append(hashlib.file_digest(file, "sha256").hexdigest())
+    return [plugin.code, plugin.module, plugin.attribute, settings, contents]
+
+
+def named_files(value: object, base: Path) -> list[Path]:
+    if isinstance(value, dict):
+        value = [value[key] for key in sorted(value)]
+    if isinstance(value, list | tuple):
+        return [path for item in value for path in named_files(item, base)]
+    # Unlike Path.is_file, this takes any text, however long.
+    is_file = isinstance(value, str) and os.path.isfile(base / value)  # noqa: PTH113
+    return [base / str(value)] if is_file else []

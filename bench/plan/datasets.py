@@ -10,7 +10,7 @@ from bench import machine
 from bench.catalog import Catalog
 from bench.digests import digest
 from bench.jobs import SIZES, Params, Record, Source, Split
-from bench.plan.blocks import Entry, identity, spell
+from bench.plan.blocks import Entry, identity, named_files, spell
 from bench.plan.cells import Variant
 from bench.suite import DatasetBlock, SplitSection
 
@@ -18,7 +18,7 @@ _COPIES = 3  # as drawn, as prepared, and as lent to the regressor
 
 
 def repeats_of(entry: Entry) -> int:
-    split, repeats = _split(entry), entry.suite.settings.repeats
+    split, repeats = _split(entry), _asked_repeats(entry)
     if split.test_rows is not None:
         return len(_test_row_files(entry))
     return repeats * split.folds if split.kind == "kfold" else repeats
@@ -110,8 +110,9 @@ def _resolve(
     """Ask the plugin for this variant, and settle its sizes."""
     ours = {k: v for k, v in source.params.items() if k in SIZES and k not in plugin["parameters"]}
     theirs = {k: v for k, v in source.params.items() if k not in ours}
+    files = named_files(theirs, entry.suite.base)
     seed = source.seed if "rng" in plugin["parameters"] else 0
-    found = entry.accept(catalog.dataset(Source(source.plugin, theirs, seed)))
+    found = entry.accept(catalog.dataset(Source(source.plugin, theirs, seed), files))
     if "status" in found:
         return source, {**ours, **found}
     if found["kind"] == "generator":
@@ -119,7 +120,7 @@ def _resolve(
             raise entry.error("generated data is drawn afresh for each repeat, not split", "split")
         if found["fixed"] and ours:
             raise entry.error("this dataset's design is fixed", "params", min(ours))
-        sizes = {"family": source.plugin.name, **ours}
+        sizes = {"family": entry.block.use, **ours}
     else:
         source = replace(
             source, params=ours, table=found["file"], split=_settle_split(entry, found)
@@ -150,8 +151,10 @@ def _settle_split(entry: Entry, table: Record) -> Split:
         if getattr(section, key) != getattr(SplitSection(), key):
             kind = "test_rows" if section.test_rows is not None else f'kind = "{section.kind}"'
             raise entry.error(f"this has no meaning beside {kind}", "split", key)
-    folds = entry.suite.settings.repeats if section.kind == "time" else section.folds
-    return Split(section.kind, section.test_fraction, folds)
+    kind = "time" if table["has_times"] and dataset_block(entry).split is None else section.kind
+    return Split(
+        kind, section.test_fraction, _asked_repeats(entry) if kind == "time" else section.folds
+    )
 
 
 def _check_memory(entry: Entry, rows: int, columns: int) -> None:
@@ -195,6 +198,10 @@ def _read_rows(entry: Entry, file: Path) -> tuple[int, ...]:
 def dataset_block(entry: Entry) -> DatasetBlock:
     assert isinstance(entry.block, DatasetBlock)
     return entry.block
+
+
+def _asked_repeats(entry: Entry) -> int:
+    return dataset_block(entry).repeats or entry.suite.settings.repeats
 
 
 def _split(entry: Entry) -> SplitSection:

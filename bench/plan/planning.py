@@ -14,7 +14,7 @@ from bench.plan.blocks import Entry, combinations, identity
 from bench.plan.cells import Plan, Runner
 from bench.plan.datasets import check_sizes, dataset_block, repeats_of, variant_blocks
 from bench.registry import Registry
-from bench.suite import Block, LimitsSection, Suite
+from bench.suite import LimitsSection, Suite
 
 MAX_CELLS = 1_000_000
 MAX_TUNE_CANDIDATES = 10_000
@@ -32,8 +32,10 @@ def settle_limits(section: LimitsSection) -> Limits:
 
 def make_plan(suite: Suite, open_catalog: Callable[[], Catalog], only: Sequence[str] = ()) -> Plan:
     settings, registry = suite.settings, Registry()
-    datasets = list(entries(suite, registry, "dataset"))
-    regressors = list(entries(suite, registry, "regressor"))
+    datasets = [find_entry(suite, registry, "dataset", i) for i in range(len(settings.datasets))]
+    regressors = [
+        find_entry(suite, registry, "regressor", i) for i in range(len(settings.regressors))
+    ]
     threads = list(dict.fromkeys(settings.limits.threads))
     _check_size(suite, datasets, regressors, len(threads))
     dataset_labels, regressor_labels = _labels(datasets), _labels(regressors)
@@ -57,36 +59,28 @@ def make_plan(suite: Suite, open_catalog: Callable[[], Catalog], only: Sequence[
     named, code = settings.metrics is not None, catalog.environment["code"]
     shared = digest(code, named, sorted((m.name, m.attribute, m.code) for m in metrics))
     limits = settle_limits(settings.limits)
-    return Plan(blocks, runners, threads, tuple(metrics), named, limits, code, shared, notes)
+    plan = Plan(blocks, runners, threads, tuple(metrics), named, limits, code, shared, notes)
+    if not len(plan):
+        raise InputError("--only: none of these datasets is run with any of these regressors")
+    return plan
 
 
-def entries(suite: Suite, registry: Registry, kind: Kind) -> Iterator[Entry]:
-    blocks: Sequence[Block] = getattr(suite.settings, f"{kind}s")
-    for index, block in enumerate(blocks):
-        place = (f"{kind}s", index)
-        try:
-            if block.use in suite.objects:
-                plugin = Plugin(kind, block.label or "", pickled=_pickle(suite.objects[block.use]))
-            else:
-                plugin = registry.find(kind, block.use, suite.base)
-        except InputError as error:
-            raise suite.error((*place, "use"), error) from None
-        entry = Entry(suite, place, block, plugin)
-        seen: dict[str, str] = {}
-        for section, choices in entry.choices.items():
-            for name in choices:
-                if seen.setdefault(name, section) != section:
-                    raise entry.error(f"this is in {seen[name]} too", section, name)
-        yield entry
-
-
-def _pickle(estimator: object) -> bytes:
-    import cloudpickle
-
+def find_entry(suite: Suite, registry: Registry, kind: Kind, index: int) -> Entry:
+    place, block = (f"{kind}s", index), getattr(suite.settings, f"{kind}s")[index]
     try:
-        return bytes(cloudpickle.dumps(estimator))
-    except Exception as error:
-        raise InputError(f"this object cannot be sent to a worker: {error}") from None
+        if block.use in suite.objects:
+            plugin = Plugin(kind, block.label, pickled=suite.objects[block.use])
+        else:
+            plugin = registry.find(kind, block.use, suite.base)
+    except InputError as error:
+        raise suite.error((*place, "use"), error) from None
+    entry = Entry(suite, place, block, plugin)
+    seen: dict[str, str] = {}
+    for section, choices in entry.choices.items():
+        for name in choices:
+            if seen.setdefault(name, section) != section:
+                raise entry.error(f"this is in {seen[name]} too", section, name)
+    return entry
 
 
 def _check_size(suite: Suite, datasets: list[Entry], regressors: list[Entry], threads: int) -> None:
@@ -149,6 +143,6 @@ def _runners(entry: Entry, catalog: Catalog, only: set[str]) -> Iterator[Runner]
     tune = {name: list(values) for name, values in entry.choices["tune"].items()}
     for label, chosen in grid:
         params = {**entry.block.params, **chosen}
-        key = digest(identity(plugin, params, entry.suite.base), list(tune.items()))
+        key = digest(identity(plugin, [params, list(tune.items())], entry.suite.base))
         failure = description if "status" in description else None
         yield Runner(label, entry.label, chosen, Entrant(plugin, params, tune), failure, key)

@@ -30,7 +30,7 @@ def sparse_linear(
     noise: float | None = None,
     rng: np.random.Generator,
 ) -> Generator:
-    """A few weights of size 0.5 to 1.5, at random places among standard normal features.
+    """A few weights of size 0.5 to 1.5, at fixed, scattered places among standard normal features.
 
     m: features in all.
     relevant: how many have a weight; by default 5, or `m` if that is less.
@@ -41,7 +41,8 @@ def sparse_linear(
     if not -1 < correlation < 1:
         raise InputError(f"`correlation` must be above -1 and below 1, not {correlation}")
     weights = np.zeros(m)
-    weights[rng.choice(m, count, replace=False)] = _draw_weights(rng, count)
+    # The same places in every repeat, so that a feature's relevance can be averaged over them.
+    weights[np.random.default_rng(0).choice(m, count, replace=False)] = _draw_weights(rng, count)
 
     def inputs(rng: np.random.Generator, rows: int) -> Array:
         x = rng.standard_normal((rows, m))

@@ -161,3 +161,28 @@ def test_code_that_changes_during_a_run_is_not_stored_as_the_old(project):
     results = project.run("./editor.py:Edits", "./late.py:Late").results
     assert list(results["status"]) == ["ok", "error"]
     assert "has changed since" in results["reason"][1]
+
+
+@pytest.mark.skipif(psutil.cpu_count() < 2, reason="needs two cores")
+def test_global_settings_do_not_reach_the_next_regressor(project):
+    project.write(
+        "state.py",
+        """
+        import numpy as np, threadpoolctl
+        from toys import Least
+        class Greedy(Least):
+            def fit(self, X, y):
+                threadpoolctl.threadpool_limits(2)
+                np.seterr(all="raise")
+                super().fit(X, y)
+        class Innocent(Least):
+            def fit(self, X, y):
+                np.exp(-1e9)
+                self.n_iter_ = [pool["num_threads"] for pool in threadpoolctl.threadpool_info()]
+                super().fit(X, y)
+        """,
+    )
+    results = project.run("./state.py:Greedy", "./state.py:Innocent", repeats=2).results
+    assert list(results["status"]) == ["error", "ok"] * 2
+    assert "2 threads" in results["reason"][0]
+    assert list(results["n_iter"][1::2]) == [1, 1]

@@ -61,7 +61,8 @@ def test_threads_are_an_axis(project):
 
 
 @pytest.mark.parametrize(
-    ("cost", "spare", "calls"), [(0.003, 9, 20), (0.3, 9, 3), (0.3, 0.2, 0), (2, 9, 0)]
+    ("cost", "spare", "calls"),
+    [(0.003, 9, 20), (0.15, 9, 2), (0.45, 9, 1), (0.3, 0.2, 0), (2, 9, 0)],
 )
 def test_fast_calls_repeat_until_a_sample_lasts_ten_milliseconds(monkeypatch, cost, spare, calls):
     made = []

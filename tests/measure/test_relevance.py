@@ -98,3 +98,13 @@ def test_not_converging_shows(project):
     results = project.run(*short, {"use": "sklearn-ard", "label": "patient"}).results
     assert list(results["converged"]) == [False, False, True]
     assert list(results["n_iter"][:2]) == [1, 1]
+
+
+def test_tuning_passes_over_what_cannot_be_fitted(project):
+    use = "sklearn.neighbors:KNeighborsRegressor"
+    blocks = [
+        {"use": use, "label": str(k), "tune": {"n_neighbors": k}} for k in ([45, 3], [45, 46])
+    ]
+    results = project.run(*blocks).results
+    assert list(results["status"]) == ["ok", "error"]
+    assert json.loads(results["tuned"][0]) == {"n_neighbors": 3}

@@ -24,12 +24,20 @@ def new_rows(grid: Grid, settings: Settings, like: Mapping[str, str]) -> Table:
         except InputError as error:
             refusal = refusal or error
         else:
-            return Table(features, None, notes=[*grid.notes, *interpreter.notes()])
+            return Table(features, None, notes=[*grid.notes, *_gaps(grid), *interpreter.notes()])
     raise refusal or InputError(
         f"{grid.source} has no header, and its {count(len(grid.columns), 'column')} cannot be "
         f"matched to the model's {count(len(like), 'feature')}. Add a header, or give exactly "
         f"these, in this order: {listing(list(like), 20)}."
     )
+
+
+def _gaps(grid: Grid) -> list[str]:
+    """Predictions are joined back by position, which a skipped line would shift."""
+    lines = grid.lines
+    if not len(lines) or (extra := lines[-1] - lines[0] + 1 - len(lines)) <= 0:
+        return []
+    return [f"Among the rows, {count(extra, grid.line_word)} began no row, and got no prediction."]
 
 
 def _read(interpreter: Interpreter, position: int, name: str, kind: str) -> Column:
