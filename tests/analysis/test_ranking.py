@@ -176,3 +176,9 @@ def test_a_single_regressor_has_no_lead(make_results):
     results = make_results((2, 1, 3), score=1.0)
     assert not paired_differences(results, LOW)["lead_is_real"].any()
     assert rank(results, LOW)[["mean_rank", "tied_with_best"]].to_numpy().tolist() == [[1.0, True]]
+
+
+def test_a_dataset_for_only_some_regressors_does_not_move_the_ranks(make_results):
+    results = make_results((2, 3, 4), score=noisy((2, 3, 4), [1.0, 2.0, 3.0]))
+    results = results.query("dataset == 'd0' or regressor != 'r2'")
+    assert by_regressor(rank(results, LOW), "mean_rank") == {"r0": 1, "r1": 2, "r2": 3}
