@@ -172,3 +172,13 @@ def test_running_out_of_iterations_is_recorded():
     assert (stopped.n_iter_, stopped.converged_) == (1, False)
     assert finished.n_iter_ > 1
     assert finished.converged_
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_copies_of_a_wide_tables_rows_are_no_proof_of_zero_noise(seed):
+    rng = np.random.default_rng(seed)
+    X, new = rng.standard_normal((40, 80)), rng.standard_normal((500, 80))
+    y = 2 * X[:, 0] - X[:, 1] + 0.5 * rng.standard_normal(40)
+    model = ARDRegressor().fit(np.tile(X, (4, 1)), np.tile(y, 4))
+    assert np.std(model.predict(new) - (2 * new[:, 0] - new[:, 1])) < 0.5
+    assert model.noise_precision_**-0.5 == pytest.approx(0.5, rel=0.4)

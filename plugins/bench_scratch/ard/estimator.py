@@ -16,10 +16,27 @@ from bench_scratch.ard.precisions import Outcome, background_fit, dense_fit, spa
 from bench_scratch.ard.selection import Selection
 from bench_scratch.ard.sparsity import is_arbitrary, leaves_signal, may_leave_signal
 from bench_scratch.ard.stepwise import select
-from bench_scratch.inputs import training_data
+from bench_scratch.inputs import Floats, training_data
 from bench_scratch.linear.estimator import BayesianLinearRegressor
 from bench_scratch.linear.posterior import Posterior
 from bench_scratch.linear.problem import Problem
+
+_MOST_COPIES = 20  # of an average row; a taller table is not searched, which keeps it fast
+
+
+def _without_idle_copies(X: Floats, y: Floats) -> tuple[Floats, Floats]:
+    """One of each row, if the weights could pass through all the distinct ones.
+
+    Exact copies would then pass for proof that there is no noise, and the fit would interpolate.
+    """
+    n, weights = len(y), X.shape[1] + 1
+    if n > _MOST_COPIES * weights or len(np.unique(y)) > min(weights, n - 1):
+        return X, y
+    rows = zip(map(np.ndarray.tobytes, X), y.tolist(), strict=True)
+    distinct = sorted({row: index for index, row in enumerate(rows)}.values())
+    if 2 <= len(distinct) <= weights and np.isfinite(X).all():  # else the error names a row
+        return X[distinct], y[distinct]
+    return X, y
 
 
 class ARDRegressor(BayesianLinearRegressor):
@@ -64,7 +81,7 @@ class ARDRegressor(BayesianLinearRegressor):
         """Find the features that matter, their precisions and the posterior of their weights."""
         self._check_parameters()
         rows, targets = training_data(self, X, y, check_finite=False)
-        design = Design(Problem(rows, targets, self.fit_intercept))
+        design = Design(Problem(*_without_idle_copies(rows, targets), self.fit_intercept))
         outcome, self.sparse_ = self._search(select(design))
         self.n_iter_, self.converged_ = outcome.iterations, outcome.converged
         self._restore_units(design, outcome.fit)
