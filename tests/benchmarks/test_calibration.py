@@ -14,7 +14,7 @@ from bench.analysis.intervals import summarize
 from bench.analysis.ranking import paired_differences
 from bench.analysis.relevance import MATTERS, feature_summary
 
-TABLES = 6
+TABLES = 20
 """Tables of each kind that get a whole default run."""
 REPEATS = 10
 
