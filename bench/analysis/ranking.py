@@ -180,7 +180,8 @@ def _ranks(results: pd.DataFrame, metrics: Metrics) -> Iterator[_Ranks]:
     """Average each regressor's places within a family, so that its variants count once."""
     layout = Layout.of(results)
     # Where a suite left some regressors out, a place among the others compares with no other.
-    open_to_all = np.bincount(layout.problems.codes[layout.entrants.first]) == layout.regressors.size
+    entrants = np.bincount(layout.problems.codes[layout.entrants.first])
+    open_to_all = entrants == layout.regressors.size
     if open_to_all.any() and not open_to_all.all():
         results = results[open_to_all[layout.problems.codes]]
         layout = Layout.of(results)

@@ -109,7 +109,8 @@ def tally(overview: Overview, metric: str) -> str:
     elif real:
         sentence += f" The lead is real only on {listed(real, 3)}."
     elif wins:
-        repeats = counted(max(row.count for row in leaders), "repeat")
+        counts = {row.count for row in leaders}
+        repeats = "up to " * (len(counts) > 1) + counted(max(counts), "repeat")
         sentence += f" No lead is shown to be real in {repeats}."
     if forfeits := [_title(row) for row in leaders if row.forfeit]:
         sentence += f" On {listed(forfeits, 3)}, some rank behind only for their failures."
