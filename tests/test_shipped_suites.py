@@ -35,7 +35,7 @@ def test_preprocessing_gives_the_reference_errors(project):
     right, published, raw = gp["mae"]
     assert right < 2e-5
     assert published == pytest.approx(0.212, abs=5e-4)
-    assert raw == pytest.approx(2e-5, rel=0.5)
+    assert 5e-6 < raw < 4e-5  # about 2e-5; 1e-5 with GPy 1.13
     # Without noise the evidence is a flat ridge, and rounding decides where GPy stops on it: a
     # change in y's last bit moves the published 0.048 and 0.049 anywhere from 0.04 to 0.1.
     x0, x1, x2 = native["gpy-ard"][:3]

@@ -34,9 +34,11 @@ def _without_idle_copies(X: Floats, y: Floats) -> tuple[Floats, Floats]:
         return X, y
     rows = zip(map(np.ndarray.tobytes, X), y.tolist(), strict=True)
     distinct = sorted({row: index for index, row in enumerate(rows)}.values())
-    if 2 <= len(distinct) <= weights and np.isfinite(X).all():  # else the error names a row
-        return X[distinct], y[distinct]
-    return X, y
+    if not (3 <= len(distinct) <= weights and np.isfinite(X).all()):  # an error must name its row
+        return X, y
+    # Without a measured column, which differs in each, the rows are settings that were replicated.
+    is_measured = np.diff(np.sort(X[distinct], axis=0), axis=0).all(axis=0).any()
+    return (X[distinct], y[distinct]) if is_measured else (X, y)
 
 
 class ARDRegressor(BayesianLinearRegressor):
