@@ -277,3 +277,22 @@ def test_files_that_parameters_name_and_helpers_that_appear_later_count(project)
     assert run(0, 4)["m"] == 4
     project.write("local_settings.py", "EXTRA = 10")
     assert run(0, 2)["rmse"] > 5
+
+
+def test_a_key_does_not_depend_on_what_else_was_loaded_or_run(project):
+    project.write(
+        "package/__init__.py",
+        """
+        from toys import Least
+        class Base(Least):
+            def fit(self, X, y):
+                global LAST
+                LAST = __import__("threadpoolctl").ThreadpoolController()
+                super().fit(X, y)
+        """,
+    )
+    project.write("package/more.py", "from package import Base\nclass More(Base): pass")
+    both = ("package:Base", "package.more:More")
+    assert not project.run(*both).failed
+    assert measured(project.run(*both[::-1])) == []
+    assert not project.run(*both[::-1], repeats=2).failed

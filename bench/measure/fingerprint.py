@@ -103,11 +103,9 @@ def fingerprint(plugin: Plugin) -> Fingerprint:
         names = {getattr(target, "__module__", "")}
     else:
         module = module_of(plugin)
-        # These reveal what was imported dynamically.
-        names = {
-            value.__name__ if isinstance(value, ModuleType) else type(value).__module__
-            for value in vars(module).values()
-        } | {base.__module__ for base in getattr(target, "__mro__", ())}
+        names = _bound_modules(module) | {
+            base.__module__ for base in getattr(target, "__mro__", ())
+        }
         if plugin.file:
             names.discard(module.__name__)
             names.update(_imports(found.add_source("<file>", Path(plugin.file)), package=""))
@@ -120,6 +118,16 @@ def fingerprint(plugin: Plugin) -> Fingerprint:
             seen.add(name)
             pending += _visit(name, found, _canonical(plugin.provider))
     return found
+
+
+@cache
+def _bound_modules(module: ModuleType) -> set[str]:
+    """Reveals what it imported by a computed name. As first seen, since a fit may bind more.
+
+    A package's own submodules do not count: anyone's import of one binds it there too.
+    """
+    bound = (value.__name__ for value in vars(module).values() if isinstance(value, ModuleType))
+    return {name for name in bound if not name.startswith(f"{module.__name__}.")}
 
 
 def _visit(name: str, found: Fingerprint, provider: str) -> list[str]:
