@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+from contextlib import suppress
 
 import psutil
 import pytest
@@ -65,7 +66,11 @@ def cluster(project, monkeypatch, tmp_path_factory):
 def ours(workers):
     """Dask starts a helper process of its own."""
     children = (child for w in workers for child in psutil.Process(w.pid).children(recursive=True))
-    return [c for c in children if "resource_tracker" not in str(c.as_dict(["cmdline"]))]
+    found = []
+    for child in children:
+        with suppress(psutil.NoSuchProcess):
+            found += [child] * ("resource_tracker" not in str(child.cmdline()))
+    return found
 
 
 def test_a_run_survives_losing_a_worker(project, cluster):
