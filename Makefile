@@ -1,5 +1,6 @@
 PYTHON ?= python3
-VENV ?= .venv
+# Not .venv, where tox leaves a file of its own.
+VENV ?= .venv-make
 SUITE ?= suites/ard.toml
 
 .PHONY: run test lint types
