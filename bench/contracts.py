@@ -93,6 +93,14 @@ class Column:
 
 
 @dataclass(frozen=True)
+class Feature:
+    """What a model's column is, without its values: a number, or a category with these levels."""
+
+    name: str
+    levels: tuple[str, ...] | None = None
+
+
+@dataclass(frozen=True)
 class Table:
     """A dataset with fixed rows, which the framework splits, imputes, encodes and standardises."""
 
@@ -107,6 +115,10 @@ class Table:
     """Sentences for the user on what was done while reading, with counts."""
     sources: Sequence[str] | None = None
     """The files that it was read from; it is read again only when one changes. None: every run."""
+    identifiers: Sequence[Column] = ()
+    """Columns left out as identifiers, whose values repeat. A split may take one as its groups."""
+    dates: Sequence[Column] = ()
+    """Columns left out as dates, as numbers in their order. A split may take one as its times."""
 
 
 NEEDS = {

@@ -6,7 +6,7 @@ import pyarrow as pa
 import pyarrow.csv
 import pytest
 
-from bench_datasets.file import file
+from bench_tables.file import file
 
 ROWS, COLUMNS = 1_000_000, 20
 DRAWS = {

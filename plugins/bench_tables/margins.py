@@ -9,11 +9,11 @@ from dataclasses import replace
 import numpy as np
 
 from bench.contracts import Array, InputError
-from bench_datasets.reading import numerals
-from bench_datasets.reading.grid import Cells, Grid, count, listing, tidy
-from bench_datasets.reading.names import distinct_names
-from bench_datasets.reading.sampling import FEWEST_ROWS, HEAD_CELLS, Kind, Profile, classify
-from bench_datasets.reading.settings import Settings
+from bench_tables import numerals
+from bench_tables.grid import Cells, Grid, count, listing, tidy
+from bench_tables.names import distinct_names
+from bench_tables.sampling import FEWEST_ROWS, HEAD_CELLS, Kind, Profile, classify
+from bench_tables.settings import Settings
 
 TAIL_ROWS = 100
 SUMMARY = re.compile(

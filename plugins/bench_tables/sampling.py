@@ -11,8 +11,8 @@ import numpy as np
 import pyarrow as pa
 
 from bench.contracts import Array
-from bench_datasets.reading import numerals
-from bench_datasets.reading.grid import TEXT, Record
+from bench_tables import numerals
+from bench_tables.grid import TEXT, Record
 
 HEAD_ROWS = 1000
 HEAD_CELLS = 8000

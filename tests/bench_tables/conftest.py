@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from bench_datasets.file import file
+from bench_tables.file import file
 
 
 @pytest.fixture

@@ -9,11 +9,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from bench.contracts import Array, InputError
-from bench_datasets.reading.grid import Record, count, is_uneven, tidy
-from bench_datasets.reading.names import UNNAMED, as_position, fold
-from bench_datasets.reading.numerals import PLAIN
-from bench_datasets.reading.sampling import Kind, Profile, classify, usual_width
-from bench_datasets.reading.settings import BLANKS, NO_HEADER, Settings
+from bench_tables.grid import Record, count, is_uneven, tidy
+from bench_tables.names import UNNAMED, as_position, fold
+from bench_tables.numerals import PLAIN
+from bench_tables.sampling import Kind, Profile, classify, usual_width
+from bench_tables.settings import BLANKS, NO_HEADER, Settings
 
 
 @dataclass(frozen=True)

@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from bench.contracts import Array
-from bench_datasets.reading import numerals
-from bench_datasets.reading.grid import Cells, Grid, Texts, tidy
+from bench_tables import numerals
+from bench_tables.grid import Cells, Grid, Texts, tidy
 
 MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\.?"
 CLOCK = r"\d{1,2}:\d\d(:\d\d([.,]\d+)?)?( ?[ap]m)?"

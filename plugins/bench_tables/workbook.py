@@ -8,11 +8,11 @@ from pathlib import Path
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from bench.contracts import InputError
-from bench_datasets.reading.grid import Cells, Grid, Record, cell_text, listing, pack
-from bench_datasets.reading.layout import Head
-from bench_datasets.reading.names import Names, as_position, fold
-from bench_datasets.reading.sampling import Profile, classify, take_head
-from bench_datasets.reading.settings import Settings
+from bench_tables.grid import Cells, Grid, Record, cell_text, listing, pack
+from bench_tables.layout import Head
+from bench_tables.names import Names, as_position, fold
+from bench_tables.sampling import Profile, classify, take_head
+from bench_tables.settings import Settings
 
 
 def read_workbook(path: Path, settings: Settings) -> Grid:

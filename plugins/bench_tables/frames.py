@@ -10,10 +10,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from bench.contracts import InputError
-from bench_datasets.reading.grid import TEXT, Cells, Grid, cell_text, tidy
-from bench_datasets.reading.memory import require_memory
-from bench_datasets.reading.names import fold
-from bench_datasets.reading.settings import Settings
+from bench_tables.grid import TEXT, Cells, Grid, cell_text, tidy
+from bench_tables.memory import require_memory
+from bench_tables.names import fold
+from bench_tables.settings import Settings
 
 
 def read_parquet(path: Path, settings: Settings) -> Grid:

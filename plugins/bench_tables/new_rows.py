@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 
 from bench.contracts import Column, InputError, Table
-from bench_datasets.reading.columns import Interpreter
-from bench_datasets.reading.grid import Grid, count, listing
-from bench_datasets.reading.names import UNNAMED, Names, as_position
-from bench_datasets.reading.settings import Settings
+from bench_tables.columns import Interpreter
+from bench_tables.grid import Grid, count, listing
+from bench_tables.names import UNNAMED, Names, as_position
+from bench_tables.settings import Settings
 
 
 def new_rows(grid: Grid, settings: Settings, like: Mapping[str, str]) -> Table:

@@ -10,15 +10,15 @@ from pathlib import Path
 import pandas as pd
 
 from bench.contracts import InputError
-from bench_datasets.reading.arff import is_arff, read_arff
-from bench_datasets.reading.delimited import first_lines, read_delimited
-from bench_datasets.reading.frames import read_frame, read_parquet
-from bench_datasets.reading.grid import Grid
-from bench_datasets.reading.margins import trim, with_names
-from bench_datasets.reading.memory import require_memory
-from bench_datasets.reading.settings import Settings
-from bench_datasets.reading.text import TextFile
-from bench_datasets.reading.workbook import read_workbook
+from bench_tables.arff import is_arff, read_arff
+from bench_tables.delimited import first_lines, read_delimited
+from bench_tables.frames import read_frame, read_parquet
+from bench_tables.grid import Grid
+from bench_tables.margins import trim, with_names
+from bench_tables.memory import require_memory
+from bench_tables.settings import Settings
+from bench_tables.text import TextFile
+from bench_tables.workbook import read_workbook
 
 WORKBOOK = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 COMPRESSED = re.compile(rb"\x1f\x8b|BZh\d1AY|\xfd7zXZ|\x28\xb5\x2f\xfd|7z\xbc\xaf|Rar!\x1a")

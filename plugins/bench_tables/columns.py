@@ -10,10 +10,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from bench.contracts import Array, Column
-from bench_datasets.reading import dates, numerals
-from bench_datasets.reading.grid import TEXT, Cells, Grid, Texts, count, listing, tidy
-from bench_datasets.reading.sampling import HEAD_CELLS
-from bench_datasets.reading.settings import Settings
+from bench_tables import dates, numerals
+from bench_tables.grid import TEXT, Cells, Grid, Texts, count, listing, tidy
+from bench_tables.sampling import HEAD_CELLS
+from bench_tables.settings import Settings
 
 INFINITE = r"(?i)^\s*[-+]?(inf|infinity|∞)\s*$"
 

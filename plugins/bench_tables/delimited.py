@@ -9,11 +9,11 @@ from itertools import islice
 import numpy as np
 
 from bench.contracts import InputError
-from bench_datasets.reading import bulk
-from bench_datasets.reading.grid import Cells, Grid, Record, is_uneven, pack
-from bench_datasets.reading.layout import Head, Layout
-from bench_datasets.reading.names import fold
-from bench_datasets.reading.sampling import (
+from bench_tables import bulk
+from bench_tables.grid import Cells, Grid, Record, is_uneven, pack
+from bench_tables.layout import Head, Layout
+from bench_tables.names import fold
+from bench_tables.sampling import (
     FEWEST_ROWS,
     HEAD_ROWS,
     classify,
@@ -21,8 +21,8 @@ from bench_datasets.reading.sampling import (
     take_head,
     usual_width,
 )
-from bench_datasets.reading.settings import BLANKS, Settings
-from bench_datasets.reading.text import Dialect, TextFile, is_comment, split, swallows_rows
+from bench_tables.settings import BLANKS, Settings
+from bench_tables.text import Dialect, TextFile, is_comment, split, swallows_rows
 
 SEPARATORS = ("\t", ";", ",", "|", BLANKS)
 UNSPLIT = "\t"

@@ -12,12 +12,12 @@ import pandas as pd
 import pyarrow as pa
 
 from bench.contracts import Array
-from bench_datasets.reading import numerals
-from bench_datasets.reading.grid import TEXT, Record, Texts
-from bench_datasets.reading.layout import Layout
-from bench_datasets.reading.sampling import take_head
-from bench_datasets.reading.settings import BLANKS, Settings
-from bench_datasets.reading.text import Dialect, TextFile, split
+from bench_tables import numerals
+from bench_tables.grid import TEXT, Record, Texts
+from bench_tables.layout import Layout
+from bench_tables.sampling import take_head
+from bench_tables.settings import BLANKS, Settings
+from bench_tables.text import Dialect, TextFile, split
 
 LARGE_BYTES = 2**20
 MISSING = ["", "NA", "N/A", "NaN", "nan", "NULL", "null", "?", "#N/A"]

@@ -11,9 +11,9 @@ from pathlib import Path
 import charset_normalizer
 
 from bench.contracts import InputError
-from bench_datasets.reading.grid import Record
-from bench_datasets.reading.numerals import PLAIN
-from bench_datasets.reading.settings import BLANKS
+from bench_tables.grid import Record
+from bench_tables.numerals import PLAIN
+from bench_tables.settings import BLANKS
 
 ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "cp932"]
 """With more candidates, the few letters in a table of numbers are often taken for another's."""

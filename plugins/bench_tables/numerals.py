@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from bench.contracts import Array
-from bench_datasets.reading.grid import TEXT, Texts
+from bench_tables.grid import TEXT, Texts
 
 MISSING = ("", "na", "n/a", "n.a.", "nan", "null", "?", "#n/a", "<na>", "\\n", "nat")
 MISSING_AMONG_NUMBERS = (

@@ -5,15 +5,15 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import pandas as pd
 
-from bench.contracts import InputError, Table
-from bench_datasets.reading import settings as check
-from bench_datasets.reading.formats import read_grid
-from bench_datasets.reading.new_rows import new_rows
-from bench_datasets.reading.training import training_table
+from bench.contracts import Feature, InputError, Table
+from bench_tables import settings as check
+from bench_tables.formats import read_grid
+from bench_tables.new_rows import new_rows
+from bench_tables.training import training_table
 
 
 def file(
@@ -70,3 +70,13 @@ def file(
         name = source if isinstance(source, Path) else "the DataFrame"
         raise InputError(f"{name} does not fit in memory; use a sample of its rows") from None
     return replace(table, sources=[str(source.absolute())] if isinstance(source, Path) else None)
+
+
+def rows_to_predict(
+    path: str | Path | pd.DataFrame, features: Sequence[Feature], **settings: Any
+) -> Table:
+    """The training `features` of new rows, in their order. `settings` are those of `file`."""
+    like: dict[str, Literal["number", "category"]] = {
+        feature.name: "number" if feature.levels is None else "category" for feature in features
+    }
+    return file(path, **settings, like=like)

@@ -7,7 +7,7 @@ import re
 import numpy as np
 
 from bench.contracts import Array, Column
-from bench_datasets.reading.grid import count
+from bench_tables.grid import count
 
 MOST_LEVELS = 200
 SAMPLE_ROWS = 1000

@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 from bench.contracts import InputError
-from bench_datasets.file import file
+from bench_tables.file import file
 
 LIKE = {"the size": "number", "doors": "category"}
 

@@ -7,11 +7,11 @@ from dataclasses import replace
 from itertools import islice
 
 from bench.contracts import InputError
-from bench_datasets.reading.delimited import read_body
-from bench_datasets.reading.grid import Grid, tidy
-from bench_datasets.reading.layout import Layout
-from bench_datasets.reading.settings import BLANKS, Settings
-from bench_datasets.reading.text import Dialect, TextFile
+from bench_tables.delimited import read_body
+from bench_tables.grid import Grid, tidy
+from bench_tables.layout import Layout
+from bench_tables.settings import BLANKS, Settings
+from bench_tables.text import Dialect, TextFile
 
 ATTRIBUTE = re.compile(
     r"""@attribute\s+(?P<name>'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|[^\s{]+)\s*(?P<kind>\S.*)""",

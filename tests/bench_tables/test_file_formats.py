@@ -13,8 +13,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bench.contracts import InputError
-from bench_datasets.file import file
-from bench_datasets.reading import bulk, memory
+from bench_tables import bulk, memory
+from bench_tables.file import file
 
 EXPECTED = {"a": [1.234, None, 3], "kind": ["x y", "z", "x y"], "ok": [1, 0, 1], "y": [2, 1, 5]}
 FRAME = pd.DataFrame(

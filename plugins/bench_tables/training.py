@@ -8,12 +8,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from bench.contracts import Array, Column, InputError, Table
-from bench_datasets.reading import dates, screening
-from bench_datasets.reading.columns import Interpreter
-from bench_datasets.reading.grid import Cells, Grid, count, listing
-from bench_datasets.reading.margins import ends_with_sums, without_rows_from
-from bench_datasets.reading.names import Names
-from bench_datasets.reading.settings import Settings
+from bench_tables import dates, screening
+from bench_tables.columns import Interpreter
+from bench_tables.grid import Cells, Grid, count, listing
+from bench_tables.margins import ends_with_sums, without_rows_from
+from bench_tables.names import Names
+from bench_tables.settings import Settings
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ import unicodedata
 from collections.abc import Sequence
 
 from bench.contracts import InputError
-from bench_datasets.reading.grid import listing, tidy
+from bench_tables.grid import listing, tidy
 
 UNNAMED = re.compile(r"column (\d+)")
 
