@@ -6,7 +6,7 @@ import inspect
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, NotRequired, Protocol, TypeAlias, TypedDict
 
 if TYPE_CHECKING:
     import numpy as np
@@ -137,6 +137,17 @@ NEEDS = {
 }
 
 Best: TypeAlias = Literal["low", "high"] | float
+Bounds: TypeAlias = tuple[float | None, float | None]
+
+
+class MetricInfo(TypedDict):
+    """What run.json records of a `Metric`."""
+
+    best: Best
+    ranked: bool
+    needs: Sequence[str]
+    bounds: NotRequired[Bounds | None]
+    margin: NotRequired[float | None]
 
 
 @dataclass(frozen=True)
@@ -149,6 +160,12 @@ class Metric:
     function: Callable[..., float | None]
     best: Best = "low"
     ranked: bool = True
+    bounds: Bounds | None = None
+    """Its least and greatest possible values, None at an open end. Intervals stay within them.
+    With (0, None) and `best="low"` it is an error, and errors are compared as ratios."""
+    margin: float | None = None
+    """The difference within which a regressor is as good as the best. When not given, it is 2% of
+    the span of `bounds`, or else of the best's score."""
 
     @cached_property
     def needs(self) -> tuple[str, ...]:
@@ -159,7 +176,10 @@ class Metric:
 
 
 def metric(
-    best: Best = "low", ranked: bool = True
+    best: Best = "low",
+    ranked: bool = True,
+    bounds: Bounds | None = None,
+    margin: float | None = None,
 ) -> Callable[[Callable[..., float | None]], Metric]:
     """Declare a function as a metric. `best` is "low", "high" or the value to be nearest to."""
-    return lambda function: Metric(function, best, ranked)
+    return lambda function: Metric(function, best, ranked, bounds, margin)

@@ -6,32 +6,28 @@ import json
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Protocol
 
-import numpy as np
 import pandas as pd
 
-from bench.analysis.buckets import Buckets
 from bench.analysis.changes import REGRESSION, Matched, changes
-from bench.analysis.columns import COSTS, ENTRANT, Metrics, is_ok, labels, repeated, stack
-from bench.contracts import Array, InputError
+from bench.analysis.columns import COSTS, ENTRANT, Metrics, combined, is_ok
+from bench.contracts import InputError
 from bench.messages import unknown
 
+CELL = [*ENTRANT, "repeat"]
 LOST_COLUMNS = ("run", *ENTRANT, "now", "cells")
-SETTINGS = ("environment", "jobs", "code", "suite")
 
 
-class Run(Protocol):
+@dataclass(frozen=True)
+class ComparedRun:
     """What a comparison reads of a run."""
 
-    @property
-    def folder(self) -> Path: ...
-
-    @property
-    def results(self) -> pd.DataFrame: ...
-
-    @property
-    def info(self) -> Mapping[str, Any]: ...
+    folder: Path
+    results: pd.DataFrame
+    metrics: Metrics
+    jobs: int | None
+    settings: Mapping[str, object]
+    """JSON, whose differences are listed: run.json's `environment`, `jobs`, `code` and `suite`."""
 
 
 @dataclass(frozen=True)
@@ -56,31 +52,31 @@ class Comparison:
 
 
 def compare_runs(
-    base: Run, others: Sequence[Run], tolerances: Mapping[str, float] | None = None
+    base: ComparedRun, others: Sequence[ComparedRun], tolerances: Mapping[str, float] | None = None
 ) -> Comparison:
     """Compare each of `others` with `base`. `tolerances` gives a metric or a cost a percent."""
     if not others:
         raise InputError("give at least one run to compare with the base")
     tolerances = dict(tolerances or {})
-    _check_tolerances(tolerances, base.info["metrics"])
+    _check_tolerances(tolerances, base.metrics)
 
     matches, lost, differences, runs = [], [], [], []
     for name, other in zip(_names([run.folder for run in others]), others, strict=True):
-        partner = _partners(base.results, other.results)
-        if not (partner >= 0).any():
+        partners = _partners(base.results, other.results)
+        if partners.empty:
             raise InputError(
                 f"{base.folder} and {other.folder} have no matching cells: no dataset, point,"
                 " regressor and repeat is in both"
             )
-        matches.append(_both_ok(name, base, other, partner, tolerances))
-        lost.append(_lost(name, base.results, other.results, partner))
-        differences += [(name, *row) for row in _differences(base.info, other.info)]
-        runs.append((name, str(other.folder), int((partner >= 0).sum())))
+        matches.append(_both_ok(name, base, other, partners, tolerances))
+        lost.append(_lost(base.results, other.results).assign(run=name))
+        differences += [(name, *row) for row in _differences(base.settings, other.settings)]
+        runs.append((name, str(other.folder), len(partners)))
     return Comparison(
         base.folder,
         pd.DataFrame(runs, columns=["run", "folder", "matched"]),
         changes(matches, tolerances),
-        stack(lost, LOST_COLUMNS),
+        combined(lost, LOST_COLUMNS),
         pd.DataFrame(differences, columns=["run", "setting", "base", "other"]),
     )
 
@@ -102,46 +98,43 @@ def _names(folders: Sequence[Path]) -> list[str]:
     return [f"{folder.name} ({number})" for number, folder in enumerate(folders, 1)]
 
 
-def _partners(base: pd.DataFrame, other: pd.DataFrame) -> Array:
-    """For each of the base's cells, its row in `other`, or -1."""
-    keys = (np.append(base[name], other[name]) for name in (*ENTRANT, "repeat"))
-    cells = Buckets.by(*keys)
-    row = np.full(cells.size, -1)
-    row[cells.codes[len(base) :]] = np.arange(len(other))
-    return np.asarray(row[cells.codes[: len(base)]])
+def _partners(base: pd.DataFrame, other: pd.DataFrame) -> pd.DataFrame:
+    """The positions, in `base` and in `other`, of each cell that both have."""
+    positions = base[CELL].assign(base=range(len(base)))
+    return positions.merge(other[CELL].assign(other=range(len(other))))[["base", "other"]]
 
 
 def _both_ok(
-    name: str, base: Run, other: Run, partner: Array, tolerances: Mapping[str, float]
+    name: str,
+    base: ComparedRun,
+    other: ComparedRun,
+    partners: pd.DataFrame,
+    tolerances: Mapping[str, float],
 ) -> Matched:
-    rows = np.flatnonzero(is_ok(base.results) & (partner >= 0) & is_ok(other.results)[partner])
+    before = base.results.iloc[partners["base"]].reset_index(drop=True)
+    after = other.results.iloc[partners["other"]].reset_index(drop=True)
+    ok = is_ok(before) & is_ok(after)
     metrics = {
         metric: declared["best"]
-        for metric, declared in base.info["metrics"].items()
-        if metric in other.info["metrics"] and (declared["ranked"] or metric in tolerances)
+        for metric, declared in base.metrics.items()
+        if metric in other.metrics and (declared["ranked"] or metric in tolerances)
     }
-    return Matched(
-        name,
-        base.results.iloc[rows],
-        other.results.iloc[partner[rows]],
-        metrics,
-        same_jobs=base.info.get("jobs") == other.info.get("jobs"),
-    )
+    return Matched(name, before[ok], after[ok], metrics, same_jobs=base.jobs == other.jobs)
 
 
-def _lost(name: str, base: pd.DataFrame, other: pd.DataFrame, partner: Array) -> dict[str, Array]:
-    now = np.where(partner >= 0, other["status"].to_numpy()[partner], "absent")
-    rows = np.flatnonzero(is_ok(base) & (now != "ok"))
-    cases = Buckets.by(*labels(base, ENTRANT, rows).values(), now[rows])
-    first = rows[cases.first]
-    counts = {"run": repeated(name, cases.size), "now": now[first], "cells": cases.count()}
-    return labels(base, ENTRANT, first) | counts
+def _lost(base: pd.DataFrame, other: pd.DataFrame) -> pd.DataFrame:
+    cells = base.loc[is_ok(base), CELL].merge(other[[*CELL, "status"]], how="left")
+    cells["now"] = cells["status"].astype("string").fillna("absent").astype(str)
+    lost = cells[cells["now"] != "ok"].groupby([*ENTRANT, "now"], sort=False, observed=True)
+    return lost.size().reset_index(name="cells")
 
 
-def _differences(base: Mapping[str, Any], other: Mapping[str, Any]) -> list[tuple[str, str, str]]:
+def _differences(
+    base: Mapping[str, object], other: Mapping[str, object]
+) -> list[tuple[str, str, str]]:
     before, after = (
-        dict(leaf for key in SETTINGS for leaf in _leaves(key, info.get(key)))
-        for info in (base, other)
+        dict(leaf for key, value in settings.items() for leaf in _leaves(key, value))
+        for settings in (base, other)
     )
     rows = ((key, before.get(key, ""), after.get(key, "")) for key in before | after)
     return [(key.removeprefix("environment."), old, new) for key, old, new in rows if old != new]

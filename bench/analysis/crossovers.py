@@ -5,13 +5,11 @@ from __future__ import annotations
 import numpy as np
 import pandas as pd
 
-from bench.analysis.buckets import Buckets, divide
-from bench.analysis.columns import COSTS, numbers, repeated, stack
+from bench.analysis.columns import COSTS, combined, numbered
 from bench.analysis.intervals import t_critical
 from bench.analysis.sweeps import is_swept, sweep_costs
-from bench.contracts import Array
 
-SWEEP = ("dataset", "axis", "threads", "hardware")
+SWEEP = ["dataset", "axis", "threads", "hardware"]
 COLUMNS = (
     *("dataset", "axis", "quantity", "threads", "hardware"),
     *("regressor", "overtakes", "size", "low", "high"),
@@ -31,65 +29,61 @@ def crossovers(results: pd.DataFrame) -> pd.DataFrame:
     between measured sizes, never extrapolated); `low` (the last size at which it was clearly
     dearer) and `high` (the first at which it was clearly cheaper).
     """
-    if not is_swept(results):
-        return stack([], COLUMNS)
-    return stack([_crossings(sweep_costs(results, cost), cost) for cost in COSTS], COLUMNS)
+    costs = COSTS if is_swept(results) else ()
+    parts = [_crossings(sweep_costs(results, cost)).assign(quantity=cost) for cost in costs]
+    return combined(parts, COLUMNS)
 
 
-def _crossings(costs: pd.DataFrame, quantity: str) -> dict[str, Array]:
+def _crossings(costs: pd.DataFrame) -> pd.DataFrame:
     costs = costs[costs["repeats"] > 0]
-    series = Buckets.by(costs["series"])
-    size, level = numbers(costs, "size"), np.log(numbers(costs, "scale"))
-    one, other = _pairs(costs, series, size, level)
-    gap = level[one] - level[other]
-
-    repeats = numbers(costs, "repeats")
-    freedom = series.sum(repeats - 1)
-    variance = t_critical(freedom) ** 2 * divide(series.sum(numbers(costs, "scatter")), freedom)
-    variance = variance[series.codes] / repeats
-    noise = np.sqrt(variance[one] + variance[other])
-    margin = np.where(np.isnan(noise), UNREPEATED_MARGIN, np.maximum(noise, MARGIN))
-
-    clear = np.flatnonzero(np.abs(gap) > margin)
-    before, after = clear[:-1], clear[1:]
-    same_pair = (series.codes[one[before]] == series.codes[one[after]]) & (
-        series.codes[other[before]] == series.codes[other[after]]
-    )
-    turns = same_pair & (gap[before] * gap[after] < 0)
-    before, after = before[turns], after[turns]
+    steps = _gaps(_contenders(costs))
+    pair, gap, size = steps["pair"], steps["gap"], steps["size"]
 
     # The curves meet in the last step before the new lead is clear at which the sign changes.
-    changes = np.flatnonzero((gap[:-1] * gap[1:] <= 0) & (gap[1:] != 0))
-    step = changes[np.searchsorted(changes, after) - 1]
-    start, end = size[one[step]], size[one[step + 1]]
-    winner, loser = np.where(gap[after] < 0, (one[after], other[after]), (other[after], one[after]))
-    regressor = costs["regressor"].to_numpy()
-    return {name: costs[name].to_numpy()[winner] for name in SWEEP} | {
-        "quantity": repeated(quantity, len(winner)),
-        "regressor": regressor[winner],
-        "overtakes": regressor[loser],
-        "size": start * (end / start) ** (gap[step] / (gap[step] - gap[step + 1])),
-        "low": size[one[before]],
-        "high": size[one[after]],
-    }
+    gap_before, size_before = gap.groupby(pair).shift(), size.groupby(pair).shift()
+    changes_sign = (gap_before * gap <= 0) & (gap != 0)
+    share = (gap_before / (gap_before - gap)).where(changes_sign)
+    meeting = (size_before * (size / size_before) ** share).where(changes_sign)
+
+    clear = steps.assign(meeting=meeting.ffill())[gap.abs() > steps["margin"]]
+    before = clear.groupby("pair")[["gap", "size"]].shift()
+    turns = clear.assign(low=before["size"])[before["gap"] * clear["gap"] < 0]
+    one_wins = turns["gap"] < 0
+    winner = turns["series"].where(one_wins, turns["series_other"])
+    loser = turns["series_other"].where(one_wins, turns["series"])
+    labels = costs.drop_duplicates("series").set_index("series")
+    return labels.loc[winner].assign(
+        overtakes=labels["regressor"].loc[loser].to_numpy(),
+        size=turns["meeting"].to_numpy(),
+        low=turns["low"].to_numpy(),
+        high=turns["size"].to_numpy(),
+    )
 
 
-def _pairs(costs: pd.DataFrame, series: Buckets, size: Array, level: Array) -> tuple[Array, Array]:
-    """The rows of each two contenders at each size that they share, ordered by pair and size."""
-    sweeps = Buckets.by(*(costs[name] for name in SWEEP))
-    last = series.first + series.count() - 1
-    order = np.lexsort((level[last], -size[last], sweeps.codes[last]))
-    in_order = Buckets.by(sweeps.codes[last][order])
-    seat = np.empty(series.size, dtype=int)
-    seat[order] = np.arange(series.size) - in_order.first[in_order.codes]
+def _contenders(costs: pd.DataFrame) -> pd.DataFrame:
+    """`sweep series seat size`, the cost's logarithm `level`, and its squared 95% `noise`."""
+    series = costs.groupby("series")
+    freedom = series["repeats"].sum() - series.size()
+    variance = t_critical(freedom) ** 2 * series["scatter"].sum() / freedom
+    table = costs[["series", "size"]].assign(
+        sweep=numbered(costs, SWEEP),
+        level=np.log(costs["scale"]),
+        noise=costs["series"].map(variance) / costs["repeats"],
+    )
+    ends = table.drop_duplicates("series", keep="last").set_index("series")
+    seats = ends.sort_values(["size", "level"], ascending=[False, True]).groupby("sweep").cumcount()
+    table["seat"] = table["series"].map(seats)
+    return table[table["seat"] < CONTENDERS]
 
-    # A table of rows, with a line for each size of each sweep and a column for each seat.
-    lines = Buckets.by(sweeps.codes, size)
-    seated = np.flatnonzero(seat[series.codes] < CONTENDERS)
-    table = np.full((lines.size, min(seat.max(initial=0) + 1, CONTENDERS)), -1, dtype=np.int32)
-    table[lines.codes[seated], seat[series.codes[seated]]] = seated
-    table = table[np.lexsort((size[lines.first], sweeps.codes[lines.first]))]
 
-    one, other = (table.T[seats].ravel() for seats in np.triu_indices(table.shape[1], 1))
-    both = (one >= 0) & (other >= 0)
-    return one[both], other[both]
+def _gaps(contenders: pd.DataFrame) -> pd.DataFrame:
+    """Each `pair`'s `gap` in level, and the `margin` for it to be clear, at each shared size."""
+    both = contenders.merge(contenders, on=["sweep", "size"], suffixes=("", "_other"))
+    both = both[both["seat"] < both["seat_other"]]
+    both = both.sort_values(["seat", "seat_other", "sweep", "size"], ignore_index=True)
+    noise = (both["noise"] + both["noise_other"]) ** 0.5
+    return both[["series", "series_other", "size"]].assign(
+        pair=numbered(both, ["series", "series_other"]),
+        gap=both["level"] - both["level_other"],
+        margin=noise.clip(lower=MARGIN).fillna(UNREPEATED_MARGIN),
+    )

@@ -5,8 +5,11 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
+from scipy import sparse, special, stats
+from scipy.sparse.csgraph import connected_components
 
 from bench.contracts import Array
 
@@ -32,14 +35,16 @@ def related_features(X: Array) -> list[list[int]]:
     if len(varying) < 2:
         return []
     X = X[:, varying].astype(float)
-    ranks, arrangements = _ranks(X)
+    ranks = np.asfortranarray(stats.rankdata(X, axis=0))
+    arrangements = np.array([_log_arrangements(column) for column in X.T])
     needed = math.log(len(varying) ** 2 / CHANCE)
 
     group = np.arange(len(varying))
-    for start, links in _correlated(_Columns.of(ranks, arrangements), needed):
-        _join(group, start, links)
-    for start, links in _summing(_Columns.of(X, arrangements), needed):
-        _join(group, start, links)
+    for start, links in chain(
+        _correlated(_Columns.of(ranks, arrangements), needed),
+        _summing(_Columns.of(X, arrangements), needed),
+    ):
+        group = _joined(group, start, links)
     shared = np.flatnonzero(np.bincount(group) > 1)
     return [varying[group == label].tolist() for label in shared]
 
@@ -77,7 +82,10 @@ def _correlated(ranks: _Columns, needed: float) -> Iterator[tuple[int, Array]]:
     for start in range(0, ranks.unit.shape[1], BLOCK):
         left, right = slice(start, start + BLOCK), slice(start, None)
         r = ranks.unit[:, left].T @ ranks.unit[:, right]
-        yield start, (np.abs(r) >= STRONG) & (ranks.surprise(r, left, right) > needed)
+        strong = np.abs(r) >= STRONG
+        np.fill_diagonal(strong, False)
+        if strong.any():
+            yield start, strong & (ranks.surprise(r, left, right) > needed)
 
 
 def _summing(columns: _Columns, needed: float) -> Iterator[tuple[int, Array]]:
@@ -101,12 +109,14 @@ def _summing(columns: _Columns, needed: float) -> Iterator[tuple[int, Array]]:
         yield start, links & (columns.surprise(partial, window, window, given=width - 2) > needed)
 
 
-def _join(group: Array, start: int, links: Array) -> None:
-    """Give linked columns the lowest of their groups' labels. `links` starts at column `start`."""
-    np.fill_diagonal(links, False)
-    for row in np.flatnonzero(links.any(axis=1)):
-        merged = group[start + np.append(np.flatnonzero(links[row]), row)]
-        group[np.isin(group, merged)] = merged.min()
+def _joined(group: Array, start: int, links: Array) -> Array:
+    """Each column's group, once linked groups are merged. `links` starts at column `start`.
+
+    Merging block by block never holds all the links of a wide table at once.
+    """
+    one, other = (group[start + columns] for columns in np.nonzero(links))
+    graph = sparse.coo_matrix((np.ones(len(one), bool), (one, other)), shape=(len(group),) * 2)
+    return np.asarray(connected_components(graph, directed=False)[1][group])
 
 
 def _sample_rows(X: Array) -> Array:
@@ -117,12 +127,7 @@ def _sample_rows(X: Array) -> Array:
     return X[np.sort(np.random.default_rng(0).choice(len(X), limit, replace=False))]
 
 
-def _ranks(X: Array) -> tuple[Array, Array]:
-    """Each column's ranks, ties sharing their mean, and ln(rows! / Π ties!)."""
-    log_factorial = np.append(0, np.cumsum(np.log(np.arange(1, len(X) + 1))))
-    ranks, arrangements = np.empty(X.shape, order="F"), np.empty(X.shape[1])
-    for index, column in enumerate(X.T):
-        _, value, ties = np.unique(column, return_inverse=True, return_counts=True)
-        ranks[:, index] = (np.cumsum(ties) - (ties - 1) / 2)[value]
-        arrangements[index] = log_factorial[-1] - log_factorial[ties].sum()
-    return ranks, arrangements
+def _log_arrangements(column: Array) -> float:
+    """ln(rows! / Π ties!)."""
+    _, ties = np.unique(column, return_counts=True)
+    return float(special.gammaln(len(column) + 1) - special.gammaln(ties + 1).sum())

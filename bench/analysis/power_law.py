@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
-
 import numpy as np
+import pandas as pd
 
-from bench.analysis.buckets import Buckets, divide
 from bench.analysis.intervals import t_critical
 from bench.contracts import Array
 
@@ -17,60 +15,41 @@ PRECISION = 0.02
 """No size's cost is trusted beyond this relative error, however well its repeats agree."""
 BATCH = 1000
 """Sizes fitted at a time, each against all the exponents."""
+LAW = ["exponent", "low", "high", "overhead", "coefficient", "misfit"]
+_MEASURED = ["size", "cost", "scale", "repeats", "scatter"]
 
 
-@dataclass(frozen=True)
-class Points:
-    """One item for each measured size of each series, ordered by series and then by size."""
-
-    series: Buckets
-    size: Array
-    cost: Array
-    scale: Array
-    """What the cost's error is proportional to."""
-    repeats: Array
-    scatter: Array
-    """The repeats' sum of squared relative deviations."""
-
-
-@dataclass(frozen=True)
-class Laws:
-    """One item for each series; NaN where it has fewer than three sizes."""
-
-    exponent: Array
-    low: Array
-    high: Array
-    """With `low`, a 95% interval; NaN where nothing is left over to measure the noise by."""
-    overhead: Array
-    coefficient: Array
-    misfit: Array
-    """The sizes' typical relative distance from the law; 0 where their noise explains it."""
-
-
-def fit_laws(points: Points, least_overhead: float) -> Laws:
+def fit_laws(costs: pd.DataFrame, least_overhead: float) -> pd.DataFrame:
     """Least squares on relative errors, with the exponent's interval from its profile.
+
+    `costs` has the columns `series size cost scale repeats scatter` of `sweep_costs`, in its order.
+    The result has a row for each series of three sizes or more: `exponent`; `low high` (95%; NaN
+    where nothing is left over to measure the noise by); `overhead coefficient`; `misfit` (the
+    sizes' typical relative distance from the law; 0 where their noise explains it).
 
     Given the exponent the law is linear, so every exponent on a grid is solved in closed form.
     """
-    series, points = points.series, replace(points, cost=points.cost - least_overhead)
-    sizes = series.count()
-    starts = np.cumsum(sizes) - sizes
-    fitted = np.full((6, series.size), np.nan)
-    for count in np.unique(sizes[sizes >= PARAMETERS]):
-        alike = np.flatnonzero(sizes == count)
-        for batch in np.array_split(alike, min(len(alike), 1 + len(alike) * count // BATCH)):
-            fitted[:, batch] = _fit_batch(points, starts[batch, None] + np.arange(count))
-    laws = Laws(*fitted)
-    return replace(laws, overhead=laws.overhead + least_overhead)
+    costs = costs.assign(cost=costs["cost"] - least_overhead)
+    sizes = costs.groupby("series")["size"].transform("size")
+    fitted = [pd.DataFrame(np.empty((0, len(LAW))), pd.Index([], dtype=int), LAW)]
+    for count in sizes[sizes >= PARAMETERS].unique():
+        alike = costs[sizes == count]
+        series = alike["series"].to_numpy()[::count]
+        points = alike[_MEASURED].to_numpy(dtype=float).reshape(len(series), count, -1)
+        batches = np.array_split(points, min(len(series), 1 + len(alike) // BATCH))
+        laws = np.hstack([_fit_batch(*np.moveaxis(batch, 2, 0)) for batch in batches])
+        fitted.append(pd.DataFrame(laws.T, series, LAW))
+    table = pd.concat(fitted)
+    return table.assign(overhead=table["overhead"] + least_overhead)
 
 
-def _fit_batch(points: Points, rows: Array) -> Array:
-    """Fit series with equally many sizes. `rows` is series × sizes."""
-    size, repeats = points.size[rows], points.repeats[rows]
-    weight = repeats / points.scale[rows] ** 2
-    overhead, growth, squares = _profile(size / size[:, -1:], points.cost[rows], weight)
-    best = np.arange(len(rows)), squares.argmin(axis=1)
-    allowance, misfit = _allowance(squares[best], repeats, points.scatter[rows].sum(axis=1))
+@np.errstate(divide="ignore", invalid="ignore", over="ignore")
+def _fit_batch(size: Array, cost: Array, scale: Array, repeats: Array, scatter: Array) -> Array:
+    """Fit series with equally many sizes. Each argument is series × sizes."""
+    weight = repeats / scale**2
+    overhead, growth, squares = _profile(size / size[:, -1:], cost, weight)
+    best = np.arange(len(size)), squares.argmin(axis=1)
+    allowance, misfit = _allowance(squares[best], repeats, scatter.sum(axis=1))
 
     plausible = squares <= (squares[best] + allowance)[:, None]
     low = EXPONENTS[plausible.argmax(axis=1)] - STEP
@@ -88,7 +67,7 @@ def _profile(size: Array, cost: Array, weight: Array) -> tuple[Array, Array, Arr
     wx, wxy = (np.stack([weight, weight * cost], axis=1) @ powers).transpose(1, 0, 2)
     wxx = (weight[:, None] @ powers**2)[:, 0]
 
-    growth = np.maximum(np.nan_to_num(divide(w * wxy - wx * wy, w * wxx - wx**2), posinf=0), 0)
+    growth = np.maximum(np.nan_to_num((w * wxy - wx * wy) / (w * wxx - wx**2), posinf=0), 0)
     overhead = (wy - growth * wx) / w
     growth = np.where(overhead < 0, wxy / wxx, growth)
     overhead = np.maximum(overhead, 0)
@@ -105,11 +84,11 @@ def _allowance(squares: Array, repeats: Array, scatter: Array) -> tuple[Array, A
     sizes, typical_repeats = repeats.shape[1], repeats.mean(axis=1)
     between, within = np.full(len(squares), sizes - PARAMETERS), repeats.sum(axis=1) - sizes
     floor = PRECISION**2 * typical_repeats
-    distance = np.where(between > 0, divide(squares, between), 0.0)
-    noise = np.maximum(divide(scatter, within), floor)
+    distance = np.where(between > 0, squares / between, 0.0)
+    noise = np.maximum(scatter / within, floor)
     explained = (between == 0) | (distance <= t_critical(within) ** 2 * noise)
 
-    pooled = np.maximum(divide(squares + scatter, between + within), floor)
+    pooled = np.maximum((squares + scatter) / (between + within), floor)
     variance = np.maximum(pooled, distance)
     critical = t_critical(between + np.where(explained, within, np.minimum(within, 1)))
     return critical**2 * variance, np.where(explained, 0.0, np.sqrt(distance / typical_repeats))

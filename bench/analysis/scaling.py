@@ -5,12 +5,10 @@ from __future__ import annotations
 import numpy as np
 import pandas as pd
 
-from bench.analysis.buckets import Buckets, divide
-from bench.analysis.columns import COSTS, MEMORY, choose, numbers, repeated, sentences, stack
+from bench.analysis.columns import COSTS, MEMORY, combined, first_that_holds, numbered
 from bench.analysis.crossovers import crossovers
-from bench.analysis.power_law import EXPONENTS, PARAMETERS, Laws, Points, fit_laws
-from bench.analysis.sweeps import SERIES, is_swept, sweep_costs
-from bench.contracts import Array
+from bench.analysis.power_law import EXPONENTS, PARAMETERS, fit_laws
+from bench.analysis.sweeps import is_swept, sweep_costs
 
 __all__ = ["crossovers", "scaling_laws"]
 
@@ -40,101 +38,90 @@ def scaling_laws(results: pd.DataFrame) -> pd.DataFrame:
     `n_iter` at those two sizes); `limit limit_size` ("timeout" or "memory", and the smallest size
     that hit it); `note`. Where no law can be given its five numbers are NaN, and `note` says why.
     """
-    if not is_swept(results):
-        return stack([], COLUMNS)
-    return stack([_laws(sweep_costs(results, cost), cost) for cost in COSTS], COLUMNS)
+    costs = COSTS if is_swept(results) else ()
+    return combined([_laws(sweep_costs(results, cost), cost) for cost in costs], COLUMNS)
 
 
-def _laws(costs: pd.DataFrame, quantity: str) -> dict[str, Array]:
-    unseen = MEMORY_REUSED if quantity == MEMORY else 0.0
-    measured = costs["repeats"].to_numpy() > 0
-    whole = Buckets.by(costs["series"])
-    shape = np.where(measured, numbers(costs, "shape"), np.nan)
-    crosses = (whole.min(shape) < 0) & (whole.max(shape) > 0)
+def _laws(costs: pd.DataFrame, quantity: str) -> pd.DataFrame:
+    least_overhead = -MEMORY_REUSED if quantity == MEMORY else 0.0
+    costs = _split_at_regimes(costs, least_overhead)
+    measured = costs[costs["repeats"] > 0]
+    laws, used = _fit_largest_sizes(measured, least_overhead)
+
+    table = costs.drop_duplicates("series").set_index("series").join(laws)
+    sizes = used.set_index("series")[["size", "cost", "iterations"]].groupby("series")
+    table[["size_min", "cost_first", "iterations_first"]] = sizes.head(1).reindex(table.index)
+    table[["size_max", "cost_last", "iterations_last"]] = sizes.tail(1).reindex(table.index)
+    table["sizes"] = used["series"].value_counts().reindex(table.index, fill_value=0)
+    table["trimmed"] = table["sizes"] < measured["series"].value_counts().reindex(table.index)
+    table["refusal"] = _refusal(table, quantity)
+    table.loc[table["refusal"] != "", ["exponent", "low", "high", "overhead", "coefficient"]] = (
+        np.nan
+    )
+    return table.assign(quantity=quantity, note=_notes(table))
+
+
+def _split_at_regimes(costs: pd.DataFrame, least_overhead: float) -> pd.DataFrame:
+    """Add `crosses` (N = M) and `regime`, and number each regime as a series of its own."""
+    measured = costs["repeats"] > 0
+    shapes = costs["shape"].where(measured).groupby(costs["series"])
+    crosses = (shapes.transform("min") < 0) & (shapes.transform("max") > 0)
     # Three sizes fit any bend exactly, so they cannot show that one law holds on both sides.
-    untestable = whole.count(measured) <= PARAMETERS
-    misfit = _fit(costs, whole, measured & crosses[whole.codes], unseen).misfit
-    split = (crosses & (untestable | (misfit > REGIME_MISFIT)))[whole.codes]
-
-    regime = choose({"": ~split, "n < m": numbers(costs, "shape") < 0}, "n >= m")
-    series = Buckets.by(whole.codes, regime)
-    laws, used = _fit_largest_sizes(costs, series, measured, unseen)
-    size = np.where(used, numbers(costs, "size"), np.nan)
-    smallest, largest = series.min(size), series.max(size)
-
-    def at(column: str, end: Array) -> Array:
-        return series.min(np.where(size == end[series.codes], numbers(costs, column), np.nan))
-
-    first, sizes = series.first, series.count(used)
-    columns = {name: costs[name].to_numpy()[first] for name in (*SERIES, "limit", "limit_size")}
-    refusal = _refusal(laws, sizes, at("cost", smallest), at("cost", largest), quantity)
-    trimmed = (refusal == "") & (sizes < series.count(measured))
-    one_law_across = (refusal == "") & crosses[whole.codes[first]] & ~split[first] & ~trimmed
-    note = _join(
-        choose({"the regime changes at N = M": split[first], "spans N = M": one_law_across}),
-        refusal,
-        choose({"three sizes cannot test the law": (refusal == "") & (sizes == PARAMETERS)}),
-        sentences(trimmed, "sizes under {:.0f} follow another law".format, smallest),
-        sentences(
-            columns["limit"] != "",
-            "{} at size {:.0f}".format,
-            columns["limit"],
-            columns["limit_size"],
-        ),
-    )
-    for name in ("exponent", "low", "high", "overhead", "coefficient"):
-        columns[name] = np.where(refusal == "", getattr(laws, name), np.nan)
-    return columns | {
-        "quantity": repeated(quantity, series.size),
-        "regime": regime[first],
-        "sizes": sizes,
-        "size_min": smallest,
-        "size_max": largest,
-        "iterations_first": at("iterations", smallest),
-        "iterations_last": at("iterations", largest),
-        "note": note,
-    }
-
-
-def _fit(costs: pd.DataFrame, series: Buckets, used: Array, unseen: float) -> Laws:
-    rows = np.flatnonzero(used)
-    rows = rows[np.argsort(series.codes[rows], kind="stable")]
-    columns = (
-        numbers(costs, name)[rows] for name in ("size", "cost", "scale", "repeats", "scatter")
-    )
-    return fit_laws(Points(Buckets(series.codes[rows], series.size), *columns), -unseen)
+    untestable = shapes.transform("count") <= PARAMETERS
+    misfit = costs["series"].map(fit_laws(costs[measured & crosses], least_overhead)["misfit"])
+    split = crosses & (untestable | (misfit > REGIME_MISFIT))
+    regime = first_that_holds({"": ~split, "n < m": costs["shape"] < 0}, "n >= m")
+    costs = costs.assign(crosses=crosses, regime=regime)
+    costs["series"] = numbered(costs, ["series", "regime"])
+    return costs.sort_values(["series", "size"])
 
 
 def _fit_largest_sizes(
-    costs: pd.DataFrame, series: Buckets, used: Array, unseen: float
-) -> tuple[Laws, Array]:
-    """Drop a series' smallest sizes until one law fits, keeping enough to tell whether it does."""
-    size = numbers(costs, "size")
-    laws = _fit(costs, series, used, unseen)
-    while (bent := (laws.misfit > MISFIT) & (series.count(used) > PARAMETERS + 1)).any():
+    costs: pd.DataFrame, least_overhead: float
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Drop a series' smallest sizes until one law fits, keeping enough to tell whether it does.
+
+    Gives the laws, and the costs that they were fitted to.
+    """
+    laws = fit_laws(costs, least_overhead)
+    while True:
+        series = costs.groupby("series")["size"]
+        sizes = series.transform("size")
+        bent = (costs["series"].map(laws["misfit"]) > MISFIT) & (sizes > PARAMETERS + 1)
+        if not bent.any():
+            return laws, costs
         # A quarter at a time, so that a sweep of hundreds of sizes takes few rounds.
-        dropped = np.maximum(series.count(used) // 4, 1)
-        start = series.nth_smallest(np.where(used, size, np.nan), dropped - 1)
-        used = used & ~(bent[series.codes] & (size <= start[series.codes]))
-        again = vars(_fit(costs, series, used & bent[series.codes], unseen))
-        laws = Laws(**{name: np.where(bent, again[name], old) for name, old in vars(laws).items()})
-    return laws, used
+        dropped = bent & (series.cumcount() < sizes // 4)
+        again = fit_laws(costs[bent & ~dropped], least_overhead)
+        laws.loc[again.index], costs = again, costs[~dropped]
 
 
-def _refusal(laws: Laws, sizes: Array, first: Array, last: Array, quantity: str) -> Array:
-    """Why a series gets no exponent, given its costs at the smallest and largest size; else ""."""
-    flat = ~(divide(last, first) >= RISE) | ((last - first < MEMORY_RISE) & (quantity == MEMORY))
-    return choose(
+def _refusal(laws: pd.DataFrame, quantity: str) -> pd.Series[str]:
+    """Why a series gets no exponent, or ""."""
+    first, last = laws["cost_first"], laws["cost_last"]
+    flat = ~(last / first >= RISE) | ((last - first < MEMORY_RISE) & (quantity == MEMORY))
+    return first_that_holds(
         {
-            "too few sizes": sizes < PARAMETERS,
-            "no single power law fits": laws.misfit > MISFIT,
+            "too few sizes": laws["sizes"] < PARAMETERS,
+            "no single power law fits": laws["misfit"] > MISFIT,
             "the cost does not rise clearly above its overhead": flat,
-            "too few sizes for a single repeat": np.isnan(laws.low),
-            "too noisy to bound the exponent": laws.high > EXPONENTS[-1],
+            "too few sizes for a single repeat": laws["low"].isna(),
+            "too noisy to bound the exponent": laws["high"] > EXPONENTS[-1],
         }
     )
 
 
-def _join(*notes: Array) -> Array:
-    everywhere = np.ones(len(notes[0]), dtype=bool)
-    return sentences(everywhere, lambda *parts: "; ".join(filter(None, parts)), *notes)
+def _notes(laws: pd.DataFrame) -> list[str]:
+    notes = []
+    for law in laws.to_dict("records"):
+        given, split = not law["refusal"], bool(law["regime"])
+        remarks = {
+            "the regime changes at N = M": split,
+            "spans N = M": given and law["crosses"] and not split and not law["trimmed"],
+            law["refusal"]: not given,
+            "three sizes cannot test the law": given and law["sizes"] == PARAMETERS,
+            f"sizes under {law['size_min']:.0f} follow another law": given and law["trimmed"],
+            f"{law['limit']} at size {law['limit_size']:.0f}": bool(law["limit"]),
+        }
+        notes.append("; ".join(remark for remark, applies in remarks.items() if applies))
+    return notes

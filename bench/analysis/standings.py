@@ -1,104 +1,91 @@
-"""The order of the regressors on each problem: one dataset at one point of its sweep."""
+"""Who is best on each problem, who is as good, and which regressor to use."""
 
 from __future__ import annotations
-
-from collections.abc import Iterator
-from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from bench.analysis.buckets import Buckets
-from bench.analysis.columns import Metrics, as_loss, excess, is_ok, numbers
-from bench.contracts import Array, Best
+from bench.analysis.columns import COSTS, PROBLEM, TIMES, Metrics, combined, numbered, numbers
+from bench.analysis.scores import scores
+from bench.analysis.verdicts import WORSE, against_best
+
+COLUMNS = (
+    *("dataset", "point", "metric", "regressor", "mean", "low", "high", "verdict"),
+    *("ratio", "ratio_low", "ratio_high", "close", "rank", "count", "failed", "hardware", "n", "m"),
+)
+RECOMMENDED_COLUMNS = ("dataset", "point", "metric", "regressor", "most_accurate", "times_cheaper")
+MUCH_CHEAPER = 3.0
+"""The factor in time that is worth 2% of accuracy: well beyond the noise of an untimed fit."""
 
 
-@dataclass(frozen=True)
-class Layout:
-    """How a run's cells fall into problems, draws (a problem's repeats) and entrants."""
+def standings(results: pd.DataFrame, metrics: Metrics) -> pd.DataFrame:
+    """Each regressor's standing under each metric and cost, on each problem; the best first.
 
-    ok: Array
-    problems: Buckets
-    draws: Buckets
-    regressors: Buckets
-    entrants: Buckets
+    Columns: `dataset point metric regressor`; `mean low high` (95%, within the metric's bounds);
+    `verdict` ("best", "as good", "cannot tell" or "worse"); `ratio ratio_low ratio_high` (for
+    errors and times, the geometric mean of its ratios to the best); `close` (it is within 2% of the
+    best, or the like, whether or not that is shown); `rank`; `count` (values); `failed` (repeats);
+    `hardware` (a cost has rows for each; else ""); `n m` (the problem's size).
 
-    @classmethod
-    def of(cls, results: pd.DataFrame) -> Layout:
-        problems = Buckets.by(results["dataset"], results["point"])
-        regressors = Buckets.by(results["regressor"])
-        draws = Buckets.by(problems.codes, results["repeat"].to_numpy())
-        entrants = Buckets.by(problems.codes, regressors.codes)
-        return cls(is_ok(results), problems, draws, regressors, entrants)
-
-
-@dataclass(frozen=True)
-class Standings:
-    """One metric's order. `values` and `loss` are by cell, the other arrays by entrant."""
-
-    metric: str
-    values: Array
-    loss: Array
-    failed: Array
-    """The number of repeats that failed, were skipped or scored infinitely badly."""
-    place: Array
-    """From 1 within the problem, ties sharing their mean; NaN where the metric does not apply."""
-    rivals: Array
-    """The number of entrants with a place in the same problem, itself included."""
-    leader: Array
-    """The entrant that comes first in the same problem."""
-
-
-def standings(results: pd.DataFrame, metrics: Metrics, layout: Layout) -> Iterator[Standings]:
-    """The standings under each ranked metric that has a value."""
-    for name, metric in metrics.items():
-        values = np.where(layout.ok, numbers(results, name), np.nan)
-        if metric["ranked"] and not np.isnan(values).all():
-            yield _order(name, values, metric["best"], layout)
-
-
-def _order(name: str, values: Array, best: Best, layout: Layout) -> Standings:
-    """Order by failures first, so that dropping a hard repeat never pays, and then by mean loss."""
-    entrants, draws = layout.entrants, layout.draws
-    loss = as_loss(values, best)
-    failed = entrants.count(~layout.ok | (loss == np.inf))
-    entered = _entered(~np.isnan(loss), layout)
-    loss = np.where(loss == np.inf, np.nan, loss)
-
-    # Measured from each draw's best, so that means over different repeats can be compared.
-    regret = entrants.mean(excess(loss, draws.min(loss)[draws.codes]))
-    problem = layout.problems.codes[entrants.first]
-    level = layout.problems.mean(np.where(np.isinf(loss), np.nan, draws.min(loss)[draws.codes]))
-    score = np.where(np.isnan(regret), np.inf, regret)
-    score += np.nan_to_num(level, posinf=0, neginf=0)[problem]
-
-    order = np.flatnonzero(entered)
-    order = order[np.lexsort((score[order], failed[order], problem[order]))]
-    contest = Buckets.by(problem[order])
-    starts_tie = np.ones(len(order), dtype=bool)
-    starts_tie[1:] = (
-        (np.diff(problem[order]) != 0)
-        | (np.diff(failed[order]) != 0)
-        | (excess(score[order][1:], score[order][:-1]) != 0)
-    )
-    ties = Buckets.by(np.cumsum(starts_tie))
-    top = contest.first[contest.codes]
-
-    place = np.full(entrants.size, np.nan)
-    place[order] = ties.mean(np.arange(len(order)) - top + 1.0)[ties.codes]
-    rivals, leader = np.zeros((2, entrants.size), dtype=int)
-    rivals[order], leader[order] = contest.count()[contest.codes], order[top]
-    return Standings(name, values, loss, failed, place, rivals, leader)
-
-
-def _entered(scored: Array, layout: Layout) -> Array:
-    """For each entrant, whether the metric applies to it.
-
-    One that finished a repeat shows this by having a value. One that finished none is entered,
-    and so comes last, unless its regressor never has a value where others do.
+    A metric that is not ranked has no verdict and no rank. A regressor to which a metric does not
+    apply has no row.
     """
-    entrants, regressors, problems = layout.entrants, layout.regressors, layout.problems
-    contested = (problems.count(scored) > 0)[problems.codes]
-    exempt = (regressors.count(scored) == 0) & (regressors.count(layout.ok & contested) > 0)
-    forfeits = (contested & ~exempt[regressors.codes])[entrants.first]
-    return np.where(entrants.count(layout.ok) > 0, entrants.count(scored) > 0, forfeits)
+    parts = []
+    for one in scores(results, [*metrics, *COSTS], metrics):
+        if one.cells["value"].notna().any():
+            table = against_best(one).assign(metric=one.quantity)
+            parts.append(table if one.scale.ranked else table.assign(verdict="", rank=np.nan))
+    table = combined(parts, COLUMNS[:-2])
+    sizes = results[PROBLEM].assign(n=numbers(results, "n"), m=numbers(results, "m"))
+    largest = sizes.groupby(PROBLEM, observed=True, dropna=False).max().astype("Int64")
+    return table.join(largest, on=PROBLEM) if parts else table.reindex(columns=COLUMNS)
+
+
+def deciding_metric(metrics: Metrics) -> str | None:
+    """The first ranked metric of plain predictions, which every regressor has."""
+    for name, metric in metrics.items():
+        if metric["ranked"] and set(metric["needs"]) == {"y", "mean"}:
+            return name
+    return None
+
+
+def recommended(standings: pd.DataFrame, metrics: Metrics) -> pd.DataFrame:
+    """The regressor to use on each dataset; of a sweep, at its largest N, and then M.
+
+    It is the most accurate, unless others are within 2% of it, are not "worse", and fit and predict
+    in a third of its time: then it is the most accurate of those. Columns: `dataset point`;
+    `metric` (the deciding one); `regressor`; `most_accurate`; `times_cheaper` (than the most
+    accurate; NaN where that is the one). A dataset without a score has no row.
+    """
+    scored = standings[(standings["metric"] == deciding_metric(metrics)) & (standings["count"] > 0)]
+    if scored.empty:
+        return combined([], RECOMMENDED_COLUMNS)
+    by_size = scored.sort_values(["n", "m"], na_position="first")
+    table = scored.merge(by_size.drop_duplicates("dataset", keep="last")[PROBLEM])
+    table["most_accurate"] = table.groupby("dataset")["regressor"].transform("first")
+    table = table.merge(_times_cheaper(standings, table), how="left")
+
+    is_bargain = (
+        table["close"] & (table["verdict"] != WORSE) & (table["times_cheaper"] >= MUCH_CHEAPER)
+    )
+    table = table.assign(
+        times_cheaper=table["times_cheaper"].where(is_bargain),
+        position=numbered(table, ["dataset"]),
+        is_passed_over=~is_bargain,
+    )
+    chosen = table.sort_values(["position", "is_passed_over"]).drop_duplicates("dataset")
+    return combined([chosen], RECOMMENDED_COLUMNS)
+
+
+def _times_cheaper(standings: pd.DataFrame, contenders: pd.DataFrame) -> pd.DataFrame:
+    """The most accurate's time over each contender's; on several machines, the least."""
+    key = [*PROBLEM, "regressor"]
+    times = standings[standings["metric"].isin(TIMES)]
+    seconds = times.groupby([*key, "hardware"], dropna=False)["mean"].sum(min_count=1).reset_index()
+    both = (
+        contenders[[*key, "most_accurate"]]
+        .merge(seconds)
+        .merge(seconds.rename(columns={"regressor": "most_accurate", "mean": "reference"}))
+    )
+    both["times_cheaper"] = both["reference"] / both["mean"]
+    return both.groupby(key, dropna=False)["times_cheaper"].min().reset_index()

@@ -5,20 +5,10 @@ from __future__ import annotations
 import numpy as np
 import pandas as pd
 
-from bench.analysis.buckets import Buckets
-from bench.analysis.columns import (
-    MEMORY,
-    hardware_of,
-    is_ok,
-    labels,
-    numbers,
-    repeated,
-    stack,
-    undisturbed,
-)
+from bench.analysis.columns import MEMORY, hardware_of, is_ok, numbered, numbers, undisturbed
 
 AXES = ("n", "m")
-SERIES = ("dataset", "regressor", "axis", "threads", "hardware")
+SERIES = ["dataset", "regressor", "axis", "threads", "hardware"]
 COLUMNS = (
     *(*SERIES, "series", "size", "shape", "cost", "scale", "repeats", "scatter"),
     *("iterations", "limit", "limit_size"),
@@ -28,7 +18,7 @@ MEMORY_OFFSET = 10.0
 
 
 def is_swept(results: pd.DataFrame) -> bool:
-    return any(set(AXES) & set(sweep.split()) for sweep in results["sweep"].unique())
+    return any(set(AXES) & set(sweep.split()) for sweep in results["sweep"].dropna().unique())
 
 
 def sweep_costs(results: pd.DataFrame, quantity: str) -> pd.DataFrame:
@@ -41,52 +31,46 @@ def sweep_costs(results: pd.DataFrame, quantity: str) -> pd.DataFrame:
     `cost` is NaN, because only the cheaper repeats survive there.
     """
     cells = pd.concat([_on_axis(results, axis, quantity) for axis in AXES], ignore_index=True)
-    peers = Buckets.by(*(cells[name] for name in SERIES if name != "hardware"))
-    hardware = hardware_of(cells, peers)
-    series = Buckets.by(peers.codes, hardware)
-    points = Buckets.by(series.codes, cells["point"])
-    size = points.mean(numbers(cells, "size"))
+    peers = numbered(cells, [name for name in SERIES if name != "hardware"])
+    cells["hardware"] = hardware_of(cells, peers)
+    cells["series"] = numbered(cells, SERIES)
+    point = numbered(cells, ["series", "point"])
+    cells["size"] = cells["size"].groupby(point).transform("mean")
 
-    limit, limit_size = repeated("", peers.size), np.full(peers.size, np.nan)
-    for status in ("timeout", "memory"):
-        hit = (cells["status"] == status).to_numpy(dtype=bool)
-        smallest = peers.min(np.where(hit, size[points.codes], np.nan))
-        limit_size = np.fmin(limit_size, smallest)
-        limit[smallest == limit_size] = status
+    stopped = cells[cells["status"].isin(["timeout", "memory"])].sort_values(["size", "status"])
+    first_stop = stopped.groupby(peers)[["status", "size"]].first()
+    cells["limit"] = first_stop["status"].astype(str).reindex(peers, fill_value="").to_numpy()
+    cells["limit_size"] = peers.map(first_stop["size"]).astype(float)
 
     offset = MEMORY_OFFSET if quantity == MEMORY else 0.0
-    scale = np.maximum(numbers(cells, "cost"), 0) + offset
-    usable = is_ok(cells) & (scale > 0) & np.isfinite(scale)
-    usable &= ~(size[points.codes] >= limit_size[peers.codes])
-    logs = np.log(np.where(usable, scale, np.nan))
+    scale = cells["cost"].clip(lower=0) + offset
+    usable = is_ok(cells) & scale.between(0, np.inf, "neither")
+    usable &= ~(cells["size"] >= cells["limit_size"])
+    logs = scale.where(usable).transform("log").groupby(point)
     # The median ignores a disturbed repeat, at the price of π/2 times the variance of a mean.
-    typical = np.exp(points.median(logs))
-    repeats, _, variance = points.moments(logs)
-    variance = np.nan_to_num(variance) * np.where(repeats > 2, np.pi / 2, 1)
+    typical, repeats = np.exp(logs.median()), logs.count()
+    variance = logs.var().fillna(0)
+    variance = variance.mask(repeats > 2, variance * np.pi / 2)
 
-    first = points.first
-    columns = labels(cells, ("dataset", "regressor", "axis"), first) | {
-        "threads": cells["threads"].to_numpy()[first],
-        "hardware": hardware[first],
-        "series": series.codes[first],
-        "size": size,
-        "shape": np.sign(points.mean(numbers(cells, "shape"))),
-        "cost": np.maximum(typical - offset, 0),
-        "scale": typical,
-        "repeats": repeats,
-        "scatter": variance * np.maximum(repeats - 1, 0),
-        "iterations": points.mean(np.where(usable, numbers(cells, "n_iter"), np.nan)),
-        "limit": limit[peers.codes[first]],
-        "limit_size": limit_size[peers.codes[first]],
-    }
-    order = np.lexsort((size, columns["series"]))
-    return stack([{name: column[order] for name, column in columns.items()}], COLUMNS)
+    table = (
+        cells[~point.duplicated()]
+        .reset_index(drop=True)
+        .assign(
+            shape=np.sign(cells["shape"].groupby(point).mean()),
+            cost=np.maximum(typical - offset, 0),
+            scale=typical,
+            repeats=repeats,
+            scatter=variance * (repeats - 1).clip(lower=0),
+            iterations=numbers(cells, "n_iter").where(usable).groupby(point).mean(),
+        )
+    )
+    return table.sort_values(["series", "size"], ignore_index=True)[list(COLUMNS)]
 
 
 def _on_axis(results: pd.DataFrame, axis: str, quantity: str) -> pd.DataFrame:
-    n, m = numbers(results, "n"), numbers(results, "m") + np.nan_to_num(numbers(results, "decoys"))
+    n, m = numbers(results, "n"), numbers(results, "m") + numbers(results, "decoys").fillna(0)
     size = n if axis == "n" else m
-    sweeps = [sweep for sweep in results["sweep"].unique() if axis in sweep.split()]
+    sweeps = [sweep for sweep in results["sweep"].dropna().unique() if axis in sweep.split()]
     kept = ["dataset", "point", "regressor", "threads", "hardware", "status", "n_iter"]
     cost = undisturbed(results, quantity)
     cells = results[kept].assign(axis=axis, size=size, shape=n - m, cost=cost)

@@ -16,19 +16,19 @@ def _root_mean_square(errors: Array) -> float | None:
     return math.sqrt(np.square(errors).mean()) if errors.size else None
 
 
-@metric()
+@metric(bounds=(0, None))
 def mae(y: Array, mean: Array) -> float:
     """Mean absolute error on the test rows."""
     return float(np.abs(y - mean).mean())
 
 
-@metric()
+@metric(bounds=(0, None))
 def rmse(y: Array, mean: Array) -> float | None:
     """Root mean squared error on the test rows."""
     return _root_mean_square(y - mean)
 
 
-@metric(best="high")
+@metric(best="high", bounds=(None, 1))
 def r2(y: Array, mean: Array) -> float | None:
     """Share of the test targets' variance that is explained; empty where they do not vary."""
     if y.min() == y.max():
@@ -36,7 +36,7 @@ def r2(y: Array, mean: Array) -> float | None:
     return float(1 - np.square(y - mean).mean() / y.var())
 
 
-@metric()
+@metric(bounds=(None, None), margin=0.02)  # what a 2% larger error costs, in nats
 def nlpd(y: Array, mean: Array, std: Array) -> float | None:
     """Mean negative log density of the test targets under the Gaussian predictions, in nats."""
     certain = std == 0
@@ -47,7 +47,7 @@ def nlpd(y: Array, mean: Array, std: Array) -> float | None:
     return float((0.5 * z * z + np.log(std)).mean() + 0.5 * math.log(2 * math.pi))
 
 
-@metric()
+@metric(bounds=(0, None))
 def crps(y: Array, mean: Array, std: Array) -> float:
     """Continuous ranked probability score of the Gaussian predictions; MAE when they are certain.
 
@@ -61,25 +61,25 @@ def crps(y: Array, mean: Array, std: Array) -> float:
     return float((error * erf + spread).mean())
 
 
-@metric(best=0.95, ranked=False)
+@metric(best=0.95, ranked=False, bounds=(0, 1))
 def coverage95(y: Array, mean: Array, std: Array) -> float:
     """Share of the test targets inside the central 95% predictive interval."""
     return float((np.abs(y - mean) <= NORMAL_975 * std).mean())
 
 
-@metric(ranked=False)
+@metric(ranked=False, bounds=(0, None))
 def train_rmse(y_train: Array, train_mean: Array) -> float | None:
     """Root mean squared error on the training rows."""
     return _root_mean_square(y_train - train_mean)
 
 
-@metric(ranked=False)
+@metric(ranked=False, bounds=(0, None))
 def rmse_inside(y: Array, mean: Array, inside: Array) -> float | None:
     """RMSE on the test rows whose every feature is within the training range."""
     return _root_mean_square((y - mean)[inside])
 
 
-@metric(ranked=False)
+@metric(ranked=False, bounds=(0, None))
 def rmse_outside(y: Array, mean: Array, inside: Array) -> float | None:
     """RMSE on the test rows with a feature outside the training range."""
     return _root_mean_square((y - mean)[~inside])

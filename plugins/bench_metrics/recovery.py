@@ -26,7 +26,7 @@ def _area_under_roc(scores: Array, truth: Array) -> float | None:
     return float((beaten + beaten_or_tied).mean() / (2 * misses.size))
 
 
-@metric(best="high")
+@metric(best="high", bounds=(0, -math.log10(EPSILON)))
 def weight_digits(weights: Array, true_weights: Array) -> float:
     """Correct digits of the worst weight, from 0 to 15.7.
 
@@ -37,7 +37,7 @@ def weight_digits(weights: Array, true_weights: Array) -> float:
     return -math.log10(max(worst, EPSILON)) if worst < 1 else 0.0
 
 
-@metric()
+@metric(bounds=(0, 1))
 def relevance_error(effect: Array, truth: Array) -> float | None:
     """Half the summed distance between the model's effect shares and the true ones, from 0 to 1.
 
@@ -48,19 +48,19 @@ def relevance_error(effect: Array, truth: Array) -> float | None:
     return float(np.abs(effect - truth).sum() / 2) if effect.any() else 1.0
 
 
-@metric(best="high")
+@metric(best="high", bounds=(0, 1))
 def relevance_auc(effect: Array, truth: Array) -> float | None:
     """How well the effect shares rank relevant features above irrelevant ones; 0.5 is chance."""
     return _area_under_roc(effect, truth)
 
 
-@metric(best="high")
+@metric(best="high", bounds=(0, 1))
 def native_auc(native: Array, truth: Array) -> float | None:
     """How well the model's own relevances rank relevant features above irrelevant ones."""
     return _area_under_roc(native, truth)
 
 
-@metric(best="high")
+@metric(best="high", bounds=(0, 1))
 def selection_f1(selected: Array, truth: Array) -> float | None:
     """F1 of the kept features against the relevant ones; empty where none is relevant."""
     relevant = _relevant(truth)

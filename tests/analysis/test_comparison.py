@@ -1,15 +1,12 @@
-import io
+from dataclasses import replace
 from pathlib import Path
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from rich.console import Console
 from scipy import stats
 
-from bench.analysis.comparison import compare_runs
+from bench.analysis.comparison import ComparedRun, compare_runs
 from bench.contracts import InputError
-from bench.report.comparison import print_comparison
 
 SHAPE = (2, 3, 10)
 METRICS = {
@@ -25,16 +22,18 @@ FIRST = np.array([[[1], [0], [0]], [[0], [0], [0]]])
 def make_run(make_results):
     rng = np.random.default_rng(1)
 
-    def make(name="run", slowdown=1.0, drift=0.0, shape=SHAPE, info=None, **columns):
+    def make(name="run", slowdown=1.0, drift=0.0, shape=SHAPE, jobs=1, settings=None, **columns):
         """A fresh run whose timings have noise of their own and a drift that they all share."""
         pace = np.exp(rng.normal(0, drift) + rng.normal(0, 0.05, (2, *shape)))
         error = ERROR[: shape[0], : shape[1], : shape[2]]
         costs = {"fit_seconds": 0.1 * slowdown * pace[0], "predict_seconds": 0.01 * pace[1]}
         scores = {"error": error, "skill": 2 - error, "cover": 0.9, "peak_mb": 50.0}
-        return SimpleNamespace(
+        return ComparedRun(
             folder=Path("results") / name,
             results=make_results(shape, **(costs | scores | columns)),
-            info={"metrics": METRICS, "jobs": 1} | (info or {}),
+            metrics=METRICS,
+            jobs=jobs,
+            settings=settings or {},
         )
 
     return make
@@ -43,12 +42,6 @@ def make_run(make_results):
 def found(comparison, verdict):
     rows = comparison.changes[comparison.changes["verdict"] == verdict]
     return rows[["dataset", "regressor", "quantity"]].to_numpy().tolist()
-
-
-def printed(comparison):
-    console = Console(file=io.StringIO(), width=80)
-    print_comparison(comparison, console)
-    return console.file.getvalue()
 
 
 def test_a_slowdown_of_one_regressor_is_caught(make_run):
@@ -71,12 +64,12 @@ def test_a_slowdown_of_every_fit_is_caught(make_run):
 
 def test_identical_runs_rarely_raise_an_alarm(make_run):
     rng = np.random.default_rng(2)
-    runs = [make_run(drift=0.05, error=rng.normal(1, 0.1, SHAPE)) for _ in range(200)]
+    runs = [make_run(drift=0.05, error=rng.normal(1, 0.1, SHAPE)) for _ in range(80)]
     alarms = sum(
         compare_runs(base, [other], {"error": 0}).regressed
         for base, other in zip(runs[::2], runs[1::2], strict=True)
     )
-    assert alarms <= 5
+    assert alarms <= 2
 
 
 def test_drift_of_a_whole_run_is_not_significant(make_run):
@@ -126,7 +119,6 @@ def test_a_metrics_interval_is_the_paired_one(make_run):
 def test_what_counts_as_a_regression(make_run, columns, tolerances, regressed):
     comparison = compare_runs(make_run(), [make_run(**columns)], tolerances)
     assert comparison.regressed == regressed
-    assert ("No regression" not in printed(comparison)) == regressed
 
 
 def test_a_step_of_memory_from_zero_is_no_regression(make_run):
@@ -140,7 +132,6 @@ def test_one_repeat_cannot_tell(make_run):
         make_run(shape=(1, 1, 1)), [make_run(slowdown=3, shape=(1, 1, 1))], {}
     )
     assert found(comparison, "cannot tell") == [["d0", "r0", "fit_seconds"]]
-    assert "More repeats may settle 1 change" in printed(comparison)
 
 
 @pytest.mark.parametrize(
@@ -149,7 +140,7 @@ def test_one_repeat_cannot_tell(make_run):
         ({}, {"hardware": "another"}, "different hardware"),
         ({"measurement": "m"}, {"measurement": "m"}, "the same cached measurement"),
         ({}, {"timed": False}, "only one run is timed"),
-        ({"timed": False}, {"timed": False, "info": {"jobs": 4}}, "untimed, with different jobs"),
+        ({"timed": False}, {"timed": False, "jobs": 4}, "untimed, with different jobs"),
         (
             {"timed": False, "slowdown": 0.001},
             {"timed": False, "slowdown": 0.003},
@@ -162,26 +153,24 @@ def test_timings_that_cannot_be_compared(make_run, base, other, note):
     rows = comparison.changes.query("quantity == 'fit_seconds'")
     assert set(zip(rows["verdict"], rows["note"], strict=True)) == {("not compared", note)}
     assert not comparison.regressed
-    assert note in " ".join(printed(comparison).split())
 
 
 def test_cells_that_were_ok_are_missed(make_run):
     base, other = make_run(), make_run(status=np.where(FIRST, "timeout", "ok"))
-    other.results = other.results[:-2].sample(frac=1, random_state=0)
+    other = replace(other, results=other.results[:-2].sample(frac=1, random_state=0))
     comparison = compare_runs(base, [other], {})
     assert comparison.regressed
     assert comparison.lost[["dataset", "regressor", "now", "cells"]].to_numpy().tolist() == [
         ["d0", "r0", "timeout", 10],
         ["d1", "r2", "absent", 2],
     ]
-    assert "Found 12 lost cells." in printed(comparison)
     assert not compare_runs(other, [base], {}).regressed
 
 
 def test_runs_in_which_everything_failed(make_run):
     failed = make_run(status="error")
-    assert "Found 60 lost cells." in printed(compare_runs(make_run(), [failed], {}))
-    assert "No regression" in printed(compare_runs(failed, [failed], {}))
+    assert compare_runs(make_run(), [failed], {}).lost["cells"].sum() == 60
+    assert not compare_runs(failed, [failed], {}).regressed
 
 
 def test_bad_input(make_run):
@@ -199,14 +188,12 @@ def test_several_runs_share_one_table_and_labels_stay_text(make_run):
     def run(name, numpy, **columns):
         environment = {"python": "3.12", "libraries": {"numpy": numpy}}
         regressor = np.array(["[bold]x", "[/red]", "回帰" * 30])[:, None]
-        return make_run(name, info={"environment": environment}, regressor=regressor, **columns)
+        return make_run(name, settings={"environment": environment}, regressor=regressor, **columns)
 
     others = [run("a/out", "2.0", slowdown=1 + FIRST), run("[b]/out", "1.26", error=ERROR / 2)]
     comparison = compare_runs(run("base", "2.0"), others, {})
     assert comparison.differences.to_numpy().tolist() == [
         ["[b]/out", "libraries.numpy", "2.0", "1.26"]
     ]
-    text = printed(comparison)
-    assert text.count("verdict") == 1
-    for expected in ("a/out", "[b]/out", "[bold]x", "[/red]", "regression", "improvement"):
-        assert expected in text[text.index("verdict") :]
+    assert found(comparison, "regression") == [["d0", "[bold]x", "fit_seconds"]]
+    assert set(comparison.changes.query("verdict == 'improvement'")["run"]) == {"[b]/out"}

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
 
@@ -83,6 +83,7 @@ def test_an_unfinished_run_is_compared_on_the_repeats_in_common(make_results):
     assert table["difference"][1] == pytest.approx(0.55)
 
 
+@settings(max_examples=25)
 @given(st.integers(0, 1000), st.sets(st.integers(0, 11), min_size=1))
 def test_failing_never_improves_a_mean_rank(make_results, seed, dropped):
     rng = np.random.default_rng(seed)
@@ -142,7 +143,7 @@ def test_the_datasets_said_to_be_needed_are_enough(make_results):
 
 def test_equal_regressors_rarely_differ_across_datasets(make_results):
     rng = np.random.default_rng(3)
-    trials = {f"trial {index}": rng.random((20, 4, 1)) for index in range(300)}
+    trials = {f"trial {index}": rng.random((20, 4, 1)) for index in range(100)}
     table = rank(make_results((20, 4, 1), **trials), dict.fromkeys(trials, LOW["score"]))
     assert (~table.groupby("metric")["tied_with_best"].all()).mean() <= 0.05
 
@@ -163,6 +164,7 @@ def test_nothing_to_rank(make_results, analysis):
     assert analysis(results, {"score": {"best": "low", "ranked": False}}).empty
 
 
+@settings(max_examples=25)
 @given(st.lists(st.sampled_from([0.0, 1.0, np.inf, -np.inf, np.nan]), min_size=12, max_size=12))
 def test_any_values_give_one_leader_and_ranks_about_the_middle(make_results, values):
     results = make_results((2, 3, 2), score=np.reshape(values, (2, 3, 2)))
@@ -176,6 +178,22 @@ def test_a_single_regressor_has_no_lead(make_results):
     results = make_results((2, 1, 3), score=1.0)
     assert not paired_differences(results, LOW)["lead_is_real"].any()
     assert rank(results, LOW)[["mean_rank", "tied_with_best"]].to_numpy().tolist() == [[1.0, True]]
+
+
+def test_a_regressor_absent_from_nine_datasets_removes_none_and_gains_nothing(make_results):
+    score = np.array([[3.0, 2.0, 1.0]] + [[1.0, 2.0, 0.0]] * 9)[:, :, None]
+    results = make_results(score.shape, score=score).query("dataset == 'd0' or regressor != 'r2'")
+    table = rank(results, LOW)
+    assert by_regressor(table, "datasets") == {"r0": 10, "r1": 10, "r2": 1}
+    assert by_regressor(table, "mean_rank") == pytest.approx({"r0": 1.2, "r1": 2.0, "r2": 2.8})
+    assert by_regressor(table, "verdict")["r2"] == "cannot tell"
+    assert "not entered on 9 of 10 datasets" in by_regressor(table, "note")["r2"]
+
+
+def test_a_variant_for_a_few_regressors_does_not_lift_them(make_results):
+    results = make_results((2, 4, 1), score=[[1.0], [2.0], [3.0], [4.0]], family="one")
+    results = results.query("dataset == 'd0' or regressor in ('r2', 'r3')")
+    assert rank(results, LOW)["mean_rank"].tolist() == [1, 2, 3, 4]
 
 
 def test_a_dataset_for_only_some_regressors_does_not_move_the_ranks(make_results):

@@ -73,14 +73,19 @@ def test_an_irrelevant_group_passes_no_more_often_than_one_feature(summarize, si
 def test_a_category_of_many_levels_rarely_matters_by_chance(summarize):
     effect = np.repeat(chance((300, 1, 11), 5).sum(axis=2, keepdims=True), 10, axis=1)
     table = summarize(effect, chance((300, 10, DECOYS), 6), {"levels": 12}, explained=5 / 6)
-    assert (table.loc[~table["decoy"], "verdict"] == "matters").mean() <= 0.05
+    passed = int((table["verdict"] == "matters").sum())
+    assert stats.binomtest(passed, 300, 0.05, alternative="greater").pvalue > 0.05
 
 
-def test_members_share_their_groups_verdict(summarize):
+def test_a_member_without_an_effect_only_belongs_to_its_group(summarize):
     member = np.arange(3 + DECOYS) < 2
     grouped = {"group": np.where(member, "g", ""), "group_effect": np.where(member, 0.8, np.nan)}
     table = summarize(np.tile([0.9, 0.0, 0.0], (1, 10, 1)), chance((1, 10, DECOYS), 0), grouped)
-    assert table["verdict"][:3].tolist() == ["matters", "matters", "cannot be told from a decoy"]
+    assert table["verdict"][:3].tolist() == [
+        "matters",
+        "group matters",
+        "cannot be told from a decoy",
+    ]
 
 
 @pytest.mark.parametrize(("explained", "matters"), [(-0.1, False), (0.001, False), (0.5, True)])

@@ -1,0 +1,55 @@
+"""Is there any signal? Each regressor against predicting the training mean."""
+
+from __future__ import annotations
+
+import pandas as pd
+from scipy import special
+
+from bench.analysis.columns import ENTRANT, PROBLEM, combined, first_that_holds, numbered, numbers
+from bench.analysis.intervals import ALPHA, estimate, interval
+from bench.analysis.skill import baseline_error, pooled_skill
+from bench.analysis.verdicts import CANNOT_TELL
+
+YES, NO = "yes", "no"
+COLUMNS = (*ENTRANT, "skill", "low", "high", "chance", "baseline_rmse", "count", "verdict")
+
+
+def signal(results: pd.DataFrame) -> pd.DataFrame:
+    """Whether each regressor predicts better than the mean of its training targets.
+
+    Columns: `dataset point regressor`; `skill low high` (R² pooled over the repeats, with its 95%
+    interval); `chance` (the skill that the luckiest regressor might have without any signal);
+    `baseline_rmse` (of guessing the training mean, averaged over the repeats as `rmse` is);
+    `count` (repeats); `verdict` ("yes" where `low` is above 0 and `skill` above `chance`; "cannot
+    tell" with one repeat; else "no"). The verdict allows for picking the regressor by its score.
+    A regressor without a skill, as on a constant target, has no row.
+    """
+    results = results.reset_index(drop=True)
+    entrant = numbered(results, ENTRANT)
+    overlap = numbers(results, "overlap").fillna(0)
+    skills = estimate(pooled_skill(results, entrant), entrant, overlap)
+    table = results.loc[~entrant.duplicated(), ENTRANT].reset_index(drop=True)
+    table = table.join([skills.rename(columns={"mean": "skill"}), interval(skills).clip(upper=1)])
+
+    table["baseline_rmse"] = (baseline_error(results) ** 0.5).groupby(entrant).mean()
+
+    rows = numbers(results, "n_test").groupby(entrant).mean()
+    worth = rows / (1 / table["count"] + overlap.groupby(entrant).mean())
+    table = table[table["count"] > 0]
+    regressors = table.groupby(numbered(table, PROBLEM))["count"].transform("size")
+    table = table.assign(chance=_chance_skill(worth.loc[table.index], regressors))
+    verdicts = {
+        CANNOT_TELL: table["count"] < 2,
+        YES: (table["low"] > 0) & ~(table["skill"] <= table["chance"]),
+    }
+    return combined([table.assign(verdict=first_that_holds(verdicts, NO))], COLUMNS)
+
+
+def _chance_skill(rows: pd.Series[float], regressors: pd.Series[int]) -> pd.Series[float]:
+    """The skill that any of so many regressors reaches on pure noise with chance α at most.
+
+    Predictions of variance v, in units of the target's, have a skill of -v ± 2 √(v / rows). That
+    reaches s most easily for v = s, where it is √(s · rows) deviations away. So s = z² / rows.
+    """
+    z = -special.ndtri(ALPHA / regressors.to_numpy(dtype=float))
+    return pd.Series(z**2, rows.index) / rows
