@@ -11,7 +11,7 @@ from bench.analysis.skill import baseline_error, pooled_skill
 from bench.analysis.verdicts import CANNOT_TELL
 
 YES, NO = "yes", "no"
-COLUMNS = (*ENTRANT, "skill", "low", "high", "chance", "baseline_rmse", "count", "verdict")
+COLUMNS = (*ENTRANT, "skill", "low", "high", "chance", "rmse", "baseline_rmse", "count", "verdict")
 
 
 def signal(results: pd.DataFrame) -> pd.DataFrame:
@@ -19,7 +19,7 @@ def signal(results: pd.DataFrame) -> pd.DataFrame:
 
     Columns: `dataset point regressor`; `skill low high` (R² pooled over the repeats, with its 95%
     interval); `chance` (the skill that the luckiest regressor might have without any signal);
-    `baseline_rmse` (of guessing the training mean, averaged over the repeats as `rmse` is);
+    `rmse` and `baseline_rmse` (of guessing the training mean), both averaged over the repeats;
     `count` (repeats); `verdict` ("yes" where `low` is above 0 and `skill` above `chance`; "cannot
     tell" with one repeat; else "no"). The verdict allows for picking the regressor by its score.
     A regressor without a skill, as on a constant target, has no row.
@@ -31,6 +31,8 @@ def signal(results: pd.DataFrame) -> pd.DataFrame:
     table = results.loc[~entrant.duplicated(), ENTRANT].reset_index(drop=True)
     table = table.join([skills.rename(columns={"mean": "skill"}), interval(skills).clip(upper=1)])
 
+    rmse = (numbers(results, "squared_error") ** 0.5).fillna(numbers(results, "rmse"))
+    table["rmse"] = rmse.groupby(entrant).mean()
     table["baseline_rmse"] = (baseline_error(results) ** 0.5).groupby(entrant).mean()
 
     rows = numbers(results, "n_test").groupby(entrant).mean()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import numpy as np
 import pandas as pd
 
 from bench.analysis.columns import PROBLEM, is_ok, numbered, numbers
@@ -46,4 +47,4 @@ def pooled_skill(results: pd.DataFrame, entrant: pd.Series[int]) -> pd.Series[fl
     ratio = means["model"] / baseline
     deviation = (sums["model"] - ratio * sums["baseline"]) / baseline
     # An infinite error leaves no deviation, but must still give an infinitely bad skill.
-    return (1 - ratio - deviation.fillna(0)).where(sums["model"].notna())
+    return (1 - ratio - deviation.where(ratio < np.inf, 0)).where(sums["model"].notna())
