@@ -29,19 +29,17 @@ def summarize(
     within the bounds of the costs, and of the `metrics` if they are given.
     """
     parts = [
-        one.entrants.join(mean_scores(one)).assign(
-            quantity=one.quantity, cells=one.cells["entrant"].value_counts()
-        )
-        for one in scores(results, columns, metrics or {})
+        batch.entrants.join(mean_scores(batch)).assign(cells=batch.cells["entrant"].value_counts())
+        for batch in scores(results, columns, metrics or {})
     ]
     return combined(parts, COLUMNS)
 
 
-def mean_scores(one: Scores) -> pd.DataFrame:
+def mean_scores(batch: Scores) -> pd.DataFrame:
     """`mean low high count` by entrant, within the quantity's bounds."""
-    cells = one.cells
+    cells = batch.cells
     means = estimate(cells["value"], cells["entrant"], cells["overlap"])
-    bounded = interval(means).clip(one.scale.least, one.scale.greatest)
+    bounded = interval(means).clip(batch.entrants["least"], batch.entrants["greatest"], axis=0)
     return means[["mean", "count"]].join(bounded)
 
 

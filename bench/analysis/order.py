@@ -5,44 +5,34 @@ from __future__ import annotations
 import numpy as np
 import pandas as pd
 
-from bench.analysis.columns import as_loss, excess
+from bench.analysis.columns import excess
 from bench.analysis.scores import Scores
 
 
 @np.errstate(invalid="ignore", over="ignore")  # scores may be infinite
-def order(one: Scores) -> pd.DataFrame:
+def order(batch: Scores) -> pd.DataFrame:
     """The entrants to which the quantity applies, by their number; each problem's best first.
 
     Fewest failures come first, so that dropping a hard repeat never pays, and then the best mean.
-    Columns: `problem`; `failed` (repeats that failed, were skipped or scored infinitely badly);
-    `rank` (from 1, ties sharing their mean).
+    To `batch.entrants` it adds `failed` (repeats that failed, were skipped or scored infinitely
+    badly) and `rank` (from 1, ties sharing their mean).
     """
-    cells, loss = one.cells, finite_loss(one)
+    cells, loss = batch.cells, batch.cells["loss"]
     failed = ~cells["ok"] | (cells["value"].notna() & loss.isna())
 
     # Measured from each draw's best, so that means over different repeats can be compared.
     least = loss.groupby(cells["draw"]).transform("min")
     level = least.where(np.isfinite(least)).groupby(cells["problem"]).transform("mean").fillna(0)
     entrants = cells.assign(failed=failed, loss=excess(loss, least) + level).groupby("entrant")
-    table = pd.DataFrame(
-        {
-            "problem": entrants["problem"].first(),
-            "failed": entrants["failed"].sum(),
-            "loss": entrants["loss"].mean().fillna(np.inf),
-        }
+    table = batch.entrants.assign(
+        failed=entrants["failed"].sum(), loss=entrants["loss"].mean().fillna(np.inf)
     )
     table = table[_applies(cells)].sort_values(["problem", "failed", "loss"])
 
-    before = table.shift()
+    before = table[["failed", "loss"]].shift()
     differs = (table["failed"] != before["failed"]) | (excess(table["loss"], before["loss"]) != 0)
     table["rank"] = differs.cumsum().groupby(table["problem"]).rank()
     return table.drop(columns="loss")
-
-
-def finite_loss(one: Scores) -> pd.Series[float]:
-    """Each cell's loss. An infinitely bad one is a failure, and has none."""
-    loss = as_loss(one.cells["value"], one.scale.best)
-    return loss.mask(loss == np.inf)
 
 
 def _applies(cells: pd.DataFrame) -> pd.Series[bool]:

@@ -37,13 +37,13 @@ def paired_differences(results: pd.DataFrame, metrics: Metrics) -> pd.DataFrame:
     One to which the metric does not apply has no row.
     """
     parts = []
-    for one in _ranked(results, metrics):
-        table = against_best(one)
+    for batch in _ranked(results, metrics):
+        table = against_best(batch)
         rivals = table.groupby("problem")["rank"].transform("size") - 1
         beaten = (table["verdict"] == WORSE).groupby(table["problem"]).transform("sum")
         parts.append(
             table.assign(
-                metric=one.quantity,
+                metric=table["quantity"],
                 best=table["leader"].map(table["regressor"]),
                 low=table["difference_low"],
                 high=table["difference_high"],
@@ -56,7 +56,7 @@ def paired_differences(results: pd.DataFrame, metrics: Metrics) -> pd.DataFrame:
 
 def _ranked(results: pd.DataFrame, metrics: Metrics) -> Iterator[Scores]:
     names = [name for name, metric in metrics.items() if metric["ranked"]]
-    return (one for one in scores(results, names, metrics) if one.cells["value"].notna().any())
+    return scores(results, names, metrics)
 
 
 @dataclass(frozen=True)
@@ -144,35 +144,41 @@ def cliques(results: pd.DataFrame, metrics: Metrics, top: int = 30) -> pd.DataFr
 
 
 def _ranks(results: pd.DataFrame, metrics: Metrics) -> Iterator[_Ranks]:
-    """Average each regressor's places within a family, so that its variants count once."""
     results = _contested(results.reset_index(drop=True))
-    families = numbered(results, ["family"])
-    for one in _ranked(results, metrics):
-        table = order(one).join(one.entrants["regressor"])
-        labels = one.entrants["regressor"].drop_duplicates()
-        placed = table.pivot(index="problem", columns="regressor", values="rank")
-        placed = placed[labels[labels.isin(placed.columns)]]
-        entered = one.entrants.assign(problem=one.cells.groupby("entrant")["problem"].first())
-        present = entered.pivot(index="problem", columns="regressor", values="hardware")
-        absent = present.reindex_like(placed).isna()
+    problems = results.assign(family=numbered(results, ["family"])).drop_duplicates(PROBLEM)
+    families = problems.set_index(PROBLEM)["family"]
+    for batch in _ranked(results, metrics):
+        entrants = batch.entrants.join(order(batch)[["rank", "failed"]]).join(families, on=PROBLEM)
+        for metric, table in entrants.groupby("quantity", sort=False):
+            if table["rank"].notna().any():
+                yield _across_families(str(metric), table)
 
-        # Leaving a dataset out must gain nothing: those not entered share the last places.
-        last = placed.count(axis=1) + (absent.sum(axis=1) + 1) / 2
-        places = placed.mask(absent, last, axis=0)
-        # Where the metric applies to only some, stretch their places about the same middle rank.
-        places = places.mul((places.shape[1] + 1) / (places.count(axis=1) + 1), axis=0)
 
-        family = families.groupby(one.cells["problem"]).first()
-        regressors = pd.DataFrame(
-            {
-                "mean_rank": places.groupby(family).mean().mean(),
-                "failed": table.groupby("regressor")["failed"].sum(),
-                "absent": absent.groupby(family).all().sum(),
-            },
-            index=places.columns,
-        ).sort_values("mean_rank", kind="stable")
-        earned = places.mask(absent).groupby(family).mean()[regressors.index]
-        yield _Ranks(one.quantity, regressors.reset_index(), earned.to_numpy().T)
+def _across_families(metric: str, entrants: pd.DataFrame) -> _Ranks:
+    """Average each regressor's places within a family, so that its variants count once."""
+    failed = entrants.groupby("regressor", sort=False)["failed"].sum(min_count=1).dropna()
+    # A metric that does not apply gives 0, so that NaN is left for those that were not entered.
+    ranks = entrants.assign(rank=entrants["rank"].fillna(0)).pivot(
+        index=["family", "problem"], columns="regressor", values="rank"
+    )
+    ranks = ranks.loc[(ranks > 0).any(axis=1), failed.index]
+    placed, absent = ranks.where(ranks > 0), ranks.isna()
+
+    # Leaving a dataset out must gain nothing: those not entered share the last places.
+    last = placed.count(axis=1) + (absent.sum(axis=1) + 1) / 2
+    places = placed.fillna(0).add(absent.mul(last, axis=0)).where(ranks != 0)
+    # Where the metric applies to only some, stretch their places about the same middle rank.
+    places = places.mul((len(failed) + 1) / (places.count(axis=1) + 1), axis=0)
+
+    regressors = pd.DataFrame(
+        {
+            "mean_rank": places.groupby("family").mean().mean(),
+            "failed": failed.astype(int),
+            "absent": absent.groupby("family").all().sum(),
+        }
+    ).sort_values("mean_rank", kind="stable")
+    earned = places.mask(absent).groupby("family").mean()[regressors.index]
+    return _Ranks(metric, regressors.reset_index(), earned.to_numpy().T)
 
 
 def _contested(results: pd.DataFrame) -> pd.DataFrame:

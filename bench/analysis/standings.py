@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import numpy as np
 import pandas as pd
 
 from bench.analysis.columns import COSTS, PROBLEM, TIMES, Metrics, combined, numbered, numbers
@@ -31,14 +30,15 @@ def standings(results: pd.DataFrame, metrics: Metrics) -> pd.DataFrame:
     apply has no row.
     """
     parts = []
-    for one in scores(results, [*metrics, *COSTS], metrics):
-        if one.cells["value"].notna().any():
-            table = against_best(one).assign(metric=one.quantity)
-            parts.append(table if one.scale.ranked else table.assign(verdict="", rank=np.nan))
+    for batch in scores(results, [*metrics, *COSTS], metrics):
+        table = against_best(batch).rename(columns={"quantity": "metric"})
+        table["verdict"] = table["verdict"].where(table["ranked"], "")
+        table["rank"] = table["rank"].where(table["ranked"])
+        parts.append(table)
     table = combined(parts, COLUMNS[:-2])
     sizes = results[PROBLEM].assign(n=numbers(results, "n"), m=numbers(results, "m"))
     largest = sizes.groupby(PROBLEM, observed=True, dropna=False).max().astype("Int64")
-    return table.join(largest, on=PROBLEM) if parts else table.reindex(columns=COLUMNS)
+    return table.join(largest, on=PROBLEM) if len(table) else table.reindex(columns=COLUMNS)
 
 
 def deciding_metric(metrics: Metrics) -> str | None:

@@ -8,7 +8,7 @@ from scipy import special
 
 from bench.analysis.columns import excess, first_that_holds
 from bench.analysis.intervals import ALPHA, estimate, interval, is_constant, mean_scores, pairs
-from bench.analysis.order import finite_loss, order
+from bench.analysis.order import order
 from bench.analysis.scales import CLOSE
 from bench.analysis.scores import Scores
 
@@ -19,16 +19,16 @@ LARGE_RATIO = 2.0
 """A loss by this factor in every repeat is more than splits of one table share by chance."""
 
 
-def against_best(one: Scores) -> pd.DataFrame:
-    """The table of `order`, with each entrant's labels, `mean low high count`, and these:
+def against_best(batch: Scores) -> pd.DataFrame:
+    """The table of `order`, with each entrant's `mean low high count`, and these:
 
     `leader` (the best's number); `verdict`; `close` (its estimate is within the margin);
     `paired` (repeats in common with the best); `ratio ratio_low
     ratio_high`; `difference difference_low difference_high`.
     """
-    table = order(one).join([one.entrants, mean_scores(one)])
+    table = order(batch).join(mean_scores(batch))
     table["leader"] = table.index.to_series().groupby(table["problem"]).transform("first")
-    cells = _paired(one, table["leader"])
+    cells = _paired(batch, table["leader"])
     gaps = estimate(cells["gap"], cells["entrant"], cells["overlap"]).loc[table.index]
     repeats = _extremes(cells).loc[table.index]
     as_ratio = repeats["as_ratio"]
@@ -43,7 +43,10 @@ def against_best(one: Scores) -> pd.DataFrame:
         (steady_p <= alpha) & ~(bounds["low"] > 0), repeats["least_gap"]
     )
 
-    margin = _margin(one, table).mask(as_ratio, np.log1p(CLOSE))
+    best_mean = table["leader"].map(table["mean"])
+    margin = table["margin"].fillna(CLOSE * best_mean.abs()).mask(as_ratio, np.log1p(CLOSE))
+    # A typical ratio near 1 can hide one very bad repeat, which the mean shows.
+    mean_is_far = table["is_ratio"] & (table["mean"] > (1 + CLOSE) * best_mean)
     verdicts = {
         BEST: table["leader"] == table.index,
         AS_GOOD: (bounds["high"] <= margin) & ~forfeits,
@@ -51,11 +54,11 @@ def against_best(one: Scores) -> pd.DataFrame:
     }
     table = table.assign(
         verdict=first_that_holds(verdicts, CANNOT_TELL),
-        close=(gaps["mean"] <= margin) & ~forfeits & _mean_is_close(one, table),
+        close=(gaps["mean"] <= margin) & ~forfeits & ~mean_is_far,
         paired=gaps["count"],
     )
     with np.errstate(over="ignore"):
-        ratios = np.exp(gaps[["mean"]].join(bounds).where(as_ratio & one.scale.is_ratio, axis=0))
+        ratios = np.exp(gaps[["mean"]].join(bounds).where(as_ratio & table["is_ratio"], axis=0))
     table[["ratio", "ratio_low", "ratio_high"]] = ratios
 
     differences = estimate(cells["difference"], cells["entrant"], cells["overlap"]).loc[table.index]
@@ -66,13 +69,13 @@ def against_best(one: Scores) -> pd.DataFrame:
     return table
 
 
-def _paired(one: Scores, leader: pd.Series[int]) -> pd.DataFrame:
+def _paired(batch: Scores, leader: pd.Series[int]) -> pd.DataFrame:
     """The cells, with the `difference` from the best's loss on the same draw, and the `gap`.
 
     The gap is what is tested: the logarithm of the errors' ratio, or the difference where the
     quantity is no error, or an error of that problem is 0. `own` and `leaders` are its two sides.
     """
-    cells, loss = one.cells, finite_loss(one)
+    cells, loss = batch.cells, batch.cells["loss"]
     leads = cells["entrant"].isin(leader)
 
     def leaders(values: pd.Series[float]) -> pd.Series[float]:
@@ -146,15 +149,3 @@ def _step_down(
     out_before = beaten.groupby(problem).cumsum() - beaten.astype(int)
     alpha = pd.Series(ALPHA / pairs(entrants - out_before), rising.index)
     return alpha.loc[p.index], beaten.loc[p.index]
-
-
-def _margin(one: Scores, table: pd.DataFrame) -> pd.Series[float]:
-    if one.scale.margin is not None:
-        return pd.Series(one.scale.margin, table.index, dtype=float)
-    return CLOSE * table.groupby("problem")["mean"].transform("first").abs()
-
-
-def _mean_is_close(one: Scores, table: pd.DataFrame) -> pd.Series[bool] | bool:
-    """A typical ratio near 1 can hide one very bad repeat, which the mean shows."""
-    best = table.groupby("problem")["mean"].transform("first")
-    return table["mean"] <= (1 + CLOSE) * best if one.scale.is_ratio else True

@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import stats
 
@@ -126,6 +127,14 @@ def test_r2_is_pooled_against_the_training_mean(make_results):
 
 def test_r2_near_one_is_not_as_good_at_twice_the_error(table):
     assert table(R2, 1 - errors([0.03, 0.06]) ** 2)["verdict"][1] == "worse"
+
+
+def test_batches_of_any_size_give_one_table(make_results, monkeypatch):
+    rmse = errors([1.0, 1.01, 1.2], spread=0.05, datasets=3)
+    results = make_results(rmse.shape, rmse=rmse, f1=1 / (1 + rmse), fit_seconds=rmse[::-1])
+    together = standings(results, RMSE | F1)
+    monkeypatch.setattr("bench.analysis.scores.BATCH", 1)
+    pd.testing.assert_frame_equal(standings(results, RMSE | F1), together)
 
 
 def test_every_table_has_the_same_order_and_verdicts(make_results):
