@@ -6,7 +6,11 @@ import inspect
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, NotRequired, Protocol, TypeAlias
+
+from typing_extensions import TypedDict  # before Python 3.12, pydantic accepts only this one
+
+from bench.support.machine import free_memory_mb as free_memory_mb
 
 if TYPE_CHECKING:
     import numpy as np
@@ -61,6 +65,8 @@ class Generator:
     `Generator` or a `Table`. If it has a keyword `rng`, it gets the repeat's NumPy generator;
     a `Table` is made only once, with the first repeat's.
     The framework applies `n` and `n_test` itself, and passes them on if the function names them.
+    A function that stands for several datasets has an attribute `members`, which takes the same
+    keywords and returns each member's own, by its label.
     """
 
     inputs: Sequence[Distribution] | Sampler
@@ -137,6 +143,16 @@ NEEDS = {
 }
 
 Best: TypeAlias = Literal["low", "high"] | float
+
+
+class MetricInfo(TypedDict):
+    """What run.json says of a metric."""
+
+    best: Best
+    ranked: bool
+    needs: Sequence[str]
+    summary: NotRequired[str]
+    """The first line of its docstring."""
 
 
 @dataclass(frozen=True)

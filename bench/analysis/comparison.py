@@ -15,7 +15,7 @@ from bench.analysis.buckets import Buckets
 from bench.analysis.changes import REGRESSION, Matched, changes
 from bench.analysis.columns import COSTS, ENTRANT, Metrics, is_ok, labels, repeated, stack
 from bench.contracts import Array, InputError
-from bench.messages import unknown
+from bench.support.messages import unknown
 
 LOST_COLUMNS = ("run", *ENTRANT, "now", "cells")
 SETTINGS = ("environment", "jobs", "code", "suite")

@@ -7,7 +7,7 @@ from pathlib import Path
 from bench.contracts import InputError
 from bench.execute.process import Worker
 from bench.jobs import PATIENT, Record
-from bench.messages import counted
+from bench.support.messages import counted
 from bench.registry import Registry
 
 

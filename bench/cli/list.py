@@ -9,7 +9,7 @@ from pathlib import Path
 
 from bench.contracts import InputError
 from bench.jobs import Kind, Plugin, Record
-from bench.messages import unknown
+from bench.support.messages import unknown
 from bench.registry import KINDS, Registry
 from bench.shipped import shipped_suites
 

@@ -9,7 +9,7 @@ from bench.api import load
 from bench.cli.arguments import FILE_SETTINGS
 from bench.contracts import InputError
 from bench.measure.loading import one_line
-from bench.messages import counted
+from bench.support.messages import counted
 
 
 def main(arguments: Namespace) -> int:

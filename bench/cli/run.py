@@ -13,7 +13,7 @@ from bench.api import DEFAULT_STORE, supervise
 from bench.cli.arguments import TABLE_SETTINGS
 from bench.execute.schedule import Schedule
 from bench.machine import hardware
-from bench.messages import counted
+from bench.support.messages import counted
 from bench.plan import Cell, Plan
 from bench.running import Options, no_progress
 

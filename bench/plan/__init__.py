@@ -1,6 +1,1 @@
-"""Suite -> cells, each with its seeds and its key. Every check comes before any fit."""
-
-from bench.plan.cells import Cell, Plan, Runner, Variant
-from bench.plan.planning import make_plan
-
-__all__ = ["Cell", "Plan", "Runner", "Variant", "make_plan"]
+"""From a suite and its plugins' descriptions to cells, each with its key. It starts no worker."""

@@ -13,7 +13,7 @@ from typing import Any
 from bench.catalog import Catalog
 from bench.contracts import InputError
 from bench.jobs import SIZES, Params, Plugin, Record
-from bench.messages import unknown
+from bench.support.messages import unknown
 from bench.suite import Block, Suite
 
 Choices = Mapping[str, Sequence[Any]]

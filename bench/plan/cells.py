@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from bench.digests import digest_bytes
+from bench.support.digests import digest_bytes
 from bench.jobs import Entrant, Job, Limits, Params, Plugin, Record, Source
 
 

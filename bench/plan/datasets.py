@@ -8,7 +8,7 @@ from pathlib import Path
 
 from bench import machine
 from bench.catalog import Catalog
-from bench.digests import digest
+from bench.support.digests import digest
 from bench.jobs import SIZES, Params, Record, Source, Split
 from bench.plan.blocks import Entry, identity, named_files, spell
 from bench.plan.cells import Variant

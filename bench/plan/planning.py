@@ -6,10 +6,10 @@ from collections.abc import Callable, Iterator, Sequence
 from bench import machine
 from bench.catalog import Catalog
 from bench.contracts import InputError
-from bench.digests import digest
+from bench.support.digests import digest
 from bench.folder.layout import RESULT_COLUMNS
 from bench.jobs import Entrant, Kind, Limits, Plugin
-from bench.messages import unknown
+from bench.support.messages import unknown
 from bench.plan.blocks import Entry, combinations, identity
 from bench.plan.cells import Plan, Runner
 from bench.plan.datasets import check_sizes, dataset_block, repeats_of, variant_blocks

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from bench.contracts import InputError
-from bench.messages import unknown
+from bench.support.messages import unknown
 from bench.report import exports, troubles
 from bench.report.figures.sheet import Drawing
 from bench.report.figures.style import drawing_style, encoded

@@ -14,7 +14,7 @@ from rich.text import Text
 
 from bench.analysis.changes import CANNOT_TELL, IMPROVEMENT, NOT_COMPARED, REGRESSION
 from bench.analysis.comparison import Comparison
-from bench.messages import counted
+from bench.support.messages import counted
 
 ROWS = 40
 """The most rows shown of one table; the Python API has them all."""

@@ -5,7 +5,7 @@ import json
 import tomli_w
 
 from bench.jobs import Record
-from bench.messages import counted
+from bench.support.messages import counted
 from bench.report import text
 
 _SUITE_CHARACTERS = 20_000

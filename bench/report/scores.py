@@ -9,7 +9,7 @@ import numpy as np
 from bench.analysis.buckets import Buckets
 from bench.analysis.columns import COSTS, MEMORY, TIMES, is_ok, numbers
 from bench.analysis.ranking import BEST, CANNOT_TELL
-from bench.messages import counted
+from bench.support.messages import counted
 from bench.report import text
 from bench.report.overview import MOST_TABULATED, Overview, Problem, Row
 from bench.report.table import Column, Entry, Table, from_columns, regressor_entry

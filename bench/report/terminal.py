@@ -3,7 +3,7 @@
 import sys
 
 from bench.analysis.columns import TIMES
-from bench.messages import counted
+from bench.support.messages import counted
 from bench.report import features, growth, scores, text, troubles
 from bench.report.findings import findings, nearby, next_command
 from bench.report.overview import MOST_DRAWN, Overview, Problem, unswept

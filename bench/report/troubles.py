@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from bench.analysis.buckets import Buckets
 from bench.analysis.columns import is_ok
-from bench.messages import counted
+from bench.support.messages import counted
 from bench.report import text
 from bench.report.overview import Overview, problem_title
 

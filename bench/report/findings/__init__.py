@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Iterator
 from pathlib import Path
 
-from bench.messages import counted
+from bench.support.messages import counted
 from bench.report.findings.columns import columns_that_matter
 from bench.report.findings.costs import growth_of_cost
 from bench.report.findings.winners import across_datasets, tally, unranked, winners

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 
 from bench.analysis.columns import TIMES
-from bench.messages import counted
+from bench.support.messages import counted
 from bench.report import growth, text
 from bench.report.overview import MOST_DRAWN, Overview, Row
 from bench.report.text import name

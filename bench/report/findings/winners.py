@@ -8,7 +8,7 @@ import numpy as np
 from bench.analysis.buckets import Buckets
 from bench.analysis.columns import as_loss, numbers
 from bench.analysis.ranking import BEST, CANNOT_TELL, WORSE, paired_differences
-from bench.messages import counted
+from bench.support.messages import counted
 from bench.report import text
 from bench.report.overview import Overview, Problem, Row, problem_title, rows
 from bench.report.text import listed, name

@@ -1,1 +1,0 @@
-"""A run's folder: claiming it, writing it and reading it back."""

@@ -1,0 +1,1 @@
+"""What the supervisor and its workers say to each other. It needs no more than NumPy."""

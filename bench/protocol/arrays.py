@@ -1,0 +1,111 @@
+"""What passes between the worker that holds the data and the one that holds the model.
+
+The second may have another Python and another NumPy, so it sees only prepared arrays.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TypeAlias
+
+from bench.contracts import Array
+
+Folds: TypeAlias = Sequence[tuple[Array, Array]]
+"""For each fold of a cross-validation, its training rows and its held-out rows."""
+
+
+@dataclass(frozen=True)
+class Scaling:
+    centre: Array
+    scale: Array
+
+    def apply(self, values: Array) -> Array:
+        scaled: Array = values - self.centre
+        scaled /= self.scale
+        return scaled
+
+    def undo(self, values: Array) -> Array:
+        return values * self.scale + self.centre  # type: ignore[no-any-return]
+
+
+@dataclass(frozen=True)
+class ResponseGrid:
+    """The values at which to hold one feature: a row for each, a column for each of its own."""
+
+    columns: Sequence[int]
+    values: Array
+
+
+@dataclass(frozen=True)
+class EffectProbes:
+    base: Array
+    redrawn: Array
+    """Independent rows, which lend the base rows the columns of one block at a time."""
+    blocks: Sequence[Sequence[int]]
+    """The columns of each feature, and then of each group of related features."""
+    grids: Sequence[ResponseGrid] = ()
+    """One for each of the first blocks, where response curves are wanted."""
+
+
+@dataclass(frozen=True)
+class Probes:
+    """What to ask of the fitted model, besides its predictions for the test rows."""
+
+    deviation: bool = False
+    training_rows: bool = False
+    effects: EffectProbes | None = None
+    drawn: bool = False
+    """The report draws this repeat, with deviations if they can be had."""
+    line: Array | None = None
+    """For a single input: rows along its whole range."""
+
+
+@dataclass(frozen=True)
+class PreparedData:
+    X: Array
+    y: Array
+    X_test: Array
+    probes: Probes = Probes()
+
+
+@dataclass(frozen=True)
+class Attributes:
+    """What a model says of itself. Vectors have a value for each prepared column."""
+
+    relevance: Array | None = None
+    support: Array | None = None
+    weights: Array | None = None
+    weight_deviations: Array | None = None
+    intercept: float | None = None
+    basis: Sequence[str] | None = None
+    """The weights' names, where they belong to a basis and not to the columns."""
+
+
+@dataclass(frozen=True)
+class Prediction:
+    mean: Array
+    deviation: Array | None = None
+
+
+@dataclass(frozen=True)
+class Answers:
+    """To `Probes`, in the prepared target's units."""
+
+    test: Prediction
+    attributes: Attributes
+    training_mean: Array | None = None
+    effects: Array | None = None
+    """One for each block."""
+    responses: Mapping[int, Array] = field(default_factory=dict)
+    """By feature, for those with the largest effects: the mean prediction along its grid."""
+    line: Prediction | None = None
+
+
+@dataclass(frozen=True)
+class NewRows:
+    """Rows to predict, prepared like the training rows."""
+
+    X: Array
+    outside_range: Array
+    imputed: Array
+    target: Scaling
+    notes: Sequence[str]

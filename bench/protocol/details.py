@@ -1,0 +1,67 @@
+"""What the report draws of one cell, in the data's own units: a line of details/cells.jsonl."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import TypeAlias
+
+Values: TypeAlias = Sequence[float]
+
+
+@dataclass(frozen=True)
+class TimingSamples:
+    fit: Values
+    predict: Values
+
+
+@dataclass(frozen=True)
+class TestPredictions:
+    y: Values
+    mean: Values
+    std: Values | None
+
+
+@dataclass(frozen=True)
+class Weights:
+    """Those of a basis stay in the units that the regressor saw."""
+
+    names: Sequence[str]
+    mean: Values
+    std: Values | None
+    intercept: float | None
+
+
+@dataclass(frozen=True)
+class Points:
+    x: Values
+    y: Values
+
+
+@dataclass(frozen=True)
+class FittedLine:
+    """For a single input: the model along its whole range, and the rows."""
+
+    x: Values
+    mean: Values
+    std: Values | None
+    truth: Values | None
+    train: Points
+    test: Points
+
+
+@dataclass(frozen=True)
+class Response:
+    """The mean prediction with one feature held at each of `x`: numbers, or a category's levels."""
+
+    x: Sequence[float] | Sequence[str]
+    y: Values
+
+
+@dataclass(frozen=True)
+class Details:
+    """All but `samples` are of the first repeat only."""
+
+    samples: TimingSamples | None = None
+    predictions: TestPredictions | None = None
+    weights: Weights | None = None
+    line: FittedLine | None = None
+    responses: Mapping[str, Response] | None = None

@@ -1,0 +1,81 @@
+"""How a request, and a whole cell, ended."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Literal, TypeAlias
+
+from bench.protocol.details import Details, Values
+from bench.protocol.recipes import Params
+
+Status: TypeAlias = Literal["ok", "skipped", "timeout", "memory", "error", "crashed"]
+
+
+@dataclass(frozen=True)
+class Failure:
+    """Any request may end like this, in place of its reply."""
+
+    status: Status
+    reason: str
+    log: str = ""
+    bad_input: bool = False
+    """The user's suite or table is at fault, not the plugin."""
+    out_of_seconds: bool = False
+    """It passed `limits.seconds`. A slow set-up is a timeout too, but says nothing of those."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Cost:
+    """Of one fit and its predictions. `docs/run-folder.md` explains those that are columns."""
+
+    n: int | None = None
+    n_test: int | None = None
+    fit_seconds: float | None = None
+    fit_waited: float | None = None
+    predict_seconds: float | None = None
+    predict_waited: float | None = None
+    peak_mb: float | None = None
+    noisy: bool = False
+    n_iter: int | None = None
+    converged: bool | None = None
+    tuned: Params | None = None
+    seconds: float = 0
+    memory_mb: float = 0
+    """With `seconds`: what the whole cell took or, if it hit that limit, was given."""
+
+
+@dataclass(frozen=True)
+class Relevance:
+    """A value for each feature, decoys last; `group_effect` has one for each related group."""
+
+    native: Values | None = None
+    selected: Sequence[bool] | None = None
+    effect: Values | None = None
+    group_effect: Values | None = None
+    truth: Values | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Scores:
+    status: Status = "ok"
+    reason: str = ""
+    metrics: Mapping[str, float] = field(default_factory=dict)
+    squared_error: float | None = None
+    baseline_error: float | None = None
+    """The mean squared test error of the training rows' mean."""
+    explained: float | None = None
+    relevance: Relevance | None = None
+    details: Details | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class CellResult(Cost, Scores):
+    """What the store keeps of a cell."""
+
+    log: str = ""
+    host: str = ""
+    hardware: str = ""
+    measurement: str = ""
+
+    @classmethod
+    def of_failure(cls, failure: Failure) -> "CellResult":
+        return cls(status=failure.status, reason=failure.reason, log=failure.log)

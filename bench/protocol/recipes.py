@@ -1,0 +1,124 @@
+"""All that decides a cell's rows and its model, in a form that any worker can act on."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, TypeAlias
+
+Kind: TypeAlias = Literal["regressor", "dataset", "metric"]
+Params: TypeAlias = Mapping[str, Any]
+"""A plugin's keywords, as a suite gives them."""
+Versions: TypeAlias = tuple[tuple[str, str], ...]
+"""Names with their versions, in order of name."""
+
+SIZES = ("n", "n_test")
+"""Parameters that every dataset takes, because the framework applies them."""
+
+
+def decoy_name(index: int) -> str:
+    return f"(decoy {index + 1})"
+
+
+@dataclass(frozen=True)
+class Code:
+    """What a plugin, or ard-bench's own measuring code, is made of."""
+
+    digest: str
+    """Of its sources and its libraries' very builds. It enters the keys of cells."""
+    sources: str
+    """A digest of the source files alone, which is the same on every platform."""
+    libraries: Versions
+
+
+@dataclass(frozen=True)
+class Plugin:
+    """Where a plugin is, without loading it."""
+
+    kind: Kind
+    name: str
+    attribute: str = ""
+    module: str = ""
+    file: str = ""
+    pickled: bytes = field(default=b"", repr=False)
+    """An estimator object, in place of a module or a file."""
+    provider: str = ""
+    """The distribution that registered it."""
+    code: Code | None = None
+    """What it was when the run was planned. A worker refuses it if it has changed since."""
+
+
+@dataclass(frozen=True)
+class Environment:
+    """An interpreter and its packages. Without requirements, it is the one that runs ard-bench."""
+
+    requires: tuple[str, ...] = ()
+    python: str = ""
+    """A version or an interpreter's path; by default, the interpreter that runs ard-bench."""
+    borrows: tuple[str, ...] = ()
+    """Top-level packages that it takes from ard-bench's own environment: the plugin's source."""
+    resolved: Versions = ()
+    """What `requires` came to when the run was planned, and so must come to again."""
+
+
+HOME = Environment()
+"""Where data is drawn and scored, and where regressors without requirements run."""
+
+
+@dataclass(frozen=True)
+class Limits:
+    seconds: float
+    setup_seconds: float
+    memory_mb: float
+    reading_seconds: float = 600
+    """For reading a table, which is no part of any cell."""
+
+
+@dataclass(frozen=True)
+class Split:
+    kind: Literal["holdout", "kfold", "group", "time", "none"] = "holdout"
+    """With "none", every row trains: that is how a model is refitted to predict."""
+    test_fraction: float = 0.2
+    folds: int = 5
+    """For a split in time, the number of test blocks."""
+    test_rows: tuple[int, ...] | None = None
+    max_rows: int | None = None
+
+
+@dataclass(frozen=True)
+class DataRecipe:
+    """All that decides a dataset's rows, but the repeat."""
+
+    plugin: Plugin
+    params: Params
+    """Once a table has been read, only those in `SIZES`."""
+    seed: int = 0
+    standardize: bool = True
+    decoys: int = 0
+    table: str = ""
+    """The file of a table's arrays; empty for a generator."""
+    split: Split = Split()
+
+
+@dataclass(frozen=True)
+class ModelRecipe:
+    """All that decides a model, but its rows and its seed."""
+
+    plugin: Plugin
+    params: Params = field(default_factory=dict)
+    tune: Mapping[str, Sequence[Any]] = field(default_factory=dict)
+    environment: Environment = HOME
+
+
+@dataclass(frozen=True)
+class Job:
+    """One cell, ready to be sent to wherever it runs."""
+
+    data: DataRecipe
+    repeat: int
+    model: ModelRecipe
+    threads: int
+    limits: Limits
+    measuring_code: Code
+    metrics: tuple[Plugin, ...] = ()
+    metrics_named: bool = False
+    """The suite asked for these metrics by name, so one that raises fails the cell."""
+    timed: bool = False

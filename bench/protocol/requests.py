@@ -1,0 +1,186 @@
+"""All that a worker can be asked. Each request's type names the type of its reply."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Generic, Literal, TypeAlias, TypeVar
+
+from bench.contracts import Array
+from bench.protocol.arrays import Answers, Folds, NewRows, Prediction, PreparedData
+from bench.protocol.descriptions import (
+    DataDescription,
+    HomeDescription,
+    Members,
+    MetricDescription,
+    PluginDescription,
+    Requirements,
+    Sizes,
+    ValuesChecked,
+)
+from bench.protocol.details import TimingSamples
+from bench.protocol.outcomes import Cost, Scores
+from bench.protocol.recipes import DataRecipe, Job, ModelRecipe, Params, Plugin
+
+R = TypeVar("R")
+
+
+class Request(Generic[R]):
+    def answered(self, reply: R) -> R:
+        """The worker passes each reply through this, so that mypy checks its type there too."""
+        return reply
+
+
+# Before a run.
+
+
+@dataclass(frozen=True)
+class DescribeHome(Request[HomeDescription]):
+    pass
+
+
+@dataclass(frozen=True)
+class FindRequirements(Request[Requirements]):
+    """Answered from the regressor's source, which may not be importable here."""
+
+    plugin: Plugin
+
+
+@dataclass(frozen=True)
+class DescribePlugin(Request[PluginDescription]):
+    plugin: Plugin
+
+
+@dataclass(frozen=True)
+class DescribeMetric(Request[MetricDescription]):
+    plugin: Plugin
+
+
+@dataclass(frozen=True)
+class CheckValues(Request[ValuesChecked]):
+    """Find the first of `trials`, each laid over `params`, that has a wrong type or value."""
+
+    plugin: Plugin
+    params: Params
+    trials: Sequence[Params]
+
+
+@dataclass(frozen=True)
+class ListMembers(Request[Members]):
+    plugin: Plugin
+    params: Params
+
+
+@dataclass(frozen=True)
+class DescribeData(Request[DataDescription]):
+    """A table is read now, and its arrays are saved in the folder `tables`."""
+
+    data: DataRecipe
+    tables: str
+
+
+@dataclass(frozen=True)
+class TrySplits(Request[Sizes]):
+    """The sizes of a table's first split, once the first `repeats` have proved possible."""
+
+    data: DataRecipe
+    repeats: int
+
+
+# A cell: `Prepare`, `Fit` in the regressor's environment, and `Score`.
+
+
+@dataclass(frozen=True)
+class Prepare(Request[PreparedData]):
+    job: Job
+
+
+@dataclass(frozen=True)
+class MakeFolds(Request[Folds]):
+    """Of the training rows, under the same rules as the split around them."""
+
+    job: Job
+
+
+@dataclass(frozen=True)
+class Measured:
+    cost: Cost
+    samples: TimingSamples | None
+    answers: Answers
+
+
+@dataclass(frozen=True)
+class Fit(Request[Measured]):
+    job: Job
+    data: PreparedData
+    folds: Folds = ()
+    keep: bool = False
+    """Hold on to the model, for `Predict` and `SendRegressor`."""
+
+
+@dataclass(frozen=True)
+class Score(Request[Scores]):
+    job: Job
+    answers: Answers
+
+
+# Predicting.
+
+
+@dataclass(frozen=True)
+class ReadNewRows(Request[NewRows]):
+    job: Job
+    reader: Plugin
+    rows: object
+    """A file's path, or a DataFrame."""
+    settings: Params
+
+
+@dataclass(frozen=True)
+class Predict(Request[Prediction]):
+    X: Array
+    with_deviation: bool
+
+
+@dataclass(frozen=True)
+class SendRegressor(Request[bytes]):
+    """The kept estimator, pickled."""
+
+
+# Checking a regressor.
+
+CheckName: TypeAlias = Literal["shapes", "seed", "inputs", "rows", "deviation", "relevance"]
+
+
+@dataclass(frozen=True)
+class RunCheck(Request[str]):
+    """Fails with what went wrong; else says why the check does not apply, if it does not."""
+
+    model: ModelRecipe
+    name: CheckName
+
+
+# From the worker, while it answers.
+
+LimitName: TypeAlias = Literal["seconds", "setup_seconds", "reading_seconds"]
+
+
+@dataclass(frozen=True)
+class Stage:
+    """What it is doing now, for the message should it die or overrun."""
+
+    doing: str
+
+
+@dataclass(frozen=True)
+class LimitedStage(Stage):
+    """One that restarts the clock, under this limit, and the count of memory."""
+
+    limit: LimitName
+    pid: int
+    resident_mb: float
+
+
+@dataclass(frozen=True)
+class Reply:
+    content: object
+    spoilt: bool
+    """What the request left behind could disturb the next, so the worker must be replaced."""

@@ -1,0 +1,73 @@
+"""Messages on a socket: a length, then a pickle that any Python and any NumPy can read."""
+
+import io
+import pickle
+import socket
+import struct
+from typing import Any
+
+import numpy as np
+
+from bench.contracts import Array
+
+_LENGTH = struct.Struct("!Q")
+
+
+def send(channel: socket.socket, message: object) -> None:
+    content = io.BytesIO()
+    content.seek(_LENGTH.size)
+    _Pickler(content, protocol=5).dump(message)
+    _LENGTH.pack_into(content.getbuffer(), 0, content.tell() - _LENGTH.size)
+    channel.sendall(content.getbuffer())
+
+
+def receive_request(channel: socket.socket) -> Any:
+    """Raises EOFError once the other side has gone."""
+    return pickle.loads(_receive(channel))
+
+
+def receive_reply(channel: socket.socket) -> object:
+    """The same for the supervisor, which must not be led to import a plugin."""
+    return _ProtocolOnly(io.BytesIO(_receive(channel))).load()
+
+
+def _receive(channel: socket.socket) -> bytearray:
+    [length] = _LENGTH.unpack(_read(channel, _LENGTH.size))
+    return _read(channel, length)
+
+
+def _read(channel: socket.socket, length: int) -> bytearray:
+    content = bytearray(length)
+    rest = memoryview(content)
+    while rest:
+        if not (count := channel.recv_into(rest)):
+            raise EOFError
+        rest = rest[count:]
+    return content
+
+
+class _Pickler(pickle.Pickler):
+    def reducer_override(self, value: object) -> Any:
+        # NumPy's own pickles name private modules, which move between its releases.
+        if isinstance(value, np.generic):
+            plain = value.item()
+            return _same, (plain,)
+        if isinstance(value, np.ndarray) and value.dtype.kind in "biuf":
+            content = pickle.PickleBuffer(np.ascontiguousarray(value))
+            return _array, (content, value.dtype.str, value.shape)
+        return NotImplemented
+
+
+def _same(value: object) -> object:
+    return value
+
+
+def _array(content: bytes, dtype: str, shape: tuple[int, ...]) -> Array:
+    return np.frombuffer(content, dtype).reshape(shape)
+
+
+class _ProtocolOnly(pickle.Unpickler):
+    def find_class(self, module: str, name: str) -> Any:
+        if not module.startswith("bench.protocol."):
+            raise pickle.UnpicklingError(f"its reply holds a {module}.{name}")
+        return super().find_class(module, name)

@@ -1,0 +1,112 @@
+"""run.json: what was run, where and when. `docs/run-folder.md` explains each key."""
+
+import json
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from bench.contracts import InputError, MetricInfo
+from bench.suite.schema import Settings
+from bench.support.files import write_text
+
+FORMAT = 1
+INFO_FILE = "run.json"
+
+
+class _Part(BaseModel):
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+
+class Axes(_Part):
+    """The columns of results.csv that hold varied parameters."""
+
+    dataset: list[str]
+    regressor: list[str]
+
+
+class HomeInfo(_Part):
+    """The machine and the environment that ard-bench itself ran in."""
+
+    python: str
+    platform: str
+    blas: list[dict[str, Any]]
+    cpu: str
+    cores: int
+    libraries: dict[str, str]
+
+
+class EnvironmentInfo(_Part):
+    """An entrant's own environment."""
+
+    requires: list[str]
+    resolved: dict[str, str]
+    """Every package's version, and Python's."""
+
+
+class DatasetInfo(_Part):
+    kind: Literal["generator", "table", ""]
+    """Empty if it could not be had."""
+    target: str
+    notes: list[str]
+    split: str
+    content: str
+    split_reason: str = ""
+    """One sentence on which split was chosen, and why."""
+    block: int | None = None
+    """Its place among the suite's `datasets`, from 0."""
+
+
+class RegressorInfo(_Part):
+    block: int
+    """Its place among the suite's `regressors`, from 0."""
+    environment: EnvironmentInfo | None = None
+
+
+class RunInfo(_Part):
+    format: int = FORMAT
+    name: str
+    base: str
+    command: str
+    started: str
+    finished: str | None = None
+    cells: int
+    jobs: int
+    scheduler: str | None
+    threads: list[int]
+    metrics: dict[str, MetricInfo]
+    axes: Axes
+    environment: HomeInfo
+    code: dict[str, str]
+    datasets: dict[str, DatasetInfo]
+    regressors: dict[str, RegressorInfo] = {}
+    notes: list[str]
+    suite: Settings
+    identity: str
+
+    def as_json(self) -> dict[str, Any]:
+        return self.model_dump() | {"suite": self.suite.model_dump(exclude_none=True)}
+
+
+def write_info(folder: Path, info: RunInfo) -> None:
+    write_text(folder / INFO_FILE, json.dumps(info.as_json(), indent=1, ensure_ascii=False) + "\n")
+
+
+def read_info(folder: Path) -> RunInfo:
+    path = folder / INFO_FILE
+    if not path.is_file():
+        raise InputError(f"{folder}: this is not a run's folder, since it has no {INFO_FILE}")
+    try:
+        content = json.loads(path.read_bytes())
+        if (version := content["format"]) == FORMAT:
+            return RunInfo.model_validate(content)
+    except ValidationError as invalid:
+        first = invalid.errors()[0]
+        place = ".".join(map(str, first["loc"]))
+        raise InputError(f"{path}: this file is damaged ({place}: {first['msg']})") from None
+    except (ValueError, KeyError, TypeError) as error:
+        raise InputError(f"{path}: this file is damaged ({error!r})") from None
+    raise InputError(
+        f"{path}: this run has format {version}, and this ard-bench reads format {FORMAT}: "
+        "a newer ard-bench wrote it"
+    )

@@ -1,0 +1,118 @@
+"""What a suite may say. `docs/suites.md` explains each key."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Annotated, Literal
+
+from packaging.requirements import InvalidRequirement, Requirement
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, JsonValue, field_validator
+
+from bench.contracts import InputError
+
+Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+Label = Annotated[str, Field(min_length=1, max_length=200)]
+Text = Annotated[str, Field(max_length=2000)]
+Choices = dict[str, Annotated[list[JsonValue], Field(min_length=1)]]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True, frozen=True, defer_build=True)
+
+
+class LimitsSection(Section):
+    seconds: Positive = 300
+    setup_seconds: Positive | None = None
+    memory_mb: Positive | None = None
+    threads: Annotated[list[Annotated[int, Field(ge=1, le=1024)]], Field(min_length=1)] = [1]
+
+    @field_validator("threads", mode="before")
+    @classmethod
+    def _one_or_several(cls, threads: object) -> object:
+        return threads if isinstance(threads, list) else [threads]
+
+
+class SplitSection(Section):
+    kind: Literal["holdout", "kfold", "group", "time"] = "holdout"
+    test_fraction: Annotated[float, Field(gt=0, lt=1)] = 0.2
+    folds: Annotated[int, Field(ge=2)] = 5
+    test_rows: str | None = None
+
+
+class Block(Section):
+    use: Label
+    label: Label | None = None
+    params: dict[str, JsonValue] = {}
+    grid: Choices = {}
+    description: Text | None = None
+
+
+class DatasetBlock(Block):
+    sweep: Choices = {}
+    repeats: Annotated[int, Field(ge=1)] | None = None
+    standardize: bool = True
+    split: SplitSection | None = None
+    decoys: Annotated[int, Field(ge=0, le=1000)] = 0
+    regressors: Annotated[list[str], Field(min_length=1)] | None = None
+    max_rows: Annotated[int, Field(ge=3)] | None = None
+    reference: Label | None = None
+    """The dataset that does rightly what this one does in another way."""
+    scale: Positive | None = None
+    """What its errors are multiplied by, to be in the units of its `reference`."""
+
+
+def _specifier(text: str) -> str:
+    try:
+        Requirement(text)
+    except InvalidRequirement:
+        raise ValueError("expected a package, such as scikit-learn==1.6.1") from None
+    return text
+
+
+class RegressorBlock(Block):
+    tune: Choices = {}
+    family: Label | None = None
+    """What the report calls it together with its like, such as "GP"."""
+    requires: list[Annotated[str, AfterValidator(_specifier)]] | None = None
+    python: Label | None = None
+
+
+class Settings(Section):
+    description: Text | None = None
+    baseline: Label | None = None
+    seed: int = 0
+    repeats: Annotated[int, Field(ge=1)] = 10
+    metrics: list[str] | None = None
+    timing: bool = False
+    limits: LimitsSection = Field(default_factory=LimitsSection)
+    datasets: Annotated[list[DatasetBlock], Field(min_length=1)]
+    regressors: Annotated[list[RegressorBlock], Field(min_length=1)]
+
+
+@dataclass(frozen=True)
+class Suite:
+    name: str
+    origin: str
+    """How messages name it: its file, as the user gave it. Empty if it was made for a table."""
+    base: Path
+    settings: Settings
+    objects: Mapping[str, bytes] = field(default_factory=dict)
+    """Estimator objects, pickled as they were when given, by the `use` that stands for each."""
+
+    def error(self, place: Sequence[str | int], problem: object) -> InputError:
+        return InputError(locate(self.origin, place, problem))
+
+
+def locate(origin: str, place: Sequence[str | int], problem: object) -> str:
+    if origin:
+        return f"{origin}: {_spell_place(place)}: {problem}"
+    # The user never saw this suite, and knows its settings by their bare names.
+    key = place[-1]
+    return f"{key}: {problem}" if isinstance(key, str) and key != "use" else str(problem)
+
+
+def _spell_place(place: Sequence[str | int]) -> str:
+    if len(place) > 1 and place[0] in ("datasets", "regressors") and isinstance(place[1], int):
+        block = f"[[{place[0]}]] block {place[1] + 1}"
+        return f"{block}, {_spell_place(place[2:])}" if place[2:] else block
+    return ".".join(key for key in place if isinstance(key, str))

@@ -1,0 +1,1 @@
+"""Fitting, timing and questioning a regressor, in whichever environment it needs."""
