@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from bench.api import compare, load, run
     from bench.contracts import InputError
-    from bench.results import Run
+    from bench.results.run import Run
 
 __all__ = ["InputError", "Run", "compare", "load", "run"]
-_HOMES = {"InputError": "bench.contracts", "Run": "bench.results"}
+_HOMES = {"InputError": "bench.contracts", "Run": "bench.results.run"}
 
 
 def __getattr__(name: str) -> Any:

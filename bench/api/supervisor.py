@@ -1,34 +1,50 @@
 """One run, stage by stage: plan, execute, write, analyse, report."""
 
-import threading
+import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property
-from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TypeAlias
 
-from bench import machine
-from bench.catalog import Catalog
+from bench.analysis.ranking import rank
+from bench.analysis.scaling import scaling_laws
+from bench.api.subjects import Order
 from bench.contracts import InputError
-from bench.support.digests import digest
-from bench.execute.dispatch import Pool
-from bench.execute.local import LocalLane, LocalPool
+from bench.execute.catalog import Catalog
+from bench.execute.lane import Lane
+from bench.execute.pools import LocalPool, Pool
 from bench.execute.schedule import Schedule
-from bench.folder import claim
-from bench.folder.layout import FORMAT, write_info
-from bench.folder.writing import axis_columns, write_cells
-from bench.jobs import Record
+from bench.execute.store import Store
+from bench.execute.survey import Survey
+from bench.plan.cells import Cell, Plan
+from bench.plan.draft import make_draft, settle_limits
+from bench.protocol.descriptions import TableDescription
+from bench.protocol.outcomes import Failure
+from bench.report.findings import write_findings
+from bench.results import describing, output_folder
+from bench.results.columns import RESULT_COLUMNS
+from bench.results.frames import write_frame
+from bench.results.info import Axes, RunInfo, write_info
+from bench.results.run import Run
+from bench.results.writing import axis_columns, write_cells
+from bench.suite.for_table import save_suite, suited_to
+from bench.suite.schema import Suite
+from bench.support import machine
+from bench.support.digests import digest
 from bench.support.messages import counted
-from bench.plan import Cell, Plan, make_plan
-from bench.plan.planning import settle_limits
-from bench.store import Store
-from bench.suite import Suite
 
-if TYPE_CHECKING:
-    from bench.results import Run
+DEFAULT_STORE = "results/store.sqlite"
+
+Progress: TypeAlias = Callable[[int, int], AbstractContextManager[Callable[[Cell], None]]]
+"""Given how many cells there are and how many are cached, yields a call for each that ends."""
+
+
+@contextmanager
+def no_progress(total: int, done: int) -> Iterator[Callable[[Cell], None]]:
+    yield lambda cell: None
 
 
 @dataclass(frozen=True)
@@ -41,180 +57,158 @@ class Options:
     only: Sequence[str] = ()
     scheduler: str | None = None
     command: str = ""
-
-
-class Interrupted(KeyboardInterrupt):
-    """Ctrl-C, after the finished cells were written to `run`'s folder."""
-
-    def __init__(self, run: "Run") -> None:
-        super().__init__(f"the finished cells are kept; to go on, use --out {run.folder}")
-        self.run = run
+    dry_run: bool = False
+    """Install nothing, and leave no new store behind."""
 
 
 class Supervisor(ExitStack):
     """Owns a run's store and workers, each opened only once something needs it."""
 
-    def __init__(self, suite: Suite, options: Options, save_suite: bool = False) -> None:
+    def __init__(self, order: Order, options: Options) -> None:
         super().__init__()
         if options.jobs < 1:
             raise InputError("--jobs: this must be 1 or more")
-        self.suite, self.options, self._saves_suite = suite, options, save_suite
-        self._lane = self.enter_context(closing(LocalLane(suite.base)))
-        self._importer = threading.Thread(target=_import_analysis)
+        self._order, self._options = order, options
+        self._lane = self.enter_context(closing(Lane(order.suite.base)))
 
-    @cached_property
-    def store(self) -> Store:
-        return self.enter_context(closing(Store(self.options.store)))
+    def dry_run(self) -> tuple[Plan, int]:
+        """The plan, and how many of its cells the store has."""
+        schedule = Schedule(plan := self._plan(), self._store)
+        if not self._options.fresh:
+            schedule.recall({machine.hardware()}, since=0)
+        return plan, schedule.kept
 
-    @cached_property
-    def catalog(self) -> Catalog:
-        limits = self.suite.settings.limits
-        worker = self._lane.worker(limits.threads[0])
-        return Catalog(
-            worker, settle_limits(limits), self.store, self.options.fresh, self._import_meanwhile
-        )
-
-    def plan(self) -> Plan:
-        return make_plan(self.suite, lambda: self.catalog, self.options.only)
-
-    def run(self, progress: "Progress") -> "Run":
-        suite, options, started = self.suite, self.options, datetime.now(UTC)
-        content = suite.settings.model_dump(exclude_none=True)
-        # Without the limits, so that an unfinished run can go on under higher ones.
-        identity = digest({**content, "limits": content["limits"]["threads"]}, options.only)
-        if options.out:
-            claim.unfinished_run(options.out, identity, options.store)
-        plan = self.plan()
-        if self._importer.is_alive():
-            self._importer.join()  # before any cell is timed
+    def run(self, progress: Progress) -> Run:
+        options, started = self._options, datetime.now(UTC)
+        if options.out:  # refused now, and not after the plugins have loaded
+            output_folder.unfinished_run(options.out, self._identity, options.store)
+        plan = self._plan()
         pool = self.enter_context(closing(self._pool()))
-        schedule, hardware = Schedule(plan, self.store), pool.hardware()
-        folder = options.out or claim.new_folder(suite.name, started)
-        self.enter_context(claim.locked(folder))
-        if earlier := claim.unfinished_run(folder, identity, options.store):
-            started = datetime.fromisoformat(earlier["started"])
-        info = {**self._info(plan, started), "suite": content, "identity": identity}
+        schedule, hardware = Schedule(plan, self._store), pool.hardware()
+        folder = options.out or output_folder.new_folder(self._suite.name, started)
+        self.enter_context(output_folder.locked(folder))
+        if earlier := output_folder.unfinished_run(folder, self._identity, options.store):
+            started = datetime.fromisoformat(earlier.started)
+        info = self._info(plan, started)
         write_info(folder, info)
-        if self._saves_suite and not earlier:
-            from bench.table_suite import save_suite
-
-            save_suite(folder, suite)
-        cached = schedule.recall(hardware, since=started.timestamp() if options.fresh else 0)
+        if self._order.for_a_table and not earlier:
+            save_suite(folder, self._suite)
+        schedule.recall(hardware, since=started.timestamp() if options.fresh else 0)
         try:
-            with progress(len(plan), cached) as advance:
+            with progress(len(plan), schedule.kept) as advance:
                 schedule.run(pool, advance)
         except KeyboardInterrupt:
-            raise Interrupted(self._write(folder, info, plan, schedule)) from None
+            self._write(folder, info, plan, schedule)
+            kept = f"{schedule.kept:,} of {counted(len(plan), 'cell')} are kept"
+            raise KeyboardInterrupt(f"{kept}; to go on, use --out {folder}") from None
         except OSError as error:
             with suppress(OSError):
                 self._write(folder, info, plan, schedule)
-            raise OSError(
-                f"{error}. The finished cells are kept; the same command resumes"
-            ) from None
+            advice = "The finished cells are kept; the same command resumes"
+            raise OSError(f"{error}. {advice}") from None
         pool.close()
-        run = self._write(
-            folder, {**info, "finished": _spell_time(datetime.now(UTC))}, plan, schedule
-        )
+        info = info.model_copy(update={"finished": _spell_time(datetime.now(UTC))})
+        run = self._write(folder, info, plan, schedule)
         if options.report:
-            from bench.report.build import build_report
+            from bench.report.build import build_report  # Matplotlib takes a second to import
 
             build_report(run)
-        write_info(folder, run.info)
+        write_info(folder, info)
         return run
 
-    def _import_meanwhile(self) -> None:
-        if self._importer.ident is None and machine.cores() > 1:
-            self._importer.start()
-            self.callback(self._importer.join)
+    @cached_property
+    def _store(self) -> Store:
+        path = self._options.store
+        if self._options.dry_run and not path.exists():
+            path = Path(self.enter_context(tempfile.TemporaryDirectory()), "store")
+        return self.enter_context(closing(Store(path)))
+
+    @cached_property
+    def _survey(self) -> Survey:
+        limits, options = self._order.suite.settings.limits, self._options
+        catalog = Catalog(
+            self._lane,
+            settle_limits(limits),
+            limits.threads[0],
+            self._store,
+            fresh=options.fresh,
+            may_install=not options.dry_run,
+        )
+        return Survey(catalog, self._store.tables)
+
+    @cached_property
+    def _suite(self) -> Suite:
+        """For a table, once it has been read."""
+        suite = self._order.suite
+        if not self._order.for_a_table:
+            return suite
+        source = make_draft(suite).datasets[0]
+        [[dataset]] = self._survey.sweeps(source, [(source.label, {})])
+        if isinstance(table := dataset.description, Failure):
+            raise InputError(f"{source.label}: {table.reason}")
+        assert isinstance(table, TableDescription)
+        if table.has_groups and table.has_times:
+            raise InputError("a table is split by group or by time, not both")
+        return suited_to(suite, table) if self._order.chooses_regressors else suite
+
+    @cached_property
+    def _identity(self) -> str:
+        """Without the limits, so that an unfinished run can go on under higher ones."""
+        content = self._suite.settings.model_dump(exclude_none=True)
+        return digest({**content, "limits": content["limits"]["threads"]}, self._options.only)
+
+    def _plan(self) -> Plan:
+        draft = make_draft(self._suite)
+        taken = set(RESULT_COLUMNS)
+        for name in (metric.name for metric in draft.metrics):
+            if name in taken:
+                raise self._suite.error(["metrics"], f"results.csv already has a column {name!r}")
+            taken.add(name)
+        return self._survey.plan(draft, self._options.only)
 
     def _pool(self) -> Pool:
-        if self.options.scheduler is None:
-            return LocalPool(self._lane, self.options.jobs, self.suite.base)
-        from bench.execute.cluster import ClusterPool
+        if self._options.scheduler is None:
+            return LocalPool(self._lane, self._options.jobs)
+        from bench.execute.cluster import ClusterPool  # Dask is slow to import
 
         self._lane.close()
-        return ClusterPool(self.options.scheduler, self.catalog.plugins, self.suite.base)
+        sources = self._survey.catalog.unpackaged_sources()
+        return ClusterPool(self._options.scheduler, self._suite.base, sources)
 
-    def _write(self, folder: Path, info: Record, plan: Plan, schedule: Schedule) -> "Run":
-        write_cells(folder, plan, schedule.records())
-        from bench.analysis.ranking import rank
-        from bench.analysis.scaling import scaling_laws
-        from bench.folder.frames import write_frame
-        from bench.results import Run
-
-        run = Run(folder, info, self.suite.objects)
+    def _write(self, folder: Path, info: RunInfo, plan: Plan, schedule: Schedule) -> Run:
+        write_cells(folder, plan, schedule.finished())
+        run = Run(folder.absolute(), info, self._suite.objects)
         write_frame(folder / "scaling.csv", scaling_laws(run.results))
-        write_frame(folder / "ranking.csv", rank(run.results, info["metrics"]))
+        write_frame(folder / "ranking.csv", rank(run.results, info.metrics))
+        write_frame(folder / "standings.csv", run.standings)
+        write_frame(folder / "features.csv", run.features)
+        write_findings(run)
         return run
 
-    def _crowding(self, plan: Plan) -> Iterator[str]:
-        jobs, cores = self.options.jobs, machine.cores()
-        if jobs > 1 and not self.options.scheduler and jobs * max(plan.threads) > cores:
-            yield f"{jobs} jobs shared {counted(cores, 'core')}, which slowed the untimed cells."
-
-    def _info(self, plan: Plan, started: datetime) -> Record:
-        environment, described = self.catalog.environment, self.catalog.plugins
-        libraries = {
-            name: version
-            for description in (environment, *described.values())
-            for name, version in description["libraries"].items()
-        }
-        code: dict[str, set[str]] = {}
-        for plugin in described:  # classes in two files may have one name
-            code.setdefault(plugin.name, set()).add(plugin.code)
-        return {
-            "format": FORMAT,
-            "name": self.suite.name,
-            "base": str(self.suite.base),
-            "command": self.options.command,
-            "started": _spell_time(started),
-            "finished": None,
-            "cells": len(plan),
-            "jobs": self.options.jobs,
-            "scheduler": self.options.scheduler,
-            "threads": plan.threads,
-            "metrics": {
-                m.name: {key: described[m][key] for key in ("best", "ranked", "needs")}
-                for m in plan.metrics
-            },
-            "axes": {side: list(columns.values()) for side, columns in axis_columns(plan).items()},
-            "environment": {
-                **{key: environment[key] for key in ("python", "platform", "blas")},
-                "cpu": machine.cpu(),
-                "cores": machine.cores(),
-                "libraries": dict(sorted(libraries.items())),
-            },
-            "code": {
-                "ard-bench": environment["code"],
-                **{name: " ".join(sorted(codes)) for name, codes in code.items()},
-            },
-            "datasets": {
-                variant.label: {
-                    "kind": variant.description.get("kind", ""),
-                    "target": variant.description.get("target", ""),
-                    "notes": variant.description.get("notes", []),
-                    "split": variant.source.split.kind if variant.source.table else "",
-                    "content": Path(variant.source.table).stem,
-                }
-                for variant in plan.variants
-            },
-            "notes": [*plan.notes, *self._crowding(plan)],
-        }
-
-
-Progress = Callable[[int, int], AbstractContextManager[Callable[[Cell], None]]]
-"""Given how many cells there are and how many are cached, yields a call for each that ends."""
-
-
-@contextmanager
-def no_progress(total: int, done: int) -> Iterator[Callable[[Cell], None]]:
-    yield lambda cell: None
-
-
-def _import_analysis() -> None:
-    """Worth doing early while a worker, on another core, is importing its own libraries."""
-    for name in ("bench.results", "scipy.special"):
-        import_module(name)
+    def _info(self, plan: Plan, started: datetime) -> RunInfo:
+        options, axes, notes = self._options, axis_columns(plan), list(plan.notes)
+        jobs, cores = options.jobs, machine.cores()
+        if jobs > 1 and not options.scheduler and jobs * max(plan.threads) > cores:
+            notes.append(f"{jobs} jobs shared {counted(cores, 'core')}, which slowed the untimed cells.")
+        return RunInfo(
+            name=self._suite.name,
+            base=str(self._suite.base),
+            command=options.command,
+            started=_spell_time(started),
+            cells=len(plan),
+            jobs=jobs,
+            scheduler=options.scheduler,
+            threads=list(plan.threads),
+            metrics={metric.plugin.name: metric.description.info for metric in plan.metrics},
+            axes=Axes(dataset=[*axes.dataset.values()], regressor=[*axes.regressor.values()]),
+            environment=describing.home_info(plan, self._survey.catalog.home),
+            code=describing.code_digests(plan),
+            datasets={each.label: describing.dataset_info(each) for each in plan.datasets},
+            regressors={each.label: describing.regressor_info(each) for each in plan.entrants},
+            notes=notes,
+            suite=self._suite.settings,
+            identity=self._identity,
+        )
 
 
 def _spell_time(moment: datetime) -> str:

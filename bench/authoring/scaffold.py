@@ -4,10 +4,10 @@ import re
 from importlib.util import find_spec
 from pathlib import Path
 
-from jinja2 import Environment, FileSystemLoader
+import jinja2
 
 from bench.contracts import InputError
-from bench.registry import Registry
+from bench.suite.registry import Registry
 
 
 def write_plugin(name: str, dataset: bool = False, metric: bool = False) -> list[Path]:
@@ -31,8 +31,8 @@ def write_plugin(name: str, dataset: bool = False, metric: bool = False) -> list
         **({"dataset.py": f"src/{package}/dataset.py"} if dataset else {}),
         **({"metric.py": f"src/{package}/metric.py"} if metric else {}),
     }
-    templates = Environment(
-        loader=FileSystemLoader(Path(__file__).with_name("template")),
+    templates = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).with_name("template")),
         keep_trailing_newline=True,
         trim_blocks=True,
     )

@@ -1,6 +1,5 @@
 """The command line: it parses, calls the Python API and prints."""
 
-import gc
 import os
 import signal
 import sys
@@ -13,14 +12,10 @@ from bench.contracts import InputError
 
 
 def main() -> NoReturn:
-    # Most of a short command is imports, which make many objects and little garbage.
-    gc.set_threshold(200_000, 20, 20)
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # as a batch system stops a job
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="replace")  # type: ignore[union-attr]
-    status = execute(sys.argv[1:])
-    gc.freeze()  # spares the interpreter a last collection of all that was imported
-    sys.exit(status)
+    sys.exit(execute(sys.argv[1:]))
 
 
 def execute(words: Sequence[str]) -> int:
@@ -28,6 +23,7 @@ def execute(words: Sequence[str]) -> int:
     arguments = parser().parse_args(words)
     arguments.words = words
     try:
+        # Only this command's module, so that `--help` and `list` load no pandas.
         command = import_module(f"bench.cli.{arguments.command.replace('-', '_')}")
         status: int = command.main(arguments)
         sys.stdout.flush()

@@ -1,26 +1,12 @@
 """The commands and their options. This is all that `--help` loads."""
 
-from argparse import ArgumentParser
+from argparse import ArgumentParser, Namespace
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
 
-TABLE_SETTINGS = {
-    "target": ("COLUMN", "the column to predict: its name, or its position (0 first, -1 last)"),
-    "drop": ("COLUMN", "leave this column out; may be repeated"),
-    "sheet": ("SHEET", "the workbook's sheet"),
-    "group": ("COLUMN", "keep rows with the same value here on one side of each split"),
-    "time": ("COLUMN", "order the rows by this, and always test on later rows"),
-    "missing": ("VALUE", "this value means missing; may be repeated"),
-    "categorical": ("COLUMN", "treat this column as categories; may be repeated"),
-    "encoding": ("NAME", "the text encoding, such as cp1252"),
-    "separator": ("CHAR", "what separates the columns"),
-    "decimal": ("CHAR", "the decimal mark"),
-    "header": ("LINE", "the line that has the column names, from 1, or 'none'"),
-}
-FILE_SETTINGS = ("sheet", "encoding", "separator", "decimal", "header")
-"""Those in which rows to predict may differ from the training table."""
-_REPEATED = ("drop", "missing", "categorical")
+from bench.suite.readers import Option, readers
+
+_TABLE_PREFIX = "table."
 
 
 def parser() -> ArgumentParser:
@@ -34,15 +20,18 @@ def parser() -> ArgumentParser:
     def command(name: str, summary: str) -> ArgumentParser:
         return commands.add_parser(name, help=summary, description=summary)
 
-    _run(command("run", "run a suite, or compare regressors on your own table"))
+    options = {option.name: option for r in readers().values() for option in r.options}.values()
+    run = command("run", "run a suite, or compare regressors on your own table")
+    _run_options(run)
+    _table_options(run, options)
 
-    predict = command("predict", "refit a run's winner on all rows, and predict new ones")
+    predict = command("predict", "refit a run's recommended model, and predict new rows")
     predict.add_argument("run_dir", type=Path, metavar="RUN_DIR")
     predict.add_argument("table", type=Path, metavar="TABLE", help="the rows to predict")
-    predict.add_argument("--regressor", metavar="LABEL", help="use this one instead of the winner")
+    predict.add_argument("--regressor", metavar="LABEL", help="use this one instead")
     predict.add_argument("--dataset", metavar="LABEL", help="which table, if the run has several")
     predict.add_argument("--out", type=Path, metavar="FILE", help="default: standard output")
-    _table_settings(predict, FILE_SETTINGS)
+    _table_options(predict, (option for option in options if option.for_new_rows))
 
     listing = command("list", "show the plugins and suites, or one's parameters")
     listing.add_argument("name", nargs="?", metavar="NAME")
@@ -80,24 +69,37 @@ def parser() -> ArgumentParser:
     return top
 
 
-def _run(run: ArgumentParser) -> None:
+def _run_options(run: ArgumentParser) -> None:
     add = run.add_argument
     add("suite", metavar="SUITE|TABLE", help="a suite's path, a shipped suite's name, or a table")
     add("--out", type=Path, metavar="DIR", help="default: results/<suite>/<UTC time>/")
     add("--store", type=Path, metavar="FILE", help="finished cells; default: results/store.sqlite")
     add("--jobs", type=int, default=1, metavar="N", help="cells at once; timed cells run alone")
     add("--fresh", action="store_true", help="measure again what the store already has")
+    add("--full", action="store_true", help="print every table, not only the overview")
     add("--no-report", action="store_true", help="write no report.html and no figures")
     only = "only the regressor or dataset with this label; may be repeated"
     add("--only", action="append", default=[], metavar="LABEL", help=only)
     add("--dry-run", action="store_true", help="check the suite and show its cells; fit nothing")
     add("--scheduler", metavar="ADDRESS", help="run the cells on this Dask cluster")
-    _table_settings(run, TABLE_SETTINGS)
 
 
-def _table_settings(command: ArgumentParser, names: Iterable[str]) -> None:
-    table = command.add_argument_group("for a table")
-    for name in names:
-        value, summary = TABLE_SETTINGS[name]
-        how: dict[str, Any] = {"action": "extend", "nargs": 1} if name in _REPEATED else {}
-        table.add_argument(f"--{name}", metavar=value, help=summary, **how)
+def _table_options(command: ArgumentParser, options: Iterable[Option]) -> None:
+    """The installed readers' own. What is given of them is gathered by `table_settings`."""
+    group = command.add_argument_group("for a table")
+    for option in options:
+        group.add_argument(
+            f"--{option.name.replace('_', '-')}",
+            dest=_TABLE_PREFIX + option.name,
+            action="append" if option.repeated else "store",
+            metavar=option.value,
+            help=f"{option.help}; may be repeated" if option.repeated else option.help,
+        )
+
+
+def table_settings(arguments: Namespace) -> dict[str, object]:
+    return {
+        name.removeprefix(_TABLE_PREFIX): value
+        for name, value in vars(arguments).items()
+        if name.startswith(_TABLE_PREFIX) and value is not None
+    }

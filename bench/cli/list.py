@@ -4,14 +4,14 @@ import textwrap
 from argparse import Namespace
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import closing
-from pathlib import Path
 
 from bench.contracts import InputError
-from bench.jobs import Kind, Plugin, Record
+from bench.protocol.descriptions import MetricDescription, PluginDescription
+from bench.protocol.outcomes import Failure
+from bench.protocol.recipes import Kind, Plugin
 from bench.support.messages import unknown
-from bench.registry import KINDS, Registry
-from bench.shipped import shipped_suites
+from bench.suite.registry import KINDS, Registry
+from bench.suite.shipped import shipped_suites
 
 
 def main(arguments: Namespace) -> int:
@@ -47,35 +47,32 @@ def _overview(registry: Registry) -> Iterator[str]:
 
 
 def _show(plugin: Plugin) -> int:
-    from bench.execute.process import Worker
-    from bench.jobs import PATIENT
+    from bench.authoring.inspecting import inspecting  # NumPy is slow to import for a mere list
 
-    with closing(Worker(1, Path.cwd())) as worker:
-        description = worker.call("bench.measure.describing:plugin", (plugin,), PATIENT)
-    if description.get("bad_input"):
-        raise InputError(description["reason"])
+    with inspecting(plugin) as inspection:
+        description = inspection.description
     print(f"{plugin.name}: a {plugin.kind}, {plugin.file or plugin.module}:{plugin.attribute}\n")
-    if "status" in description:
-        print(f"{description.get('log', '')}{description['status']}: {description['reason']}")
-        return int(description["status"] != "skipped")
-    print("\n".join(_description_lines(plugin, description)))
+    if isinstance(description, Failure):
+        print(f"{description.log}{description.status}: {description.reason}")
+        return int(description.status != "skipped")
+    # A numpydoc docstring goes on for pages after its parameters.
+    print(description.doc.partition("\nAttributes\n---")[0].strip(), end="\n\n")
+    if isinstance(description, MetricDescription):
+        print(f"Needs {', '.join(description.info['needs'])}. Best: {description.info['best']}.")
+    else:
+        print("\n".join(_parameter_lines(plugin, description)))
     return 0
 
 
-def _description_lines(plugin: Plugin, description: Record) -> Iterator[str]:
-    # A numpydoc docstring goes on for pages after its parameters.
-    yield description["doc"].partition("\nAttributes\n---")[0].strip() + "\n"
-    if plugin.kind == "metric":
-        yield f"Needs {', '.join(description['needs'])}. Best: {description['best']}."
-        return
+def _parameter_lines(plugin: Plugin, description: PluginDescription) -> Iterator[str]:
     yield "Parameters"
-    for name, parameter in description["parameters"].items():
+    for name, parameter in description.parameters.items():
         if name != "rng":
-            kind, default = parameter["type"], parameter["default"]
+            kind, default = parameter.type, parameter.default
             yield _wrap(name + (kind and f": {kind}") + (default and f" = {default}"))
     if plugin.kind == "dataset":
         yield "  Every dataset takes n and n_test: its training rows and its test rows."
-    elif not description["parameters"]:
+    elif not description.parameters:
         yield "  none"
 
 

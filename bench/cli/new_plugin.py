@@ -2,7 +2,7 @@
 
 from argparse import Namespace
 
-from bench.kit.scaffold import write_plugin
+from bench.authoring.scaffold import write_plugin
 
 
 def main(arguments: Namespace) -> int:

@@ -1,21 +1,24 @@
-"""`run`: a suite or a table, from progress bar to summary."""
+"""`run`: a suite or a table, from progress to summary."""
 
 import shlex
 import sys
-import tempfile
 from argparse import Namespace
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from dataclasses import replace
+from collections.abc import Iterator
 from pathlib import Path
 
-from bench.api import DEFAULT_STORE, supervise
-from bench.cli.arguments import TABLE_SETTINGS
-from bench.execute.schedule import Schedule
-from bench.machine import hardware
+from bench.api.subjects import order_for
+from bench.api.supervisor import DEFAULT_STORE, Options, Supervisor
+from bench.cli.arguments import table_settings
+from bench.cli.progress import progress_bar, progress_log
+from bench.execute import environments
+from bench.plan.blocks import spell
+from bench.plan.cells import Plan
+from bench.plan.datasets import Dataset
+from bench.protocol.descriptions import TableDescription
+from bench.protocol.outcomes import Failure
+from bench.protocol.recipes import HOME
+from bench.report.terminal import print_summary
 from bench.support.messages import counted
-from bench.plan import Cell, Plan
-from bench.running import Options, no_progress
 
 
 def main(arguments: Namespace) -> int:
@@ -28,15 +31,15 @@ def main(arguments: Namespace) -> int:
         only=arguments.only,
         scheduler=arguments.scheduler,
         command=_repeating_command(arguments),
+        dry_run=arguments.dry_run,
     )
-    table = {name: getattr(arguments, name) for name in TABLE_SETTINGS}
-    if arguments.dry_run:
-        return _dry_run(arguments.suite, options, table)
-    with supervise(arguments.suite, options, (), table) as supervisor:
-        run = supervisor.run(_progress_bar if sys.stderr.isatty() else no_progress)
-    from bench.report.terminal import print_summary
-
-    print_summary(run)
+    order = order_for(arguments.suite, None, table_settings(arguments), options.store)
+    with Supervisor(order, options) as supervisor:
+        if options.dry_run:
+            print("\n".join(_plan_lines(*supervisor.dry_run())))
+            return 0
+        run = supervisor.run(progress_bar if sys.stderr.isatty() else progress_log)
+    print_summary(run, arguments.full)
     return int(run.failed)
 
 
@@ -51,53 +54,31 @@ def _repeating_command(arguments: Namespace) -> str:
     return shlex.join(["python", "-m", "bench", *kept])
 
 
-def _dry_run(subject: str, options: Options, table: dict[str, object]) -> int:
-    with tempfile.TemporaryDirectory() as scratch:
-        if not options.store.exists():  # a dry run leaves nothing behind
-            options = replace(options, store=Path(scratch, "store"))
-        with supervise(subject, options, (), table) as supervisor:
-            plan = supervisor.plan()
-            recalled = Schedule(plan, supervisor.store).recall({hardware()}, since=0)
-    print("\n".join(_plan_lines(plan, 0 if options.fresh else recalled)))
-    return 0
-
-
 def _plan_lines(plan: Plan, cached: int) -> Iterator[str]:
     yield "Datasets"
-    for variant in plan.variants:
-        about = variant.description
-        size = about.get("reason") or f"{about['n']:,} × {about['m']:,}"
-        name = " ".join(filter(None, [variant.label, variant.point]))
-        yield f"  {name}: {size}, {counted(variant.repeats, 'repeat')}{', timed' * variant.timed}"
-        yield from (f"    {note}" for note in about.get("notes", ()))
+    for dataset in plan.datasets:
+        yield from _dataset_lines(dataset)
     yield "Regressors"
-    for runner in plan.runners:
-        failure = runner.failure
-        yield f"  {runner.label}" + (
-            f": {failure['status']}: {failure['reason']}" if failure else ""
-        )
+    for entrant in plan.entrants:
+        environment = entrant.recipe.environment
+        if not environments.is_installed(environment):
+            yield f"  {entrant.label}: would install {environments.spell(environment)}"
+        elif failure := entrant.failure:
+            yield f"  {entrant.label}: {failure.status}: {failure.reason}"
+        elif environment != HOME:
+            yield f"  {entrant.label}: has its environment, {environments.spell(environment)}"
+        else:
+            yield f"  {entrant.label}"
     yield "Metrics"
-    yield "  " + (", ".join(metric.name for metric in plan.metrics) or "none")
+    yield "  " + (", ".join(metric.plugin.name for metric in plan.metrics) or "none")
     yield from plan.notes
     yield f"{counted(len(plan), 'cell')}, of which {cached:,} are in the store. Nothing was fitted."
 
 
-@contextmanager
-def _progress_bar(total: int, done: int) -> Iterator[Callable[[Cell], None]]:
-    from rich import progress
-    from rich.console import Console
-    from rich.table import Column
-
-    latest = Column(width=34, no_wrap=True, overflow="ellipsis")
-    columns = (
-        progress.BarColumn(bar_width=20),
-        progress.MofNCompleteColumn(),
-        progress.TimeElapsedColumn(),
-        progress.TextColumn("{task.description}", markup=False, table_column=latest),
-    )
-    console = Console(stderr=True)
-    with progress.Progress(*columns, console=console, transient=True, refresh_per_second=4) as bar:
-        task = bar.add_task("", total=total, completed=done)
-        yield lambda cell: bar.update(
-            task, advance=1, description=f"{cell.runner.label} on {cell.variant.label}"
-        )
+def _dataset_lines(dataset: Dataset) -> Iterator[str]:
+    found = dataset.description
+    name = f"{dataset.label} {spell(dataset.point.values)}".rstrip()
+    size = found.reason if isinstance(found, Failure) else f"{dataset.n:,} × {dataset.m:,}"
+    yield f"  {name}: {size}, {counted(dataset.repeats, 'repeat')}{', timed' if dataset.timed else ''}"
+    if isinstance(found, TableDescription):
+        yield from (f"    {note}" for note in found.notes)

@@ -1,87 +1,136 @@
-"""What workers say of plugins and tables, remembered for as long as their files are unchanged."""
+"""Asking workers about plugins and data, and remembering what they say while it holds."""
 
 import os
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
+from typing import Any, TypeVar, get_args
 
-from bench import machine
-from bench.support.digests import digest, digest_bytes, stamp
-from bench.execute.process import Worker, search_path
-from bench.jobs import Limits, Params, Plugin, Record, Source
-from bench.store import Store
+from pydantic import TypeAdapter, ValidationError
+from pydantic_core import to_json
+
+from bench.execute import environments
+from bench.execute.lane import Lane
+from bench.execute.process import search_path
+from bench.execute.store import Store
+from bench.protocol.descriptions import Description, HomeDescription, PluginDescription
+from bench.protocol.outcomes import Failure
+from bench.protocol.recipes import HOME, Environment, Limits, Plugin
+from bench.protocol.requests import DescribeData, DescribeHome, DescribeMetric, DescribePlugin, Request, TrySplits
+from bench.support import machine
+from bench.support.digests import digest, digest_bytes
+from bench.support.files import stamp
+
+D = TypeVar("D", bound=Description)
+
+PATIENT = Limits(seconds=120, setup_seconds=120, memory_mb=4096)
+"""For a look at one plugin, outside any suite."""
+_SHARE_FOR_A_TABLE = 0.8
+"""Of the machine's memory. A table is read once, outside any cell and its limit."""
 
 
 class Catalog:
-    """A failed request gives a record with a `status`, and is never remembered."""
+    """A description is remembered in the store until one of its files changes. A failure is not."""
 
     def __init__(
         self,
-        worker: Worker,
-        limits: Limits,
-        store: Store,
-        fresh: bool,
-        on_wait: Callable[[], None],
+        lane: Lane,
+        limits: Limits = PATIENT,
+        threads: int = 1,
+        store: Store | None = None,
+        *,
+        fresh: bool = False,
+        may_install: bool = True,
     ) -> None:
-        """`fresh` trusts no stored answer. `on_wait` is called whenever the worker is asked."""
-        self._fresh = fresh
-        self._worker, self._limits, self._store, self._on_wait = worker, limits, store, on_wait
+        """`fresh` trusts no remembered description."""
+        self.lane, self._limits, self._threads = lane, limits, threads
+        self._store, self._fresh, self._may_install = store, fresh, may_install
         self._stamp = cache(stamp)
-        self._answers: dict[str, Record] = {}
-        self.plugins: dict[Plugin, Record] = {}
-        """The descriptions given so far."""
+        self._answers: dict[str, Any] = {}
+        self._plugin_files: dict[Plugin, list[str]] = {}
         blas = sorted(item for item in os.environ.items() if item[0].startswith("OPENBLAS"))
-        setting = (
-            sys.executable,
-            search_path(worker.folder),
-            worker.threads,
-            machine.hardware(),
-            blas,
-        )
-        self._context = digest(setting)
-        self.environment = self._ask("environment")
-        if "status" in self.environment:
-            details = (self.environment["reason"], self.environment.get("log", ""))
-            raise OSError("a worker could not start: {}\n{}".format(*details).strip())
-        self._context = digest(setting, self.environment["stamps"])
+        modules = search_path(environments.install(HOME), lane.folder)
+        self._setting = digest(sys.executable, modules, threads, machine.hardware(), blas)
 
-    def plugin(self, plugin: Plugin) -> tuple[Plugin, Record]:
-        """The plugin with its code's digest, and its description."""
-        description = self._ask("plugin", plugin)
-        if "status" in description:
-            return plugin, description
-        plugin = replace(plugin, code=description["code"])
-        self.plugins[plugin] = description
-        return plugin, description
+    @cached_property
+    def home(self) -> HomeDescription:
+        if isinstance(found := self._answer(DescribeHome(), HOME, self._setting), Failure):
+            raise OSError(f"a worker could not start: {found.reason}\n{found.log}".strip())
+        return found
 
-    def values(self, plugin: Plugin, params: Params, trials: list[Params]) -> Record:
-        return self._ask("values", plugin, params, trials)
+    def describe(
+        self, request: Request[D], environment: Environment = HOME, files: Sequence[Path] = ()
+    ) -> D | Failure:
+        """`files` are further ones on which the answer depends."""
+        found = self._answer(request, environment, digest(self._context, [*map(stamp, files)]))
+        if isinstance(request, DescribePlugin | DescribeMetric) and isinstance(found, Description):
+            self._plugin_files[request.plugin] = list(found.stamps or ())
+        return found
 
-    def dataset(self, source: Source, files: Sequence[Path]) -> Record:
-        """`files` are those that its parameters name."""
-        state = [stamp(str(file)) for file in files]
-        return self._ask("dataset", source, str(self._store.tables), state=state, is_data=True)
+    def unpackaged_sources(self) -> list[str]:
+        """The described plugins' source files that no other machine can have installed."""
+        return [
+            path
+            for plugin, paths in self._plugin_files.items()
+            for path in paths
+            if not plugin.provider
+            and path.endswith(".py")
+            and Path(path).is_file()
+            and Path(path).is_relative_to(Path(plugin.file).parent if plugin.file else self.lane.folder)
+        ]
 
-    def split(self, source: Source, repeats: int) -> Record:
-        return self._ask("split", source, repeats, is_data=True)
+    @cached_property
+    def _context(self) -> str:
+        return digest(self._setting, self.home.stamps)
 
-    def _ask(
-        self, request: str, *arguments: object, state: object = None, is_data: bool = False
-    ) -> Record:
-        objects = b"".join(a.pickled for a in arguments if isinstance(a, Plugin))
-        key = digest(self._context, request, repr(arguments), state, digest_bytes(objects))
-        if key in self._answers:
-            return self._answers[key]
-        store = None if objects else self._store
-        answer = store.description(key) if store and not self._fresh else None
-        if not (answer and all(self._stamp(p) == was for p, was in answer["stamps"].items())):
-            memory_mb = 0.8 * machine.memory_mb() if is_data else self._limits.memory_mb
-            limits = replace(self._limits, memory_mb=max(memory_mb, self._limits.memory_mb))
-            self._on_wait()
-            answer = self._worker.call(f"bench.measure.describing:{request}", arguments, limits)
-            if store and "stamps" in answer:
-                store.save_description(key, answer)
-        self._answers[key] = answer
+    def _answer(self, request: Request[D], environment: Environment, context: str) -> D | Failure:
+        # No file accounts for an estimator object, so nothing that is said of one is stored.
+        plugin = getattr(request, "plugin", None)
+        pickled = plugin.pickled if isinstance(plugin, Plugin) else b""
+        key = digest(context, repr(request), repr(environment), digest_bytes(pickled))
+        if key not in self._answers:
+            found: D | Failure | None = None if pickled else self._recall(key, request)
+            if found is None:
+                found = self._ask(request, environment)
+                is_lasting = not isinstance(found, Failure) and found.stamps is not None
+                if self._store and is_lasting and not pickled:
+                    self._store.save_description(key, to_json(found))
+            self._answers[key] = found
+        answer: D | Failure = self._answers[key]
         return answer
+
+    def _recall(self, key: str, request: Request[D]) -> D | None:
+        if self._fresh or not self._store or not (text := self._store.description(key)):
+            return None
+        try:
+            found: D = _adapter_of_reply(type(request)).validate_json(text)
+        except ValidationError:  # another release of ard-bench wrote it
+            return None
+        unchanged = (self._stamp(path) == was for path, was in (found.stamps or {}).items())
+        return found if all(unchanged) else None
+
+    def _ask(self, request: Request[D], environment: Environment) -> D | Failure:
+        if not (self._may_install or environments.is_installed(environment)):
+            return Failure("skipped", f"would install {environments.spell(environment)}")
+        if isinstance(worker := self.lane.worker(environment, self._threads), Failure):
+            return worker
+        limits = self._limits
+        if isinstance(request, DescribeData | TrySplits):
+            memory_mb = max(_SHARE_FOR_A_TABLE * machine.memory_mb(), limits.memory_mb)
+            limits = replace(limits, memory_mb=memory_mb)
+        found = worker.ask(request, limits)
+        if isinstance(found, PluginDescription) and environment != HOME:
+            # The resolved versions stand for the environment's files, so that a run whose cells
+            # are all stored needs no environment.
+            cache = environments.cache_folder()
+            stamps = {p: s for p, s in (found.stamps or {}).items() if cache not in Path(p).parents}
+            return replace(found, stamps=stamps, resolved=worker.installation.versions)
+        return found
+
+
+@cache
+def _adapter_of_reply(request: Any) -> TypeAdapter[Any]:
+    [base] = request.__orig_bases__
+    return TypeAdapter(get_args(base)[0])

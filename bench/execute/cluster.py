@@ -2,126 +2,136 @@
 
 import os
 import sys
+import threading
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from concurrent.futures import CancelledError
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
-from bench import machine
+import dask.config
+from distributed import Client, KilledWorker
+
 from bench.contracts import InputError
-from bench.execute.dispatch import LaneLost
-from bench.jobs import Job, Plugin, Record
-
-try:
-    from distributed import Client, KilledWorker
-
-    from bench.execute import remote
-except ModuleNotFoundError:
-    raise InputError("--scheduler needs Dask; try `pip install distributed`") from None
+from bench.execute import remote
+from bench.execute.pools import LaneLost
+from bench.protocol.outcomes import CellResult
+from bench.protocol.recipes import Job
+from bench.support import machine
 
 _CONNECT_SECONDS = 10
 _REFRESH_SECONDS = 1
+_LEAVING_SECONDS = 3
 
 
 class ClusterLane:
-    def __init__(self, client: Any, address: str, base: Path, code: Sequence[str]) -> None:
-        self.name, self.lost = os.urandom(8).hex(), False
-        self._client, self._address = client, address
-        self._base: str | None = str(base)
-        self._code = code
-        self._sent: set[str] = set()
+    """Stands for a `Lane` inside one Dask worker, and keeps its lease there, busy or idle."""
 
-    def run(self, job: Job) -> Record:
+    def __init__(self, client: Any, address: str, base: Path, sources: Sequence[str]) -> None:
+        self._client, self._address, self._base, self._sources = client, address, base, sources
+        self._name, self._sent = os.urandom(8).hex(), set[str]()
+        self._is_open = False
+        self.ended = threading.Event()
+        # A thread for each lane, since a call to a dead worker waits half a minute to fail.
+        self.lease = threading.Thread(target=self._keep_lease, daemon=True)
+        self.lease.start()
+
+    def run(self, job: Job) -> CellResult:
         try:
-            record = self._submit(job)
-        except (KilledWorker, CancelledError, OSError) as error:
-            self.lost = True
-            raise LaneLost(f"the Dask worker {self._address} was lost ({error})") from None
-        if record is None:
-            self.lost = True
+            result = self._submit(job)
+        except (KilledWorker, CancelledError, OSError):
+            result = None
+        if result is None:
+            self.abandon()
             raise LaneLost(f"the Dask worker {self._address} was lost")
-        return record
+        return result
 
     def abandon(self) -> None:
-        self.lost = True
+        self.ended.set()
 
-    def _submit(self, job: Job) -> Record | None:
+    def _submit(self, job: Job) -> CellResult | None:
         # Each file travels to each worker once, so that none needs a shared disk.
-        unsent = {*self._code, job.source.table} - self._sent - {""}
-        files: Any = {path: Path(path).read_bytes() for path in unsent}
-        if files:
-            [files] = self._client.scatter([files], workers=[self._address], hash=False)
-        future = self._client.submit(
-            remote.run_cell, self.name, self._base, job, files, workers=[self._address], pure=False
-        )
-        self._base, self._sent = None, self._sent | unsent
-        # A task that is tied to a dead worker waits for ever; the pool notices, and sets `lost`.
-        while not self.lost:
+        unsent = {*self._sources, job.data.table} - self._sent - {""}
+        files = {path: Path(path).read_bytes() for path in unsent}
+        visit = remote.Visit(self._name, str(self._base), not self._is_open, job, files)
+        future = self._client.submit(visit.run, workers=[self._address], pure=False)
+        self._is_open, self._sent = True, self._sent | unsent
+        # A task that is tied to a dead worker waits for ever; the pool notices, and ends the lane.
+        while not self.ended.is_set():
             with suppress(TimeoutError):
-                record: Record | None = future.result(timeout=0.5)
-                return record
-            self._client.run(remote.renew, self.name, workers=[self._address], on_error="ignore")
+                result: CellResult | None = future.result(timeout=0.5)
+                return result
         future.cancel()
         return None
 
+    def _keep_lease(self) -> None:
+        while not self.ended.wait(remote.LEASE_SECONDS / 5):
+            self._call_there(remote.renew)
+        self._call_there(remote.leave)
+
+    def _call_there(self, function: Any) -> None:
+        with suppress(Exception):  # the worker or the scheduler has gone, as the pool will see
+            self._client.run(function, self._name, workers=[self._address], on_error="ignore")
+
 
 class ClusterPool:
-    def __init__(self, address: str, plugins: Mapping[Plugin, Record], base: Path) -> None:
-        try:
-            self._client: Any = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)  # type: ignore[no-untyped-call]
-        except (OSError, ValueError) as error:
-            raise InputError(f"--scheduler: cannot reach {address}: {error}") from None
-        self._address, self._base = address, base
-        self._code = _unpackaged_code(plugins, base)
+    def __init__(self, address: str, base: Path, sources: Sequence[str]) -> None:
+        """`sources` are the files of plugins that no worker has installed."""
+        self._client = _connect(address)
+        self._address, self._base, self._sources = address, base, sources
         self._lanes: dict[str, ClusterLane] = {}
-        self._refreshed = 0.0
+        self._refreshed, self._is_waiting = 0.0, False
+        self._open = ExitStack()
+        self._open.callback(self._client.close)
+        # Tables go as part of a task: `scatter` fails, or stalls, if its worker leaves meanwhile.
+        quiet = {"distributed.admin.large-graph-warning-threshold": "1TB"}
+        self._open.enter_context(dask.config.set(quiet))
 
     def hardware(self) -> set[str]:
-        if not self._workers():
-            print(f"Waiting for a worker to join {self._address}", file=sys.stderr)
-            self._client.wait_for_workers(1)
-        try:
-            return set(self._client.run(machine.hardware).values())
-        except ModuleNotFoundError:
-            raise InputError("--scheduler: install ard-bench where the workers run") from None
+        while True:
+            answers = self._client.run(machine.hardware, on_error="return") if self.lanes() else {}
+            if any(isinstance(answer, ImportError) for answer in answers.values()):
+                raise InputError("--scheduler: install this ard-bench where the workers run")
+            if found := {answer for answer in answers.values() if isinstance(answer, str)}:
+                return found
+            time.sleep(_REFRESH_SECONDS)
 
     def lanes(self) -> Sequence[ClusterLane]:
         if time.monotonic() - self._refreshed >= _REFRESH_SECONDS:
             self._refresh()
-        return [lane for lane in self._lanes.values() if not lane.lost]
+        return [lane for lane in self._lanes.values() if not lane.ended.is_set()]
 
     def close(self) -> None:
-        if self._client.status == "running":
-            with suppress(OSError):
-                names = [lane.name for lane in self._lanes.values()]
-                self._client.run(remote.leave, *names, on_error="ignore")
-        self._client.close()
+        for lane in self._lanes.values():
+            lane.abandon()
+        deadline = time.monotonic() + _LEAVING_SECONDS
+        for lane in self._lanes.values():
+            lane.lease.join(max(0, deadline - time.monotonic()))
+        self._open.close()
 
     def _refresh(self) -> None:
-        present = self._workers()
+        if self._client.status != "running":
+            raise OSError(f"the scheduler at {self._address} has gone")
+        present = set(self._client.nthreads())
+        if not present and not self._is_waiting:
+            print(f"Waiting for a worker to join {self._address}", file=sys.stderr)
+        self._is_waiting = not present
         for address in self._lanes.keys() - present:
             self._lanes.pop(address).abandon()
         for address in present:
-            if address not in self._lanes or self._lanes[address].lost:
-                self._lanes[address] = ClusterLane(self._client, address, self._base, self._code)
+            if address not in self._lanes or self._lanes[address].ended.is_set():
+                self._lanes[address] = ClusterLane(self._client, address, self._base, self._sources)
         self._refreshed = time.monotonic()
 
-    def _workers(self) -> set[str]:
-        if self._client.status != "running":
-            raise OSError(f"the scheduler at {self._address} has gone")
-        return set(self._client.nthreads())
 
-
-def _unpackaged_code(plugins: Mapping[Plugin, Record], base: Path) -> list[str]:
-    """The source files beside the suite or a plugin's file, which no worker has installed."""
-    return [
-        path
-        for plugin, description in plugins.items()
-        for path in description["stamps"]
-        if path.endswith(".py")
-        and Path(path).is_file()
-        and not plugin.provider
-        and Path(path).is_relative_to(Path(plugin.file).parent if plugin.file else base)
-    ]
+def _connect(address: str) -> Any:
+    if address.startswith("tls://") and not dask.config.get("distributed.comm.tls.ca-file"):
+        raise InputError(
+            f"--scheduler: {address} needs Dask's TLS settings: distributed.comm.tls.ca-file, "
+            "distributed.comm.tls.client.cert and distributed.comm.tls.client.key"
+        )
+    try:
+        return Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)  # type: ignore[no-untyped-call]
+    except (OSError, ValueError, RuntimeError) as error:
+        raise InputError(f"--scheduler: cannot reach {address}: {error}") from None

@@ -2,36 +2,14 @@
 
 import threading
 from collections import Counter, deque
-from collections.abc import Callable, Iterator, Sequence
-from typing import Protocol
+from collections.abc import Callable, Iterator
 
-from bench.jobs import Job, Record
-from bench.plan import Cell
+from bench.execute.pools import AnyLane, LaneLost, Pool
+from bench.plan.cells import Cell
+from bench.protocol.outcomes import CellResult
+from bench.protocol.recipes import Job
 
 _ATTEMPTS = 3
-
-
-class LaneLost(Exception):
-    """The machine behind a lane went away, through no known fault of the cell."""
-
-
-class Lane(Protocol):
-    """A place where one cell runs at a time."""
-
-    def run(self, job: Job) -> Record: ...
-
-    def abandon(self) -> None:
-        """Make a waiting `run` end soon. Called from another thread."""
-
-
-class Pool(Protocol):
-    def hardware(self) -> set[str]:
-        """The kinds of machine that cells may run on."""
-
-    def lanes(self) -> Sequence[Lane]:
-        """The lanes that exist now."""
-
-    def close(self) -> None: ...
 
 
 class Dispatch:
@@ -41,7 +19,7 @@ class Dispatch:
         self,
         cells: Iterator[Cell],
         job_for: Callable[[Cell], Job],
-        finish: Callable[[Cell, Record], None],
+        finish: Callable[[Cell, CellResult], None],
     ) -> None:
         self._cells, self._job_for, self._finish = cells, job_for, finish
         self._lock = threading.Lock()
@@ -53,8 +31,8 @@ class Dispatch:
 
     def run(self, pool: Pool, alone: bool) -> None:
         """With `alone`, only one lane is used, so that no cell shares a machine with another."""
-        active: dict[Lane, threading.Thread] = {}
-        ended: deque[Lane] = deque()
+        active: dict[AnyLane, threading.Thread] = {}
+        ended: deque[AnyLane] = deque()
         try:
             while not self._failure:
                 self._lane_ended.clear()
@@ -90,18 +68,18 @@ class Dispatch:
                 return None
             return self._waiting.popleft() if self._waiting else next(self._cells, None)
 
-    def _drive(self, lane: Lane, ended: deque[Lane]) -> None:
+    def _drive(self, lane: AnyLane, ended: deque[AnyLane]) -> None:
         try:
             while cell := self._take():
                 try:
-                    record = lane.run(self._job_for(cell))
+                    result = lane.run(self._job_for(cell))
                 except LaneLost as loss:
                     self._retry(cell, loss)
                     return
                 with self._lock:
                     # Stopping kills the workers, which is no fault of their cells.
-                    if not (self._stopped and record["status"] == "crashed"):
-                        self._finish(cell, record)
+                    if not (self._stopped and result.status == "crashed"):
+                        self._finish(cell, result)
         except BaseException as failure:
             self._failure = failure
         finally:
@@ -115,4 +93,4 @@ class Dispatch:
                 self._waiting.append(cell)
             elif not self._stopped:
                 reason = f"{loss}, as on each of {_ATTEMPTS} tries"
-                self._finish(cell, {"status": "crashed", "reason": reason, "hardware": ""})
+                self._finish(cell, CellResult(status="crashed", reason=reason))

@@ -1,16 +1,19 @@
-"""What runs inside a Dask worker: it drives the same worker process that a local run does."""
+"""What runs inside a Dask worker: it drives the same kind of lane that a local run does."""
 
 import shutil
 import tempfile
 import threading
 import time
-from dataclasses import replace
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from distributed import get_worker
 
-from bench.execute.local import LocalLane
-from bench.jobs import Job, Plugin, Record
+from bench.execute.lane import Lane
+from bench.protocol.outcomes import CellResult
+from bench.protocol.recipes import Job, Plugin
+from bench.support.files import write_bytes
 
 LEASE_SECONDS = 10
 
@@ -22,21 +25,21 @@ class _Guest:
         self.renewed = time.monotonic()
         self._root = Path(tempfile.mkdtemp(dir=get_worker().local_directory))
         self.mirror(base).mkdir(parents=True, exist_ok=True)
-        self._lane, self._busy = LocalLane(self.mirror(base)), threading.Lock()
+        self._lane, self._busy = Lane(self.mirror(base)), threading.Lock()
 
     def mirror(self, path: str) -> Path:
         """Where this machine keeps its copy of one of the supervisor's files."""
         return self._root / path.lstrip("/")
 
-    def run(self, job: Job) -> Record:
+    def run(self, job: Job) -> CellResult:
         def here(plugin: Plugin) -> Plugin:
             return replace(plugin, file=plugin.file and str(self.mirror(plugin.file)))
 
-        table = job.source.table and str(self.mirror(job.source.table))
+        table = job.data.table and str(self.mirror(job.data.table))
         job = replace(
             job,
-            source=replace(job.source, plugin=here(job.source.plugin), table=table),
-            entrant=replace(job.entrant, plugin=here(job.entrant.plugin)),
+            data=replace(job.data, plugin=here(job.data.plugin), table=table),
+            model=replace(job.model, plugin=here(job.model.plugin)),
             metrics=tuple(map(here, job.metrics)),
         )
         with self._busy:
@@ -57,19 +60,27 @@ class _Guest:
 _guests: dict[str, _Guest] = {}
 
 
-def run_cell(name: str, base: str | None, job: Job, files: dict[str, bytes]) -> Record | None:
-    """`base` comes with a lane's first cell. None means that the lane has ended."""
-    if base is not None:
-        _guests[name] = _Guest(base)
-        threading.Thread(target=_guests[name].expire, args=(name,), daemon=True).start()
-    if (guest := _guests.get(name)) is None:
-        return None
-    renew(name)
-    for path, content in files.items():
-        guest.mirror(path).parent.mkdir(parents=True, exist_ok=True)
-        guest.mirror(path).write_bytes(content)
-    record = guest.run(job)
-    return record if name in _guests else None
+@dataclass(frozen=True)
+class Visit:
+    """One cell for a run's lane here, with the supervisor's files that it has not yet been sent."""
+
+    lane: str
+    base: str
+    is_first: bool
+    job: Job
+    files: Mapping[str, bytes]
+
+    def run(self) -> CellResult | None:
+        """None means that the lane has ended."""
+        if self.is_first:
+            _guests[self.lane] = _Guest(self.base)
+            threading.Thread(target=_guests[self.lane].expire, args=(self.lane,), daemon=True).start()
+        if (guest := _guests.get(self.lane)) is None:
+            return None
+        for path, content in self.files.items():
+            write_bytes(guest.mirror(path), content)
+        result = guest.run(self.job)
+        return result if self.lane in _guests else None
 
 
 def renew(name: str) -> None:
@@ -77,7 +88,6 @@ def renew(name: str) -> None:
         guest.renewed = time.monotonic()
 
 
-def leave(*names: str) -> None:
-    for name in names:
-        if guest := _guests.pop(name, None):
-            guest.close()
+def leave(name: str) -> None:
+    if guest := _guests.pop(name, None):
+        guest.close()

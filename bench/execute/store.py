@@ -1,15 +1,18 @@
 """Finished cells and plugin descriptions, in SQLite. Rows of cells are only ever added."""
 
-import json
 import sqlite3
 import time
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
+
+from pydantic import TypeAdapter, ValidationError
+from pydantic_core import to_json
 
 from bench.contracts import InputError
-from bench.jobs import Limits, Record
+from bench.protocol.outcomes import CellResult, Status
+from bench.protocol.recipes import Limits
 
 FORMAT = 1
 _APPLICATION = int.from_bytes(b"ardb")
@@ -30,12 +33,18 @@ def tables_folder(store: Path) -> Path:
     return store.absolute().with_name(f"{store.name}.tables")
 
 
+class StoredCell(NamedTuple):
+    row: int
+    status: Status
+
+
 class Store:
     """One connection. Threads may share it if they take turns."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
         self.tables = tables_folder(path)
+        self._results = TypeAdapter(CellResult)
         if path.is_dir():
             raise InputError(f"{path}: the store is a file, and this is a folder")
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -54,8 +63,8 @@ class Store:
 
     def find(
         self, key: str, hardware: Collection[str], limits: Limits, since: float
-    ) -> tuple[int, str] | None:
-        """The row and status of the latest result, if it would still be the result today."""
+    ) -> StoredCell | None:
+        """The latest result, if it would still be the result today."""
         for row, machine, status, seconds, memory_mb in self._query(
             "SELECT id, hardware, status, seconds, memory_mb FROM cells "
             "WHERE key = ? AND saved >= ? ORDER BY id DESC",
@@ -68,37 +77,32 @@ class Store:
                 "timeout": seconds >= limits.seconds,
                 "memory": memory_mb >= limits.memory_mb,
             }
-            return (row, status) if still_holds.get(status) else None
+            return StoredCell(row, status) if still_holds.get(status) else None
         return None
 
-    def save(self, key: str, record: Record) -> int:
-        """Keep a cell, with the time and memory that it took or, if it hit a limit, was given."""
+    def save(self, key: str, result: CellResult) -> int:
+        """Keep a cell, and return its row."""
+        summary = (result.hardware, time.time(), result.status, result.seconds, result.memory_mb)
         with self._explained():
             row = self._db.execute(
                 "INSERT INTO cells VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)",
-                (
-                    key,
-                    record["hardware"],
-                    time.time(),
-                    record["status"],
-                    record.get("seconds", 0),
-                    record.get("memory_mb", 0),
-                    json.dumps(record, separators=(",", ":")),
-                ),
+                (key, *summary, to_json(result).decode()),
             ).lastrowid
         assert row is not None
         return row
 
-    def record(self, row: int) -> Record:
-        record = self._load("SELECT record FROM cells WHERE id = ?", row)
-        assert record is not None
-        return record
+    def result(self, row: int) -> CellResult:
+        [(text,)] = self._query("SELECT record FROM cells WHERE id = ?", (row,))
+        with self._explained():
+            return self._results.validate_json(text)
 
-    def description(self, key: str) -> Record | None:
-        return self._load("SELECT record FROM descriptions WHERE key = ?", key)
+    def description(self, key: str) -> str | None:
+        """As JSON."""
+        found = self._query("SELECT record FROM descriptions WHERE key = ?", (key,))
+        return found[0][0] if found else None
 
-    def save_description(self, key: str, record: Record) -> None:
-        self._query("REPLACE INTO descriptions VALUES (?, ?)", (key, json.dumps(record)))
+    def save_description(self, key: str, json: bytes) -> None:
+        self._query("REPLACE INTO descriptions VALUES (?, ?)", (key, json.decode()))
 
     def _prepare(self) -> None:
         # One statement, so that it cannot see half of a store that another run is creating.
@@ -136,11 +140,6 @@ class Store:
         for statement in ("BEGIN IMMEDIATE", *_SCHEMA, "COMMIT"):
             self._query(statement)
 
-    def _load(self, statement: str, key: str | int) -> Record | None:
-        with self._explained():
-            row = self._db.execute(statement, (key,)).fetchone()
-            return json.loads(row[0]) if row else None
-
     def _query(self, statement: str, values: Sequence[object] = ()) -> list[Any]:
         with self._explained():
             return self._db.execute(statement, values).fetchall()
@@ -149,8 +148,13 @@ class Store:
     def _explained(self) -> Iterator[None]:
         try:
             yield
-        except (sqlite3.DatabaseError, json.JSONDecodeError) as error:
+        except (sqlite3.DatabaseError, ValidationError) as error:
             cause = getattr(error, "sqlite_errorname", "").removeprefix("SQLITE_")
+            if cause.startswith(("PROTOCOL", "IOERR_SHMMAP", "IOERR_SHMLOCK", "IOERR_LOCK")):
+                raise OSError(
+                    f"{self.path}: cannot lock the store ({error}), as happens on a network disk; "
+                    "name a file on a local disk with --store"
+                ) from None
             if cause.startswith(("FULL", "IOERR", "BUSY", "CANTOPEN", "READONLY")):
                 raise OSError(f"{self.path}: cannot use the store: {error}") from None
             raise self._refusal(f"this store is damaged, or is no store ({error})") from None

@@ -6,27 +6,34 @@ import json
 import math
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Generic, Self, TypeAlias, TypeVar
 
-from bench.catalog import Catalog
 from bench.contracts import InputError
-from bench.jobs import SIZES, Params, Plugin, Record
+from bench.protocol.descriptions import PluginDescription, ValuesChecked
+from bench.protocol.outcomes import Failure
+from bench.protocol.recipes import SIZES, Params, Plugin
+from bench.protocol.requests import CheckValues
+from bench.suite.registry import Registry
+from bench.suite.schema import Block, Suite
 from bench.support.messages import unknown
-from bench.suite import Block, Suite
 
-Choices = Mapping[str, Sequence[Any]]
+Choices: TypeAlias = Mapping[str, Sequence[Any]]
+B = TypeVar("B", bound=Block, covariant=True)
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
-class Entry:
-    """A block whose plugin has been found."""
+class Located(Generic[B]):
+    """A block with its place in the suite, for messages, and with its plugin."""
 
     suite: Suite
-    place: tuple[str, int]
-    block: Block
+    index: int
+    block: B
     plugin: Plugin
+    parent: str = ""
+    """For one of the several datasets that a block stands for, that block's label."""
 
     @property
     def label(self) -> str:
@@ -39,58 +46,79 @@ class Entry:
         return {name: getattr(self.block, name) for name in sections if hasattr(self.block, name)}
 
     def error(self, problem: object, *keys: str) -> InputError:
-        return self.suite.error((*self.place, *keys), problem)
+        return self.suite.error((f"{self.plugin.kind}s", self.index, *keys), problem)
 
-    def labelled_grid(self) -> Iterator[tuple[str, Params]]:
-        grid = self.block.grid
-        for values in itertools.product(*grid.values()):
-            chosen = dict(zip(grid, values, strict=True))
-            yield f"{self.label}[{spell(chosen, ',')}]" if chosen else self.label, chosen
-
-    def accept(self, answer: Record, *keys: str) -> Record:
+    def accept(self, answer: T, *keys: str) -> T:
         """A worker's answer, unless it blames the suite."""
-        if answer.get("bad_input"):
-            raise self.error(answer["reason"], *keys)
+        if isinstance(answer, Failure) and answer.bad_input:
+            raise self.error(answer.reason, *keys)
         return answer
 
-    def describe(self, catalog: Catalog) -> tuple[Plugin, Record]:
-        """Load the plugin in a worker, and check the block's parameters against it."""
-        plugin, description = catalog.plugin(self.plugin)
-        if "status" not in self.accept(description, "use"):
-            self._check_names(description["parameters"])
-            self._check_values(catalog, plugin)
-        return plugin, description
+    def chosen_grid(self, only: set[str]) -> list[tuple[str, Params]]:
+        """Of `labelled_grid`, what `--only` leaves."""
+        grid = labelled_grid(self.label, self.block)
+        return [pair for pair in grid if not only or only & {pair[0], self.label, self.parent}]
 
-    def _check_names(self, accepted: Record) -> None:
+    def described_as(self, description: PluginDescription) -> Self:
+        """With its plugin's code fixed, once the plugin has proved to take these parameters."""
         sections = {"params": self.block.params, **self.choices}
-        known = {*accepted, *(SIZES if self.plugin.kind == "dataset" else ())} - {"rng"}
+        known = {*description.parameters, *(SIZES if self.plugin.kind == "dataset" else ())}
+        known.discard("rng")
         for section, given in sections.items():
             for name in given:
                 if name not in known and "**" not in known:
                     raise self.error(unknown("parameter", name, known), section, name)
-        for name, parameter in accepted.items():
-            if parameter["required"] and not any(name in given for given in sections.values()):
+        for name, parameter in description.parameters.items():
+            if parameter.required and not any(name in given for given in sections.values()):
                 raise self.error(f"{self.plugin.name} requires this", "params", name)
+        return replace(self, plugin=replace(self.plugin, code=description.code))
 
-    def _check_values(self, catalog: Catalog, plugin: Plugin) -> None:
-        # Each value once, not each combination: a grid may have a million of those.
-        trials = [("params", dict(self.block.params))] + [
+    def values_to_check(self) -> CheckValues | None:
+        trials = [trial for _, trial in self._trials()]
+        first = {name: v[0] for given in self.choices.values() for name, v in given.items()}
+        params = {**first, **self.block.params}
+        return CheckValues(self.plugin, params, trials) if params else None
+
+    def refuse_bad_value(self, checked: ValuesChecked | Failure) -> None:
+        if isinstance(checked, Failure) or (bad := checked.first_bad) is None:
+            return
+        section = self._trials()[bad.trial][0]
+        if section == "params" and bad.name not in self.block.params:
+            section = next((s for s, given in self.choices.items() if bad.name in given), section)
+        raise self.error(bad.problem, section, *filter(None, [bad.name]))
+
+    def _trials(self) -> list[tuple[str, Params]]:
+        """Each value once, by its section. Not each combination: a grid may have a million."""
+        return [("params", self.block.params)] + [
             (section, {name: value})
             for section, given in self.choices.items()
             for name, values in given.items()
             for value in values
         ]
-        if any(trial for _, trial in trials):
-            first = {name: v[0] for given in self.choices.values() for name, v in given.items()}
-            params = {**first, **self.block.params}
-            found = catalog.values(plugin, params, [trial for _, trial in trials])
-            if "problem" in found:
-                section = trials[found["trial"]][0]
-                if section == "params" and found["name"] not in self.block.params:
-                    section = next(
-                        (s for s, g in self.choices.items() if found["name"] in g), section
-                    )
-                raise self.error(found["problem"], section, *filter(None, [found["name"]]))
+
+
+def locate_block(suite: Suite, registry: Registry, index: int, block: B) -> Located[B]:
+    try:
+        if block.use in suite.objects:
+            plugin = Plugin(block.kind, str(block.label), pickled=suite.objects[block.use])
+        else:
+            plugin = registry.find(block.kind, block.use, suite.base)
+    except InputError as error:
+        raise suite.error((f"{block.kind}s", index, "use"), error) from None
+    located = Located(suite, index, block, plugin)
+    seen: dict[str, str] = {}
+    for section, choices in located.choices.items():
+        for name in choices:
+            if seen.setdefault(name, section) != section:
+                raise located.error(f"this is in {seen[name]} too", section, name)
+    return located
+
+
+def labelled_grid(label: str, block: Block) -> Iterator[tuple[str, Params]]:
+    """Each combination of the grid's values, with its label."""
+    for values in itertools.product(*block.grid.values()):
+        chosen = dict(zip(block.grid, values, strict=True))
+        yield f"{label}[{spell(chosen, ',')}]" if chosen else label, chosen
 
 
 def combinations(choices: Choices) -> int:
@@ -111,7 +139,7 @@ def identity(plugin: Plugin, settings: object, base: Path) -> list[object]:
     for path in named_files(settings, base):
         with path.open("rb") as file:
             contents.append(hashlib.file_digest(file, "sha256").hexdigest())
-    return [plugin.code, plugin.module, plugin.attribute, settings, contents]
+    return [plugin.code and plugin.code.digest, plugin.module, plugin.attribute, settings, contents]
 
 
 def named_files(value: object, base: Path) -> list[Path]:

@@ -1,123 +1,107 @@
 """A plan, and the cells that it stands for."""
 
-import operator
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from functools import cached_property
 
-from bench.support.digests import digest_bytes
-from bench.jobs import Entrant, Job, Limits, Params, Plugin, Record, Source
-
-
-@dataclass(frozen=True)
-class Variant:
-    """A dataset at one point of its grid and its sweep."""
-
-    label: str
-    block: str
-    point: str
-    varied: Params
-    sweep: tuple[str, ...]
-    source: Source
-    description: Record
-    """Its kind, sizes and names, or, under `status`, why it cannot be had."""
-    repeats: int
-    timed: bool
-    identity: str
-    """A digest of all that decides its rows."""
-    test_rows: Sequence[tuple[int, ...]]
-    regressors: Sequence[str] | None
-    """The regressor blocks that run on it, if not all."""
+from bench.plan.datasets import Dataset
+from bench.plan.entrants import Entrant
+from bench.protocol.descriptions import MetricDescription
+from bench.protocol.outcomes import Failure
+from bench.protocol.recipes import Code, Job, Limits, Plugin
+from bench.support.digests import digest, digest_bytes
 
 
 @dataclass(frozen=True)
-class Runner:
-    """A regressor at one point of its grid."""
+class Cell:
+    """One entrant on one dataset, at one repeat and one count of threads."""
 
-    label: str
-    block: str
-    varied: Params
-    entrant: Entrant
-    failure: Record | None
-    identity: str
-
-
-class Cell(NamedTuple):
     number: int
-    variant: Variant
+    dataset: Dataset
     repeat: int
     threads: int
-    runner: Runner
+    entrant: Entrant
 
     @property
-    def failure(self) -> Record | None:
+    def failure(self) -> Failure | None:
         """Why it cannot run, if that is known without trying."""
-        description = self.variant.description
-        return description if "status" in description else self.runner.failure
+        description = self.dataset.description
+        return description if isinstance(description, Failure) else self.entrant.failure
+
+
+@dataclass(frozen=True)
+class PlannedMetric:
+    plugin: Plugin
+    description: MetricDescription
 
 
 @dataclass(frozen=True)
 class Plan:
-    blocks: Sequence[Sequence[Variant]]
-    """Variants that differ only in their place in a sweep, smallest first."""
-    runners: Sequence[Runner]
+    sweeps: Sequence[Sequence[Dataset]]
+    """Datasets that differ only in their place in a sweep, smallest first. Most stand alone."""
+    entrants: Sequence[Entrant]
     threads: Sequence[int]
-    metrics: tuple[Plugin, ...]
+    metrics: Sequence[PlannedMetric]
     metrics_named: bool
     limits: Limits
-    measuring_code: str
-    identity: str
-    """A digest of what all the cells share."""
+    measuring_code: Code
     notes: Sequence[str]
 
     @property
-    def variants(self) -> list[Variant]:
-        return [variant for block in self.blocks for variant in block]
+    def datasets(self) -> list[Dataset]:
+        return [dataset for sweep in self.sweeps for dataset in sweep]
 
     def __len__(self) -> int:
-        draws = (sum(variant.repeats for variant in block) for block in self.blocks)
-        runners = (len(self._runners_on(block[0])) for block in self.blocks)
-        return len(self.threads) * sum(map(operator.mul, draws, runners))
+        cells = (dataset.repeats * len(self._entrants_on(dataset)) for dataset in self.datasets)
+        return len(self.threads) * sum(cells)
 
     def cells(self) -> Iterator[Cell]:
-        """Regressors change fastest: they share one draw, and drift falls on all of them alike."""
+        """Entrants change fastest: they share one draw, and drift falls on all of them alike."""
         number = 0
-        for block in self.blocks:
-            runners = self._runners_on(block[0])
-            for repeat in range(block[0].repeats):
-                for variant in block:
+        for sweep in self.sweeps:
+            entrants = self._entrants_on(sweep[0])
+            for repeat in range(sweep[0].repeats):
+                for dataset in sweep:
                     for threads in self.threads:
-                        for runner in runners:
-                            yield Cell(number, variant, repeat, threads, runner)
+                        for entrant in entrants:
+                            yield Cell(number, dataset, repeat, threads, entrant)
                             number += 1
 
     def key(self, cell: Cell) -> str:
         """Empty for an estimator object, whose code no file accounts for."""
-        if cell.runner.entrant.plugin.pickled:
+        if cell.entrant.recipe.plugin.pickled:
             return ""
-        variant = cell.variant
-        parts = (variant.identity, variant.timed, cell.repeat, cell.threads, cell.runner.identity)
-        rows = variant.test_rows[cell.repeat] if variant.test_rows else ""
-        return digest_bytes(f"{self.identity} {parts} {rows}".encode())
+        dataset = cell.dataset
+        parts = (dataset.identity, dataset.timed, cell.repeat, cell.threads, cell.entrant.identity)
+        rows = dataset.test_rows[cell.repeat] if dataset.test_rows else ""
+        return digest_bytes(f"{self._identity} {parts} {rows}".encode())
 
     def job(self, cell: Cell) -> Job:
-        source = cell.variant.source
-        if cell.variant.test_rows:
-            split = replace(source.split, test_rows=cell.variant.test_rows[cell.repeat])
-            source = replace(source, split=split)
+        data = cell.dataset.recipe
+        if cell.dataset.test_rows:
+            split = replace(data.split, test_rows=cell.dataset.test_rows[cell.repeat])
+            data = replace(data, split=split)
         return Job(
-            source=source,
+            data=data,
             repeat=cell.repeat,
-            entrant=cell.runner.entrant,
-            metrics=self.metrics,
-            metrics_named=self.metrics_named,
-            timed=cell.variant.timed,
+            model=cell.entrant.recipe,
             threads=cell.threads,
             limits=self.limits,
             measuring_code=self.measuring_code,
+            metrics=tuple(metric.plugin for metric in self.metrics),
+            metrics_named=self.metrics_named,
+            timed=cell.dataset.timed,
+            drawn=cell.repeat == 0,
         )
 
-    def _runners_on(self, variant: Variant) -> Sequence[Runner]:
-        if variant.regressors is None:
-            return self.runners
-        return [runner for runner in self.runners if runner.block in variant.regressors]
+    @cached_property
+    def _identity(self) -> str:
+        """A digest of what all the cells share."""
+        codes = [(m.plugin.name, m.plugin.attribute, m.description.code.digest) for m in self.metrics]
+        measuring = self.measuring_code
+        return digest(measuring.digest, measuring.libraries, self.metrics_named, sorted(codes))
+
+    def _entrants_on(self, dataset: Dataset) -> Sequence[Entrant]:
+        if (chosen := dataset.source.block.regressors) is None:
+            return self.entrants
+        return [entrant for entrant in self.entrants if entrant.source.label in chosen]

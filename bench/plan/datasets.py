@@ -1,208 +1,153 @@
-"""A dataset block -> its variants."""
+"""From a dataset block to its datasets: one for each point of its grid and its sweep."""
 
-import glob
-import math
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
-from bench import machine
-from bench.catalog import Catalog
+from bench.plan.blocks import Located, identity, spell
+from bench.plan.sizes import check_memory
+from bench.plan.splits import given_test_rows, repeats_of, settle_split
+from bench.protocol.descriptions import (
+    DataDescription,
+    GeneratorDescription,
+    PluginDescription,
+    Sizes,
+    TableDescription,
+)
+from bench.protocol.outcomes import Failure
+from bench.protocol.recipes import SIZES, DataRecipe, Params
+from bench.protocol.requests import TrySplits
+from bench.suite.schema import DatasetBlock
 from bench.support.digests import digest
-from bench.jobs import SIZES, Params, Record, Source, Split
-from bench.plan.blocks import Entry, identity, named_files, spell
-from bench.plan.cells import Variant
-from bench.suite import DatasetBlock, SplitSection
-
-_COPIES = 3  # as drawn, as prepared, and as lent to the regressor
 
 
-def repeats_of(entry: Entry) -> int:
-    split, repeats = _split(entry), _asked_repeats(entry)
-    if split.test_rows is not None:
-        return len(_test_row_files(entry))
-    return repeats * split.folds if split.kind == "kfold" else repeats
+@dataclass(frozen=True)
+class Point:
+    """A place in a sweep: its values, and the axes that it lies on. Empty without a sweep."""
+
+    values: Params
+    axes: tuple[str, ...] = ()
 
 
-def check_sizes(entry: Entry) -> None:
-    """Refuse impossible sizes before a plugin can try to allocate them."""
-    given: dict[str, list[object]] = {name: [value] for name, value in entry.block.params.items()}
-    base = {name: values[0] for name, values in given.items()}
-    for section, choices in {"params": given, **entry.choices}.items():
-        for name in (*SIZES, "m"):
-            for value in choices.get(name, ()):
-                least = 2 if name == "n" else 1
-                if name != "m" and (type(value) is not int or value < least):
-                    problem = f"expected a whole number of {least} or more, not {value!r}"
-                    raise entry.error(problem, section, name)
-                sizes = {k: v for k, v in {**base, name: value}.items() if type(v) is int}
-                _check_memory(entry, sizes.get("n", 2) + sizes.get("n_test", 1), sizes.get("m", 1))
+@dataclass(frozen=True)
+class Dataset:
+    """It starts from `asked_for`, and each of a worker's answers fills in more."""
+
+    label: str
+    source: Located[DatasetBlock]
+    point: Point
+    varied: Params
+    recipe: DataRecipe
+    repeats: int
+    n: int | None
+    n_test: int | None
+    m: int | None
+    description: DataDescription | Failure | None = None
+    test_rows: Sequence[tuple[int, ...]] = ()
+
+    @property
+    def params(self) -> Params:
+        return {**self.source.block.params, **self.varied}
+
+    @property
+    def timed(self) -> bool:
+        return self.source.suite.settings.timing or bool(self.source.block.sweep)
+
+    @property
+    def family(self) -> str:
+        """Equal for the variants of one generator, or of one table."""
+        if isinstance(self.description, TableDescription):
+            return self.description.family
+        return self.source.block.use
+
+    @cached_property
+    def identity(self) -> str:
+        """A digest of all that decides its rows. A table counts by its content."""
+        recipe, base = self.recipe, self.source.suite.base
+        rows = Path(recipe.table).name or identity(recipe.plugin, self.params, base)
+        settings = (recipe.seed, recipe.standardize, recipe.decoys, repr(recipe.split))
+        return digest(rows, recipe.params, settings)
+
+    def recipe_to_describe(self, plugin: PluginDescription) -> DataRecipe:
+        """With no more than the plugin itself sees, so that variants can share one description."""
+        ours = self._sizes_left_to_us(plugin)
+        theirs = {name: value for name, value in self.params.items() if name not in ours}
+        seed = self.recipe.seed if "rng" in plugin.parameters else 0
+        return DataRecipe(self.recipe.plugin, theirs, seed)
+
+    def described_as(self, found: DataDescription, plugin: PluginDescription) -> "Dataset":
+        ours = self._sizes_left_to_us(plugin)
+        dataset = replace(self, description=found, m=len(found.features))
+        if isinstance(found, GeneratorDescription):
+            return dataset._as_generated(found, ours)
+        seed = self.recipe.seed
+        if self.params.keys() - ours.keys():
+            # One plugin then gives many tables, and each needs splits of its own. By its content,
+            # so that moving or relabelling a table changes nothing.
+            seed = _seed(seed, found.family)
+        split = settle_split(self.source, found)
+        recipe = replace(self.recipe, params=ours, seed=seed, table=found.file, split=split)
+        return replace(dataset, recipe=recipe, test_rows=given_test_rows(self.source, found))
+
+    def splits_to_try(self) -> TrySplits:
+        first = replace(self.recipe.split, test_rows=next(iter(self.test_rows), None))
+        repeats = first.folds if first.kind in ("kfold", "time") else 1
+        return TrySplits(replace(self.recipe, split=first), repeats)
+
+    def sized(self, sizes: Sizes) -> "Dataset":
+        check_memory(self.source, sizes.n + sizes.n_test, (self.m or 0) + self.recipe.decoys)
+        return replace(self, n=sizes.n, n_test=sizes.n_test)
+
+    def _as_generated(self, found: GeneratorDescription, ours: Params) -> "Dataset":
+        for key in ("split", "max_rows"):
+            if getattr(self.source.block, key):
+                problem = "this is for a table; generated data is drawn afresh for each repeat"
+                raise self.source.error(problem, key)
+        if found.fixed and ours:
+            raise self.source.error("this dataset's design is fixed", "params", min(ours))
+        return self.sized(Sizes(ours.get("n", found.n), ours.get("n_test", found.n_test)))
+
+    def _sizes_left_to_us(self, plugin: PluginDescription) -> Params:
+        return {k: v for k, v in self.params.items() if k in SIZES and k not in plugin.parameters}
 
 
-def variant_blocks(entry: Entry, catalog: Catalog, only: set[str]) -> Iterator[list[Variant]]:
-    """For each point of the grid, the variants of its sweep. `only` holds labels, if any."""
-    block = dataset_block(entry)
-    plugin, description = entry.describe(catalog)
-    seed = int(digest(entry.suite.settings.seed, plugin.name), 16)
-    test_rows = [_read_rows(entry, file) for file in _test_row_files(entry)]
-    for label, chosen in entry.labelled_grid():
-        if only and not only & {label, entry.label}:
-            continue
-        variants = []
-        for swept, axes in _sweep_points({**block.params, **chosen}, block):
-            params = {**block.params, **chosen, **swept}
-            source = Source(plugin, params, seed, block.standardize, block.decoys)
-            if "status" in description:
-                found = {**{k: params[k] for k in (*SIZES, "m") if k in params}, **description}
-            else:
-                source, found = _resolve(entry, catalog, source, description, test_rows)
-            rows = Path(source.table).name or identity(plugin, params, entry.suite.base)
-            settings = (source.params, seed, block.standardize, block.decoys, repr(source.split))
-            variants.append(
-                Variant(
-                    label=label,
-                    block=entry.label,
-                    point=spell(swept),
-                    varied={**chosen, **swept},
-                    sweep=axes,
-                    source=source,
-                    description=found,
-                    repeats=repeats_of(entry),
-                    timed=entry.suite.settings.timing or bool(block.sweep),
-                    identity=digest(rows, settings),
-                    test_rows=test_rows,
-                    regressors=block.regressors,
-                )
-            )
-        yield sorted(variants, key=_size) if {"n", "m"} & block.sweep.keys() else variants
+def asked_for(source: Located[DatasetBlock], label: str, chosen: Params) -> list[Dataset]:
+    """The datasets of one point of the grid, along its sweep, before any has been described."""
+    block, datasets = source.block, []
+    seed, repeats = _seed(source.suite.settings.seed, source.plugin.name), repeats_of(source)
+    for point in _sweep_points({**block.params, **chosen}, block):
+        varied = {**chosen, **point.values}
+        params = {**block.params, **varied}
+        recipe = DataRecipe(source.plugin, params, seed, block.standardize, block.decoys)
+        n, n_test, m = (v if type(v := params.get(size)) is int else None for size in (*SIZES, "m"))
+        datasets.append(Dataset(label, source, point, varied, recipe, repeats, n, n_test, m))
+    return datasets
 
 
-def _size(variant: Variant) -> tuple[bool, int, int]:
-    """Along either axis, smaller sizes come first; the point that both share lies in the middle."""
-    sizes = variant.description
-    n, m = (size if type(size := sizes.get(axis)) is int else 0 for axis in ("n", "m"))
-    return not {"n", "m"} & set(variant.sweep), n, m
+def smallest_first(sweep: Iterable[Dataset]) -> list[Dataset]:
+    """Along either size, so that a limit met at one spares the larger. Other axes come last."""
+
+    def size(dataset: Dataset) -> tuple[bool, int, int]:
+        if {"n", "m"} & set(dataset.point.axes):
+            return False, dataset.n or 0, dataset.m or 0
+        return True, 0, 0
+
+    return sorted(sweep, key=size)
 
 
-def _sweep_points(params: Params, block: DatasetBlock) -> list[tuple[Params, tuple[str, ...]]]:
+def _seed(*parts: object) -> int:
+    return int(digest(*parts), 16)
+
+
+def _sweep_points(params: Params, block: DatasetBlock) -> list[Point]:
     """One axis at a time around `params`. A point that several axes share is measured once."""
     centre = {axis: params[axis] for axis in block.sweep if axis in params}
-    points: dict[str, tuple[Params, tuple[str, ...]]] = {}
+    points: dict[str, Point] = {}
     for axis, values in block.sweep.items():
         for value in values:
-            point = {
-                name: v
-                for name in block.sweep
-                if (v := {**centre, axis: value}.get(name)) is not None
-            }
-            _, axes = points.get(spell(point), (point, ()))
-            points[spell(point)] = point, tuple(dict.fromkeys((*axes, axis)))
-    return list(points.values()) or [({}, ())]
-
-
-def _resolve(
-    entry: Entry,
-    catalog: Catalog,
-    source: Source,
-    plugin: Record,
-    test_rows: list[tuple[int, ...]],
-) -> tuple[Source, Record]:
-    """Ask the plugin for this variant, and settle its sizes."""
-    ours = {k: v for k, v in source.params.items() if k in SIZES and k not in plugin["parameters"]}
-    theirs = {k: v for k, v in source.params.items() if k not in ours}
-    files = named_files(theirs, entry.suite.base)
-    seed = source.seed if "rng" in plugin["parameters"] else 0
-    found = entry.accept(catalog.dataset(Source(source.plugin, theirs, seed), files))
-    if "status" in found:
-        return source, {**ours, **found}
-    if found["kind"] == "generator":
-        if dataset_block(entry).split:
-            raise entry.error("generated data is drawn afresh for each repeat, not split", "split")
-        if found["fixed"] and ours:
-            raise entry.error("this dataset's design is fixed", "params", min(ours))
-        sizes = {"family": entry.block.use, **ours}
-    else:
-        source = replace(
-            source, params=ours, table=found["file"], split=_settle_split(entry, found)
-        )
-        for file, rows in zip(_test_row_files(entry), test_rows, strict=True):
-            if rows[-1] >= found["rows_read"]:
-                problem = (
-                    f"{file} has row {rows[-1]}; the table's are 0 to {found['rows_read'] - 1}"
-                )
-                raise entry.error(problem, "split", "test_rows")
-        first = replace(source.split, test_rows=test_rows[0] if test_rows else None)
-        tried = first.folds if first.kind in ("kfold", "time") else 1
-        sizes = entry.accept(catalog.split(replace(source, split=first), tried), "split")
-    found = {**found, **sizes, "m": len(found["features"])}
-    if "status" not in found:
-        _check_memory(entry, found["n"] + found["n_test"], found["m"] + source.decoys)
-    return source, found
-
-
-def _settle_split(entry: Entry, table: Record) -> Split:
-    section = _split(entry)
-    if section.kind == "group" and not table["grouped"]:
-        raise entry.error("name the column that holds the groups, as params.group", "split", "kind")
-    unused = {"folds"} if section.kind != "kfold" else {"test_fraction"}
-    if section.test_rows is not None:
-        unused = {"kind", "folds", "test_fraction"}
-    for key in sorted(unused):
-        if getattr(section, key) != getattr(SplitSection(), key):
-            kind = "test_rows" if section.test_rows is not None else f'kind = "{section.kind}"'
-            raise entry.error(f"this has no meaning beside {kind}", "split", key)
-    kind = "time" if table["has_times"] and dataset_block(entry).split is None else section.kind
-    return Split(
-        kind, section.test_fraction, _asked_repeats(entry) if kind == "time" else section.folds
-    )
-
-
-def _check_memory(entry: Entry, rows: int, columns: int) -> None:
-    if _COPIES * 8 * rows * columns > machine.memory_mb() * 1e6:
-        needed = _COPIES * 8 * rows * columns // 10**9
-        raise entry.error(
-            f"{rows:,} rows by {columns:,} features need {needed:,} GB, "
-            f"and this machine has {machine.memory_mb() / 1000:.0f} GB"
-        )
-
-
-def _test_row_files(entry: Entry) -> list[Path]:
-    if (pattern := _split(entry).test_rows) is None:
-        return []
-    names = glob.glob(pattern, root_dir=entry.suite.base)  # noqa: PTH207 (it may be absolute)
-    if not names:
-        raise entry.error(
-            f"no file matches {pattern!r} in {entry.suite.base}", "split", "test_rows"
-        )
-    # Shorter names first, so that test_2 comes before test_10.
-    return [entry.suite.base / name for name in sorted(names, key=lambda name: (len(name), name))]
-
-
-def _read_rows(entry: Entry, file: Path) -> tuple[int, ...]:
-    rows = set()
-    for word in file.read_text("utf-8-sig", "replace").replace(",", " ").split():
-        try:
-            row = float(word)  # numpy.savetxt writes whole numbers as 1.21e+02
-        except ValueError:
-            row = math.nan
-        if not (row >= 0 and row.is_integer()):
-            raise entry.error(
-                f"{file} has {word!r:.40}, which is no row number", "split", "test_rows"
-            )
-        rows.add(int(row))
-    if not rows:
-        raise entry.error(f"{file} is empty", "split", "test_rows")
-    return tuple(sorted(rows))
-
-
-def dataset_block(entry: Entry) -> DatasetBlock:
-    assert isinstance(entry.block, DatasetBlock)
-    return entry.block
-
-
-def _asked_repeats(entry: Entry) -> int:
-    return dataset_block(entry).repeats or entry.suite.settings.repeats
-
-
-def _split(entry: Entry) -> SplitSection:
-    return dataset_block(entry).split or SplitSection()
+            moved = {**centre, axis: value}
+            place = {name: moved[name] for name in block.sweep if moved.get(name) is not None}
+            axes = points.get(spell(place), Point(place)).axes
+            points[spell(place)] = Point(place, tuple(dict.fromkeys((*axes, axis))))
+    return list(points.values()) or [Point({})]

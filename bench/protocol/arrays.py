@@ -14,6 +14,12 @@ Folds: TypeAlias = Sequence[tuple[Array, Array]]
 
 
 @dataclass(frozen=True)
+class Prediction:
+    mean: Array
+    deviation: Array | None = None
+
+
+@dataclass(frozen=True)
 class Scaling:
     centre: Array
     scale: Array
@@ -24,7 +30,12 @@ class Scaling:
         return scaled
 
     def undo(self, values: Array) -> Array:
-        return values * self.scale + self.centre  # type: ignore[no-any-return]
+        unscaled: Array = values * self.scale + self.centre
+        return unscaled
+
+    def undo_prediction(self, prediction: Prediction) -> Prediction:
+        deviation = None if prediction.deviation is None else prediction.deviation * self.scale
+        return Prediction(self.undo(prediction.mean), deviation)
 
 
 @dataclass(frozen=True)
@@ -78,12 +89,6 @@ class Attributes:
     intercept: float | None = None
     basis: Sequence[str] | None = None
     """The weights' names, where they belong to a basis and not to the columns."""
-
-
-@dataclass(frozen=True)
-class Prediction:
-    mean: Array
-    deviation: Array | None = None
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
 from bench.protocol.details import Details, Values
-from bench.protocol.recipes import Params
+from bench.protocol.recipes import Limits, Params
 
 Status: TypeAlias = Literal["ok", "skipped", "timeout", "memory", "error", "crashed"]
 
@@ -77,5 +77,11 @@ class CellResult(Cost, Scores):
     measurement: str = ""
 
     @classmethod
-    def of_failure(cls, failure: Failure) -> "CellResult":
-        return cls(status=failure.status, reason=failure.reason, log=failure.log)
+    def of_failure(cls, failure: Failure, limits: Limits) -> "CellResult":
+        return cls(
+            status=failure.status,
+            reason=failure.reason,
+            log=failure.log,
+            seconds=limits.seconds if failure.out_of_seconds else 0,
+            memory_mb=limits.memory_mb if failure.status == "memory" else 0,
+        )

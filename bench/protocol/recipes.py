@@ -74,13 +74,14 @@ class Limits:
 
 @dataclass(frozen=True)
 class Split:
-    kind: Literal["holdout", "kfold", "group", "time", "none"] = "holdout"
-    """With "none", every row trains: that is how a model is refitted to predict."""
+    kind: Literal["holdout", "kfold", "group", "time"] = "holdout"
     test_fraction: float = 0.2
     folds: int = 5
     """For a split in time, the number of test blocks."""
     test_rows: tuple[int, ...] | None = None
     max_rows: int | None = None
+    all_train: bool = False
+    """To refit a model for predicting. The kind still rules any cross-validation."""
 
 
 @dataclass(frozen=True)
@@ -96,6 +97,9 @@ class DataRecipe:
     table: str = ""
     """The file of a table's arrays; empty for a generator."""
     split: Split = Split()
+
+    def is_same(self, other: "DataRecipe") -> bool:
+        return self == other and repr(self.params) == repr(other.params)  # 1 == 1.0 == True
 
 
 @dataclass(frozen=True)
@@ -122,3 +126,5 @@ class Job:
     metrics_named: bool = False
     """The suite asked for these metrics by name, so one that raises fails the cell."""
     timed: bool = False
+    drawn: bool = False
+    """The report draws this cell."""

@@ -135,6 +135,11 @@ class ReadNewRows(Request[NewRows]):
 
 
 @dataclass(frozen=True)
+class HasModel(Request[bool]):
+    pass
+
+
+@dataclass(frozen=True)
 class Predict(Request[Prediction]):
     X: Array
     with_deviation: bool

@@ -13,6 +13,10 @@ from bench.contracts import Array
 _LENGTH = struct.Struct("!Q")
 
 
+class Closed(ConnectionError):
+    """The other side has gone."""
+
+
 def send(channel: socket.socket, message: object) -> None:
     content = io.BytesIO()
     content.seek(_LENGTH.size)
@@ -22,7 +26,7 @@ def send(channel: socket.socket, message: object) -> None:
 
 
 def receive_request(channel: socket.socket) -> Any:
-    """Raises EOFError once the other side has gone."""
+    """Raises `Closed` once the other side has gone."""
     return pickle.loads(_receive(channel))
 
 
@@ -41,7 +45,7 @@ def _read(channel: socket.socket, length: int) -> bytearray:
     rest = memoryview(content)
     while rest:
         if not (count := channel.recv_into(rest)):
-            raise EOFError
+            raise Closed
         rest = rest[count:]
     return content
 
@@ -50,8 +54,7 @@ class _Pickler(pickle.Pickler):
     def reducer_override(self, value: object) -> Any:
         # NumPy's own pickles name private modules, which move between its releases.
         if isinstance(value, np.generic):
-            plain = value.item()
-            return _same, (plain,)
+            return _same, (value.item(),)
         if isinstance(value, np.ndarray) and value.dtype.kind in "biuf":
             content = pickle.PickleBuffer(np.ascontiguousarray(value))
             return _array, (content, value.dtype.str, value.shape)

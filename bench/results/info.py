@@ -4,9 +4,10 @@ import json
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, JsonValue, ValidationError
 
 from bench.contracts import InputError, MetricInfo
+from bench.results.migration import with_later_keys
 from bench.suite.schema import Settings
 from bench.support.files import write_text
 
@@ -45,21 +46,24 @@ class EnvironmentInfo(_Part):
 
 
 class DatasetInfo(_Part):
-    kind: Literal["generator", "table", ""]
+    kind: Literal["generator", "table", ""] = ""
     """Empty if it could not be had."""
-    target: str
-    notes: list[str]
-    split: str
-    content: str
+    target: str = ""
+    notes: list[str] = []
+    split: str = ""
+    content: str = ""
     split_reason: str = ""
     """One sentence on which split was chosen, and why."""
-    block: int | None = None
+    block: int
     """Its place among the suite's `datasets`, from 0."""
+    params: dict[str, JsonValue]
+    """The block's, with this dataset's grid values."""
 
 
 class RegressorInfo(_Part):
     block: int
     """Its place among the suite's `regressors`, from 0."""
+    params: dict[str, JsonValue]
     environment: EnvironmentInfo | None = None
 
 
@@ -79,7 +83,7 @@ class RunInfo(_Part):
     environment: HomeInfo
     code: dict[str, str]
     datasets: dict[str, DatasetInfo]
-    regressors: dict[str, RegressorInfo] = {}
+    regressors: dict[str, RegressorInfo]
     notes: list[str]
     suite: Settings
     identity: str
@@ -99,7 +103,7 @@ def read_info(folder: Path) -> RunInfo:
     try:
         content = json.loads(path.read_bytes())
         if (version := content["format"]) == FORMAT:
-            return RunInfo.model_validate(content)
+            return RunInfo.model_validate(with_later_keys(content))
     except ValidationError as invalid:
         first = invalid.errors()[0]
         place = ".".join(map(str, first["loc"]))

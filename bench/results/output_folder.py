@@ -9,27 +9,27 @@ from datetime import datetime
 from pathlib import Path
 
 from bench.contracts import InputError
-from bench.folder.layout import UNFINISHED_SUFFIX, read_info
-from bench.jobs import Record
+from bench.results.info import INFO_FILE, RunInfo, read_info
+from bench.support.files import UNFINISHED_SUFFIX
 
 
-def unfinished_run(folder: Path, identity: str, store: Path) -> Record | None:
+def unfinished_run(folder: Path, identity: str, store: Path) -> RunInfo | None:
     """The run to continue in `folder`, or None if it is free. Anything else is refused."""
     if not folder.exists():
         return None
     if not folder.is_dir():
         raise InputError(f"--out: {folder} is a file")
-    if (folder / "run.json").exists():
+    if (folder / INFO_FILE).exists():
         info = read_info(folder)
-        if info["finished"]:
+        if info.finished:
             raise InputError(f"--out: {folder} holds a finished run; name another folder")
-        if info.get("identity") != identity:
+        if info.identity != identity:
             raise InputError(f"--out: {folder} holds an unfinished run of another suite")
         return info
     store = store.resolve()
     for entry in folder.resolve().iterdir():
         is_store = entry.parent == store.parent and entry.name.startswith(store.name)
-        if not (is_store or entry.name == f"run.json{UNFINISHED_SUFFIX}"):
+        if not (is_store or entry.match(f"{INFO_FILE}*{UNFINISHED_SUFFIX}")):
             raise InputError(f"--out: {folder} holds other files; name a new or an empty folder")
     return None
 

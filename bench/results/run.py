@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from datetime import datetime
 from functools import cached_property
 from pathlib import Path
 
@@ -12,10 +13,14 @@ from bench.analysis.relevance import feature_summary
 from bench.analysis.signal import signal
 from bench.analysis.standings import recommended, standings
 from bench.contracts import InputError
+from bench.predict.pipeline import Pipeline
+from bench.predict.refitting import Judged, JudgedTable
 from bench.protocol.details import Details
 from bench.results.columns import RELEVANCE_COLUMNS, RESULT_COLUMNS
 from bench.results.frames import read_frame
-from bench.results.info import RunInfo
+from bench.results.info import INFO_FILE, RunInfo, read_info
+from bench.suite.schema import Suite
+from bench.support.messages import unknown
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,6 +36,10 @@ class Run:
     info: RunInfo
     objects: Mapping[str, bytes] = field(default_factory=dict)
     """The estimator objects that took part, which no folder holds."""
+
+    @classmethod
+    def open(cls, folder: Path) -> "Run":
+        return cls(folder.absolute(), read_info(folder))
 
     def __repr__(self) -> str:
         return f"<Run of {self.info.name} in {self.folder}>"
@@ -94,3 +103,42 @@ class Run:
         """Whether a cell ended as `error` or `crashed`, or none ended `ok`."""
         statuses = set(self.results["status"])
         return bool(statuses & {"error", "crashed"}) or "ok" not in statuses
+
+    def fit_best(self, regressor: str | None = None, dataset: str | None = None) -> Pipeline:
+        """The recommended regressor, or the one with this label, fitted on all of the table."""
+        dataset = self._table(dataset)
+        label = regressor or self._recommended_for(dataset)
+        if label not in self.info.regressors:
+            raise InputError(unknown("regressor", label, self.info.regressors))
+        info, table, entrant = self.info, self.info.datasets[dataset], self.info.regressors[label]
+        families = self.results["family"][self.results["dataset"] == dataset]
+        judged = Judged(
+            suite=Suite(info.name, INFO_FILE, Path(info.base), info.suite, self.objects),
+            started=datetime.fromisoformat(info.started),
+            code=info.code,
+            table=JudgedTable(table.block, table.params, table.split, table.content, set(families)),
+            label=label,
+            block=entrant.block,
+            params=entrant.params,
+            resolved=entrant.environment.resolved if entrant.environment else {},
+        )
+        return Pipeline(judged)
+
+    def _table(self, label: str | None) -> str:
+        tables = [name for name, about in self.info.datasets.items() if about.kind == "table"]
+        if label is not None and label not in tables:
+            raise InputError(unknown("table", label, tables))
+        if not tables:
+            raise InputError(f"{self.folder}: this run has only generated data, and no table to fit")
+        if label is None and len(tables) > 1:
+            listed = ", ".join(tables)
+            raise InputError(f"this run has several tables; choose with --dataset: {listed}")
+        return label or tables[0]
+
+    def _recommended_for(self, dataset: str) -> str:
+        chosen = self.recommended["regressor"][self.recommended["dataset"] == dataset]
+        if chosen.empty:
+            raise InputError(
+                f"no regressor's accuracy was measured on {dataset}; name one with --regressor"
+            )
+        return str(chosen.iloc[0])

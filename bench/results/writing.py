@@ -1,121 +1,143 @@
-"""Records -> results.csv, relevance.csv and details/, one cell at a time."""
+"""From finished cells to results.csv, relevance.csv and details/, one cell at a time."""
 
 import csv
 import json
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
 from itertools import repeat
 from pathlib import Path
 
-from bench.folder.layout import CELL_COLUMNS, RELEVANCE_COLUMNS, RESULT_COLUMNS, replacing, shield
-from bench.jobs import Record, decoy_name
-from bench.plan import Cell, Plan
-from bench.plan.blocks import spell_value
+from pydantic_core import to_json
+
+from bench.execute.schedule import FinishedCell
+from bench.plan.blocks import spell, spell_value
+from bench.plan.cells import Plan
+from bench.plan.datasets import Dataset
+from bench.protocol.descriptions import GeneratorDescription, TableDescription
+from bench.protocol.details import Details
+from bench.protocol.outcomes import CellResult, Relevance
+from bench.protocol.recipes import decoy_name
+from bench.results.columns import CELL_COLUMNS, RELEVANCE_COLUMNS, RESULT_COLUMNS, shield
+from bench.support.files import writing_text
 
 _DETAIL_BYTES = 20_000_000
 _LOGS = 1000
 
 
-def axis_columns(plan: Plan) -> dict[str, dict[str, str]]:
-    """For datasets and for regressors, the column that holds each varied parameter."""
-    taken = {*RESULT_COLUMNS, *(metric.name for metric in plan.metrics)}
+@dataclass(frozen=True)
+class AxisColumns:
+    """The column of results.csv that holds each varied parameter."""
+
+    dataset: Mapping[str, str]
+    regressor: Mapping[str, str]
+
+
+def axis_columns(plan: Plan) -> AxisColumns:
+    taken = {*RESULT_COLUMNS, *(metric.plugin.name for metric in plan.metrics)}
     columns: dict[str, dict[str, str]] = {"dataset": {}, "regressor": {}}
-    for side, owners in (("dataset", plan.variants), ("regressor", plan.runners)):
+    for side, owners in (("dataset", plan.datasets), ("regressor", plan.entrants)):
         for name in dict.fromkeys(name for owner in owners for name in owner.varied):
             is_size = side == "dataset" and name in ("n", "n_test", "m")
             columns[side][name] = f"{side}_{name}" if name in taken and not is_size else name
             taken.add(columns[side][name])
-    return columns
+    return AxisColumns(**columns)
 
 
-def write_cells(folder: Path, plan: Plan, records: Iterable[tuple[Cell, Record]]) -> None:
-    axes = axis_columns(plan)
-    varied = [c for side in axes.values() for c in side.values() if c not in RESULT_COLUMNS]
-    header = list(RESULT_COLUMNS)
+def write_cells(folder: Path, plan: Plan, cells: Iterable[FinishedCell]) -> None:
+    axes, header = axis_columns(plan), list(RESULT_COLUMNS)
+    varied = [c for c in (*axes.dataset.values(), *axes.regressor.values()) if c not in header]
     at = header.index("dataset_block")
-    header[at:at] = [*(metric.name for metric in plan.metrics), *varied]
-    logs = _Logs(folder / "details" / "logs")
+    header[at:at] = [*(metric.plugin.name for metric in plan.metrics), *varied]
+    logs, room = _Logs(folder / "details" / "logs"), _DETAIL_BYTES
     with (
-        replacing(folder / "results.csv") as results_file,
-        replacing(folder / "relevance.csv") as relevance_file,
-        replacing(folder / "details" / "cells.jsonl") as details_file,
+        writing_text(folder / "results.csv") as results_file,
+        writing_text(folder / "relevance.csv") as relevance_file,
+        writing_text(folder / "details" / "cells.jsonl") as details_file,
     ):
         results, relevance = csv.writer(results_file), csv.writer(relevance_file)
         results.writerow(map(shield, header))
         relevance.writerow(RELEVANCE_COLUMNS)
-        room = _DETAIL_BYTES
-        for cell, record in records:
-            row = _result(cell, record, axes, len(plan.threads) > 1)
+        for finished in cells:
+            cell, result = finished.cell, finished.result
+            row = _result_row(finished, axes, by_threads=len(plan.threads) > 1)
             results.writerow(map(row.get, header))
-            if record["status"] == "ok" and "relevance" in record:
-                relevance.writerows(_features(cell, row, record["relevance"]))
-            if record.get("details") and room > 0:
-                line = json.dumps({"cell": cell.number, **record["details"]}, separators=(",", ":"))
-                room -= details_file.write(line + "\n")
-            logs.add(cell, record)
+            if result.status == "ok" and result.relevance:
+                start = [row[name] for name in CELL_COLUMNS]
+                features = _feature_rows(cell.dataset, result.relevance)
+                relevance.writerows((*start, *feature) for feature in features)
+            if result.details and room > 0:
+                room -= details_file.write(_details_line(cell.number, result.details))
+            logs.add(cell.number, result)
     logs.close()
 
 
-def _result(
-    cell: Cell, record: Record, axes: dict[str, dict[str, str]], by_threads: bool
-) -> Record:
-    variant, runner = cell.variant, cell.runner
-    described = variant.description
-    n, n_test = (record.get(size, described.get(size)) for size in ("n", "n_test"))
-    point = [variant.point, f"threads={cell.threads}" if by_threads else ""]
+def _result_row(finished: FinishedCell, axes: AxisColumns, by_threads: bool) -> dict[str, object]:
+    cell, result = finished.cell, finished.result
+    dataset, entrant = cell.dataset, cell.entrant
+    n, n_test = result.n or dataset.n, result.n_test or dataset.n_test
+    point = [spell(dataset.point.values), f"threads={cell.threads}" if by_threads else ""]
     text = {
-        "dataset": variant.label,
+        "dataset": dataset.label,
         "point": ", ".join(filter(None, point)),
-        "regressor": runner.label,
-        "reason": record.get("reason", ""),
-        "tuned": json.dumps(record["tuned"]) if "tuned" in record else "",
-        "dataset_block": variant.block,
-        "regressor_block": runner.block,
-        "family": described.get("family", variant.source.plugin.name),
+        "regressor": entrant.label,
+        "reason": result.reason,
+        "tuned": json.dumps(result.tuned) if result.tuned else "",
+        "dataset_block": dataset.source.label,
+        "regressor_block": entrant.source.label,
+        "family": dataset.family,
     }
     varied = {
-        axes[side][name]: value if type(value) in (int, float) else shield(spell_value(value))
-        for side, owner in (("dataset", variant), ("regressor", runner))
+        columns[name]: value if type(value) in (int, float) else shield(spell_value(value))
+        for columns, owner in ((axes.dataset, dataset), (axes.regressor, entrant))
         for name, value in owner.varied.items()
     }
     return {
-        **{name: record[name] for name in record.keys() & RESULT_COLUMNS.keys()},
-        **record.get("metrics", {}),
+        **{name: value for name, value in vars(result).items() if name in RESULT_COLUMNS},
+        **result.metrics,
         **varied,
         **{name: shield(value) for name, value in text.items()},
         "cell": cell.number,
         "repeat": cell.repeat,
         "n": n,
         "n_test": n_test,
-        "m": described.get("m"),
-        "decoys": variant.source.decoys,
+        "m": dataset.m,
+        "decoys": dataset.recipe.decoys,
         "threads": cell.threads,
-        "cached": record.get("cached", False),
-        "timed": variant.timed,
-        "noisy": record.get("noisy", False),
-        "sweep": " ".join(variant.sweep),
-        "overlap": n_test / n if variant.source.table and n and n_test else 0,
+        "cached": finished.cached,
+        "timed": dataset.timed,
+        "sweep": " ".join(dataset.point.axes),
+        "overlap": n_test / n if dataset.recipe.table and n and n_test else 0,
     }
 
 
-def _features(cell: Cell, result: Record, values: Record) -> Iterator[tuple[object, ...]]:
-    own = cell.variant.description["features"]
-    names = [*own, *map(decoy_name, range(cell.variant.source.decoys))]
-    groups: list[tuple[str, float | None]] = [("", None)] * len(names)
-    for index, members in enumerate(cell.variant.description.get("related", ())):
-        effect = values["group_effect"][index] if "group_effect" in values else None
-        group = shield(_group_name([names[j] for j in members])), effect
-        for j in members:
-            groups[j] = group
-    levels = dict(enumerate(cell.variant.description.get("levels", ())))
-    start = [result[name] for name in CELL_COLUMNS]
-    columns = (values.get(name, repeat(None)) for name in ("native", "effect", "truth", "selected"))
-    for j, (name, *measured) in enumerate(zip(names, *columns, strict=False)):
-        yield *start, shield(name), j >= len(own), *measured, *groups[j], levels.get(j)
+def _feature_rows(dataset: Dataset, relevance: Relevance) -> Iterator[tuple[object, ...]]:
+    """The columns of relevance.csv from `feature` on."""
+    described = dataset.description
+    assert isinstance(described, GeneratorDescription | TableDescription)
+    names = [*described.features, *map(decoy_name, range(dataset.recipe.decoys))]
+    groups: dict[int, tuple[str, float | None]] = {}
+    levels: dict[int, int | None] = {}
+    if isinstance(described, TableDescription):
+        levels = dict(enumerate(described.levels))
+        for index, members in enumerate(described.related):
+            effect = relevance.group_effect[index] if relevance.group_effect else None
+            groups |= dict.fromkeys(members, (_group_name([names[j] for j in members]), effect))
+    measured = (relevance.native, relevance.effect, relevance.truth, relevance.selected)
+    columns = (values or repeat(None) for values in measured)
+    for j, (name, *values) in enumerate(zip(names, *columns, strict=False)):
+        is_decoy = j >= len(described.features)
+        yield shield(name), is_decoy, *values, *groups.get(j, ("", None)), levels.get(j)
 
 
 def _group_name(members: list[str]) -> str:
-    return " + ".join(members if len(members) <= 8 else [*members[:4], f"{len(members) - 4} more"])
+    shown = members if len(members) <= 8 else [*members[:4], f"{len(members) - 4} more"]
+    return shield(" + ".join(shown))
+
+
+def _details_line(cell: int, details: Details) -> str:
+    present = {name: part for name, part in vars(details).items() if part is not None}
+    return to_json({"cell": cell, **present}).decode() + "\n"
 
 
 class _Logs:
@@ -127,17 +149,17 @@ class _Logs:
         self._folder, self._written = folder, 0
         self._if_room: list[tuple[int, str]] = []
 
-    def add(self, cell: Cell, record: Record) -> None:
-        if "log" in record and record["status"] != "ok":
-            self._write(cell.number, record["log"])
-        elif "log" in record and len(self._if_room) < _LOGS:
-            self._if_room.append((cell.number, record["log"]))
+    def add(self, cell: int, result: CellResult) -> None:
+        if result.log and result.status != "ok":
+            self._write(cell, result.log)
+        elif result.log and len(self._if_room) < _LOGS:
+            self._if_room.append((cell, result.log))
 
     def close(self) -> None:
-        for number, log in self._if_room:
-            self._write(number, log)
+        for cell, log in self._if_room:
+            self._write(cell, log)
 
-    def _write(self, number: int, log: str) -> None:
+    def _write(self, cell: int, log: str) -> None:
         if self._written < _LOGS:
-            (self._folder / f"{number}.txt").write_text(log, "utf-8")
+            (self._folder / f"{cell}.txt").write_text(log, "utf-8")
             self._written += 1

@@ -3,12 +3,13 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal
 
 from packaging.requirements import InvalidRequirement, Requirement
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, JsonValue, field_validator
 
 from bench.contracts import InputError
+from bench.protocol.recipes import Kind
 
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 Label = Annotated[str, Field(min_length=1, max_length=200)]
@@ -40,6 +41,7 @@ class SplitSection(Section):
 
 
 class Block(Section):
+    kind: ClassVar[Kind]
     use: Label
     label: Label | None = None
     params: dict[str, JsonValue] = {}
@@ -48,6 +50,7 @@ class Block(Section):
 
 
 class DatasetBlock(Block):
+    kind = "dataset"
     sweep: Choices = {}
     repeats: Annotated[int, Field(ge=1)] | None = None
     standardize: bool = True
@@ -70,6 +73,7 @@ def _specifier(text: str) -> str:
 
 
 class RegressorBlock(Block):
+    kind = "regressor"
     tune: Choices = {}
     family: Label | None = None
     """What the report calls it together with its like, such as "GP"."""

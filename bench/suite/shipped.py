@@ -1,13 +1,20 @@
 """The suites that come with the package."""
 
+import tomllib
 from pathlib import Path
-
-
-def suites_folder() -> Path:
-    package = Path(__file__).parents[1]
-    in_wheel = package / "suites"
-    return in_wheel if in_wheel.is_dir() else package.parent / "suites"
+from typing import Any
 
 
 def shipped_suites() -> dict[str, Path]:
-    return {path.stem: path for path in sorted(suites_folder().glob("*.toml"))}
+    return {path.stem: path for path in sorted(_folder().glob("*.toml"))}
+
+
+def table_template() -> dict[str, Any]:
+    """The content that the suite for a user's table starts from."""
+    return tomllib.loads((_folder() / "templates" / "table.toml").read_text("utf-8"))
+
+
+def _folder() -> Path:
+    package = Path(__file__).parents[1]
+    in_wheel = package / "suites"
+    return in_wheel if in_wheel.is_dir() else package.parent / "suites"

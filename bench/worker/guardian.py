@@ -1,7 +1,8 @@
 """The parent of one worker. It runs no plugin code, so it can always clean up.
 
-It ends the worker and all that the worker started once its lifeline, a pipe from the supervisor,
-closes. That happens when the supervisor asks, and also when the supervisor dies.
+It ends the worker and all that the worker started once its lifeline, a socket to the
+supervisor, closes. That happens when the supervisor asks, and also when the supervisor dies. Its
+last word down the lifeline is how the worker ended.
 """
 
 import ctypes
@@ -12,32 +13,35 @@ import threading
 import traceback
 from contextlib import suppress
 
+import psutil
+
 _DIE_WITH_PARENT, _ADOPT_ORPHANS = 1, 36  # prctl(2): PR_SET_PDEATHSIG, PR_SET_CHILD_SUBREAPER
 
 
-def main(requests: int, replies: int, lifeline: int) -> None:
+def main(channel: int, lifeline: int) -> None:
     _prctl(_ADOPT_ORPHANS, 1)
     worker = os.fork()
     if worker == 0:
         os.close(lifeline)
-        _become_worker(requests, replies)
-    os.close(requests)
+        _become_worker(channel)
+    os.close(channel)
     threading.Thread(target=_kill_on_close, args=(lifeline, worker), daemon=True).start()
     _, status = os.waitpid(worker, 0)
     _kill_descendants(worker)
-    with suppress(BrokenPipeError):
-        os.write(replies, b'\n{"died": %d}\n' % os.waitstatus_to_exitcode(status))
+    with suppress(ConnectionError):
+        os.write(lifeline, b"%d" % os.waitstatus_to_exitcode(status))
     os._exit(0)
 
 
-def _become_worker(requests: int, replies: int) -> None:
+def _become_worker(channel: int) -> None:
     try:
         os.setpgid(0, 0)
         _prctl(_DIE_WITH_PARENT, signal.SIGKILL)
         _prctl(_ADOPT_ORPHANS, 1)
-        from bench.measure.worker import serve
+        # Only after the fork: forking once BLAS has started its threads can hang.
+        from bench.worker.serve import serve
 
-        serve(requests, replies)
+        serve(channel)
     except BaseException:
         traceback.print_exc()
         os._exit(1)
@@ -45,7 +49,8 @@ def _become_worker(requests: int, replies: int) -> None:
 
 
 def _kill_on_close(lifeline: int, worker: int) -> None:
-    os.read(lifeline, 1)
+    with suppress(ConnectionError):
+        os.read(lifeline, 1)
     with suppress(ProcessLookupError):
         os.kill(worker, signal.SIGKILL)
 
@@ -57,8 +62,6 @@ def _kill_descendants(group: int) -> None:
         while True:
             if os.waitpid(-1, os.WNOHANG)[0] == 0:
                 # One that left the group lives on, and has been adopted by this process.
-                import psutil
-
                 for stray in psutil.Process().children(recursive=True):
                     with suppress(psutil.Error):
                         stray.kill()

@@ -1,39 +1,60 @@
-"""A worker's loop: pickled requests in, lines of JSON out."""
+"""A worker's loop, and the requests that a worker in any environment can answer."""
 
 import faulthandler
-import functools
-import gc
 import os
-import pickle
-import pkgutil
+import socket
 from pathlib import Path
+from typing import Any
 
-from bench.jobs import Record
+from bench.protocol import requests, wire
+from bench.protocol.outcomes import Failure
+from bench.worker.errors import as_failure
+from bench.worker.model.checks import run_check
+from bench.worker.model.measuring import Fitter
+from bench.worker.plugins import describing
+from bench.worker.session import Session
 
 
-def serve(requests_descriptor: int, replies_descriptor: int) -> None:
+def serve(descriptor: int) -> None:
     faulthandler.enable()
-    gc.disable()  # until the session starts: the imports below make no garbage
-    from bench.measure.loading import failure_record
-    from bench.measure.session import Session
-
-    for descriptor in (requests_descriptor, replies_descriptor):
-        os.set_inheritable(descriptor, False)
-    requests, session = (
-        os.fdopen(requests_descriptor, "rb"),
-        Session(os.fdopen(replies_descriptor, "wb")),
-    )
-    find_handler = functools.cache(pkgutil.resolve_name)
-    folder, pid = Path.cwd(), os.getpid()
-    while requests.peek(1):
-        name, arguments = pickle.load(requests)
+    os.set_inheritable(descriptor, False)
+    channel, folder, pid = socket.socket(fileno=descriptor), Path.cwd(), os.getpid()
+    session = Session(channel)
+    fitter = Fitter(session)
+    while True:
         try:
-            record: Record = find_handler(name)(session, *arguments)
+            content = _answer(session, fitter, wire.receive_request(channel))
+        except wire.Closed:
+            return
         except BaseException as error:
-            record = failure_record(error)
+            content = as_failure(error)
         if os.getpid() != pid:  # a plugin forked, and this is its child
             return
         os.chdir(folder)
-        if record.get("status") == "memory" or session.is_spoilt():
-            record["retire"] = True
-        session.send(record)
+        out_of_memory = isinstance(content, Failure) and content.status == "memory"
+        # No cell follows a model that is kept, so it may leave its helpers running.
+        spoilt = out_of_memory or (not fitter.keeps_a_model and session.is_spoilt())
+        wire.send(channel, requests.Reply(content, spoilt))
+        del content  # or its arrays would lie in the next cell's memory
+
+
+def _answer(session: Session, fitter: Fitter, request: requests.Request[Any]) -> object:
+    match request:
+        case requests.DescribePlugin():
+            return request.answered(describing.describe_plugin(session, request.plugin))
+        case requests.CheckValues():
+            return request.answered(describing.check_values(session, request))
+        case requests.Fit():
+            return request.answered(fitter.fit(request))
+        case requests.HasModel():
+            return request.answered(fitter.keeps_a_model)
+        case requests.Predict():
+            return request.answered(fitter.predict(request))
+        case requests.SendRegressor():
+            return request.answered(fitter.pickled_regressor())
+        case requests.RunCheck():
+            return request.answered(run_check(session, request))
+    # Not at the top, since it needs libraries that a regressor's own environment may lack.
+    from bench.worker.serve_home import answer
+
+    return answer(session, request)

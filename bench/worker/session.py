@@ -1,53 +1,41 @@
 """What a worker keeps between requests, and its line to the supervisor."""
 
 import gc
-import json
 import os
+import socket
 import threading
-from typing import Any, BinaryIO
+from typing import Any
 
-from bench.jobs import Plugin, Record, Source
-from bench.measure.data import Data
-from bench.measure.fingerprint import fingerprint, measuring_fingerprint
-from bench.measure.loading import Failure, load
-from bench.measure.memory import Meter
-from bench.measure.seeds import seed_globals
-
-_MISMATCH = (
-    "differs from what the run was planned with: it has changed since, "
-    "or this machine has other versions"
-)
+from bench.protocol import wire
+from bench.protocol.recipes import Code, Plugin
+from bench.protocol.requests import LimitedStage, LimitName, Stage
+from bench.worker.errors import PluginError
+from bench.worker.memory import Meter
+from bench.worker.plugins.fingerprint import fingerprint, measuring_fingerprint
+from bench.worker.plugins.loading import load
 
 
 class Session:
-    def __init__(self, replies: BinaryIO) -> None:
+    def __init__(self, channel: socket.socket) -> None:
         self.meter = Meter()
-        self.warm: set[Plugin] = set()
-        self._replies = replies
+        self.overgrown = False
+        """What plugins keep from cell to cell has grown beyond a cell's own limit."""
+        self._channel = channel
         self._loaded: set[Plugin] = set()
-        self._data: Data | None = None
-        self._drawn: object = None
-        self.pools: list[Any] = []
-        """The BLAS and OpenMP libraries that the regressors have loaded."""
         self.settle()
 
-    def send(self, message: Record) -> None:
-        self._replies.write(json.dumps(message).encode() + b"\n")
-        self._replies.flush()
+    def begin(self, doing: str, limit: LimitName, resident_mb: float | None = None) -> None:
+        """Say what comes next, and restart the clock and the count of memory under `limit`."""
+        resident_mb = resident_mb or self.meter.resident_mb()
+        wire.send(self._channel, LimitedStage(doing, limit, os.getpid(), resident_mb))
 
-    def begin(self, stage: str, limit: str = "", resident_mb: float | None = None) -> None:
-        """Name what comes next. With `limit`, restart the clock and the memory count under it."""
-        message: Record = {"stage": stage}
-        if limit:
-            resident_mb = resident_mb or self.meter.resident_mb()
-            message |= {"limit": limit, "resident_mb": resident_mb, "pid": os.getpid()}
-        self.send(message)
+    def go_on(self, doing: str) -> None:
+        """Say what comes next, under the same limit."""
+        wire.send(self._channel, Stage(doing))
 
     def load(self, plugin: Plugin) -> Any:
         if plugin not in self._loaded:
             self.begin(f"importing {plugin.name}", "setup_seconds")
-            gc.collect()
-            gc.disable()  # imports make many objects and little garbage
             try:
                 load(plugin)
                 self.verify(plugin)
@@ -57,36 +45,40 @@ class Session:
         return load(plugin)
 
     def verify(self, plugin: Plugin) -> None:
-        if plugin.code and fingerprint(plugin).code != plugin.code:
-            raise Failure(f"the code of {plugin.name} {_MISMATCH}")
+        if plugin.code:
+            _require_same(f"the code of {plugin.name}", plugin.code, fingerprint(plugin).code)
 
-    def verify_measuring_code(self, code: str) -> None:
-        if measuring_fingerprint().code != code:
-            raise Failure(f"ard-bench, Python, NumPy or SciPy {_MISMATCH}")
-
-    def data(self, source: Source, repeat: int) -> Data:
-        """Cells come ordered by their data, so the last draw is the only one worth keeping."""
-        wanted = source, repeat, repr(source.params)  # 1, 1.0 and True are equal, but not alike
-        if not (self._data and self._drawn == wanted):
-            self._data = None
-            if not source.table:
-                self.load(source.plugin)
-            self.begin("preparing data", "setup_seconds")
-            seed_globals(source.seed, repeat, "dataset")
-            self._data, self._drawn = Data(source, repeat), wanted
-        return self._data
+    def verify_measuring_code(self, planned: Code) -> None:
+        _require_same("ard-bench", planned, measuring_fingerprint().code)
 
     def settle(self) -> None:
-        """Take what exists now as permanent, so that collecting a cell's garbage is quick."""
+        """Take what exists now as permanent.
+
+        Garbage is collected before every fit, and to walk all the libraries' objects each time
+        would take far longer than a small cell.
+        """
+        gc.collect()
         gc.freeze()
-        gc.enable()
         self._threads, self.settled_mb = threading.active_count(), self.meter.resident_mb()
 
     def is_spoilt(self) -> bool:
-        """Whether something left running could disturb the next cell."""
+        """Whether something left behind could disturb the next cell."""
         try:
             while os.waitpid(-1, os.WNOHANG)[0]:
                 pass
         except ChildProcessError:
-            return threading.active_count() > self._threads
+            return self.overgrown or threading.active_count() > self._threads
         return True
+
+
+def _require_same(what: str, planned: Code, found: Code) -> None:
+    """By sources and versions. Builds differ between platforms, as do some dependencies."""
+    if found.sources != planned.sources:
+        raise PluginError(
+            f"{what} differs from what the run was planned with: it has changed since, "
+            "or this machine has another release"
+        )
+    here = dict(found.libraries)
+    for name, version in planned.libraries:
+        if here.get(name, version) != version:
+            raise PluginError(f"{name} is {here[name]} here, and the run was planned with {version}")

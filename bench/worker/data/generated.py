@@ -7,30 +7,31 @@ from typing import Any
 import numpy as np
 
 from bench.contracts import Array, Generator, Sample, Table
-from bench.jobs import SIZES, Source
-from bench.measure.effects import EFFECT_ROWS, shares, total_effects
-from bench.measure.loading import Failure, keywords, load
-from bench.measure.seeds import number, stream
-from bench.measure.signatures import parameters
+from bench.protocol.recipes import SIZES, DataRecipe
+from bench.worker.effects import EFFECT_ROWS, shares, total_effects
+from bench.worker.errors import PluginError
+from bench.worker.plugins.loading import keywords, load
+from bench.worker.seeds import number, stream
+from bench.worker.plugins.signatures import parameters
 
 _SOBOL_INDEX_INPUTS = 16  # scipy.stats.sobol_indices holds inputs² × rows numbers at once
 _SOBOL_ROW_INPUTS = 64  # beyond this, Sobol points do no better than random ones
 _TRUTH_ROWS = 2**15
 
 
-def call_dataset(source: Source, repeat: int) -> Generator | Table:
-    function = load(source.plugin)
+def call_dataset(recipe: DataRecipe, repeat: int) -> Generator | Table:
+    function = load(recipe.plugin)
     accepted = parameters(function)
-    params = {k: v for k, v in keywords(source.params).items() if k in accepted or k not in SIZES}
+    params = {k: v for k, v in keywords(recipe.params).items() if k in accepted or k not in SIZES}
     if "rng" in accepted:
-        params["rng"] = stream(source.seed, repeat, "dataset")
+        params["rng"] = stream(recipe.seed, repeat, "dataset")
     dataset = function(**params)
     if isinstance(dataset, Table):
         return dataset
     if not isinstance(dataset, Generator):
-        raise Failure(f"the dataset gave a {type(dataset).__name__}, not a Generator or a Table")
+        raise PluginError(f"the dataset gave a {type(dataset).__name__}, not a Generator or a Table")
     return replace(
-        dataset, **{name: source.params[name] for name in SIZES if name in source.params}
+        dataset, **{name: recipe.params[name] for name in SIZES if name in recipe.params}
     )
 
 
@@ -56,7 +57,7 @@ def draw_sample(generator: Generator, seed: int, repeat: int) -> Sample:
             X = _draw_inputs(generator, rng, rows)
             y = true_values(generator, X) + generator.noise * rng.standard_normal(rows)
         if not (np.isfinite(X).all() and np.isfinite(y).all()):
-            raise Failure("the dataset gave NaN or infinite values")
+            raise PluginError("the dataset gave NaN or infinite values")
         sides += [_with_irrelevant(generator, X, rng), y]
     return Sample(*sides)
 
@@ -64,7 +65,7 @@ def draw_sample(generator: Generator, seed: int, repeat: int) -> Sample:
 def true_values(generator: Generator, X: Array) -> Array:
     values = np.asarray(generator.function(X), float)
     if values.shape != (len(X),):
-        raise Failure(f"the dataset's function gave shape {values.shape} for {len(X)} rows")
+        raise PluginError(f"the dataset's function gave shape {values.shape} for {len(X)} rows")
     return values
 
 
@@ -74,7 +75,7 @@ def effect_rows(generator: Generator, seed: int, repeat: int) -> tuple[Array, Ar
     if callable(inputs) or len(inputs) > _SOBOL_ROW_INPUTS:
         first, second = (_draw_inputs(generator, rng, EFFECT_ROWS) for _ in range(2))
     else:
-        from scipy.stats import qmc
+        from scipy.stats import qmc  # slow to import, and most cells need no effects
 
         sequence = qmc.Sobol(2 * len(inputs), bits=52, seed=number(seed, repeat, "sobol"))
         halves = np.hsplit(sequence.random(EFFECT_ROWS), 2)
@@ -91,7 +92,7 @@ def true_shares(generator: Generator) -> Array:
         base, redrawn = (_draw_inputs(generator, rng, _TRUTH_ROWS // 4) for _ in range(2))
         blocks = ([j] for j in range(base.shape[1]))
         return shares(total_effects(lambda X: true_values(generator, X), base, redrawn, blocks))
-    from scipy.stats import sobol_indices
+    from scipy.stats import sobol_indices  # as slow, and as rarely needed
 
     indices = sobol_indices(
         func=lambda columns: true_values(generator, columns.T)[None].copy(),

@@ -1,43 +1,12 @@
 """Imputing, encoding and standardising, all learned from training rows alone."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
 
 import numpy as np
 
-from bench.contracts import Array
-
-
-@dataclass(frozen=True)
-class Feature:
-    name: str
-    levels: Sequence[str] | None = None
-
-
-@dataclass(frozen=True)
-class Scaling:
-    centre: Array
-    scale: Array
-
-    @classmethod
-    def learn(cls, values: Array, standardize: bool) -> Self:
-        if not standardize:
-            return cls(np.zeros(values.shape[1:]), np.ones(values.shape[1:]))
-        # Measured from the first row, a constant is exactly 0; its own mean would leave rounding
-        # error to be scaled up into noise.
-        shifted = values - values[0]
-        deviation = shifted.std(axis=0)
-        return cls(values[0] + shifted.mean(axis=0), np.where(deviation > 0, deviation, 1.0))
-
-    def apply(self, values: Array) -> Array:
-        scaled = np.subtract(values, self.centre, order="C")
-        scaled /= self.scale
-        return np.asarray(scaled)
-
-    def undo(self, values: Array) -> Array:
-        return np.asarray(values * self.scale + self.centre)
+from bench.contracts import Array, Feature
+from bench.protocol.arrays import Scaling
 
 
 class Preparation:
@@ -56,11 +25,11 @@ class Preparation:
         widths = [max(1, len(self._encoded.get(j, ()))) for j in range(len(features))]
         self.starts = np.cumsum([0, *widths])
         """Feature j has the columns from starts[j] up to starts[j + 1]."""
-        self.x = Scaling.learn(self._encode(X), standardize)
-        self.y = Scaling.learn(y, standardize)
+        self.x = _learn_scaling(self._encode(X), standardize)
+        self.y = _learn_scaling(y, standardize)
 
     def transform(self, X: Array) -> Array:
-        return self.x.apply(self._encode(X))
+        return self.x.apply(np.ascontiguousarray(self._encode(X)))
 
     def columns(self, j: int) -> range:
         return range(self.starts[j], self.starts[j + 1])
@@ -105,3 +74,14 @@ class Preparation:
             [X[:, [j]] == codes if len(codes) else X[:, [j]] for j, codes in enumerate(levels)],
             dtype=float,
         )
+
+
+def _learn_scaling(values: Array, standardize: bool) -> Scaling:
+    if not standardize:
+        return Scaling(np.zeros(values.shape[1:]), np.ones(values.shape[1:]))
+    # Measured from the first row, a constant is exactly 0; its own mean would leave rounding error
+    # to be scaled up into noise.
+    shifted = values - values[0]
+    deviation = shifted.std(axis=0)
+    centre = np.asarray(values[0] + shifted.mean(axis=0))
+    return Scaling(centre, np.where(deviation > 0, deviation, 1.0))

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from bench.contracts import Array, InputError
-from bench.jobs import Split
-from bench.measure.seeds import stream
+from bench.protocol.arrays import Folds
+from bench.protocol.recipes import SIZES, DataRecipe, Split
+from bench.worker.seeds import stream
 
 _INNER_FOLDS = 5
 _MOST_TESTED_IN_TIME = 0.5
@@ -26,8 +27,25 @@ class Rows:
         return Rows(self.numbers[chosen], self.units[chosen], self.times[chosen])
 
 
+def table_rows(rows: Rows, recipe: DataRecipe, repeat: int) -> tuple[Array, Array]:
+    """A table's split, thinned at random where the suite gives `n`, `n_test` or `max_rows`."""
+    sides = split_rows(rows, recipe.split, recipe.seed, repeat)
+    share = min(1.0, (recipe.split.max_rows or np.inf) / len(rows.numbers))
+    thinned = []
+    for size, side, least in zip(SIZES, sides, (2, 1), strict=True):
+        wanted = recipe.params.get(size, max(round(share * len(side)), least))
+        if wanted > len(side):
+            raise InputError(f"{size} is {wanted:,}, but the split has only {len(side):,} such rows")
+        if wanted < len(side):
+            side = np.sort(stream(recipe.seed, repeat, size).permutation(side)[:wanted])
+        thinned.append(side)
+    return thinned[0], thinned[1]
+
+
 def split_rows(rows: Rows, split: Split, seed: int, repeat: int) -> tuple[Array, Array]:
     """The training and the test rows of one repeat, as ascending indices."""
+    if split.all_train:  # one row is predicted all the same, to see that it can be
+        return np.arange(len(rows.numbers)), np.arange(1)
     if split.test_rows is not None:
         test = np.isin(rows.numbers, split.test_rows)
     elif split.kind == "time":
@@ -43,7 +61,7 @@ def split_rows(rows: Rows, split: Split, seed: int, repeat: int) -> tuple[Array,
     return _checked(~test, test)
 
 
-def inner_splits(rows: Rows, in_time: bool, rng: np.random.Generator) -> list[tuple[Array, Array]]:
+def inner_splits(rows: Rows, in_time: bool, rng: np.random.Generator) -> Folds:
     """Cross-validation within training rows, under the same rules as the split around it."""
     if in_time:
         masks = [

@@ -1,7 +1,6 @@
 """A table as arrays: checked once, stored under its content's digest, opened by each worker."""
 
 import json
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -9,17 +8,17 @@ from pathlib import Path
 
 import numpy as np
 
-from bench.contracts import Array, Column, InputError, Table
+from bench.contracts import Array, Column, Feature, InputError, Table
 from bench.support.digests import digest_bytes
-from bench.measure.preparation import Feature
-from bench.measure.splits import Rows
+from bench.support.files import replacing
+from bench.worker.data.splits import Rows
 from bench.support.messages import counted
 
 _ROWS_FOR_RELATIONS = 20_000
 
 
 @dataclass(frozen=True)
-class Arrays:
+class TableArrays:
     features: Sequence[Feature]
     X: Array
     y: Array
@@ -29,18 +28,14 @@ class Arrays:
 
     @property
     def digest(self) -> str:
+        """A run's folder knows its table by this, so its formula is part of the folder's format."""
         return digest_bytes(
             *(np.ascontiguousarray(a).data.cast("B") for a in self._parts().values())
         )
 
     def save(self, path: Path) -> None:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        unfinished = path.with_suffix(f".{os.getpid()}.npz")
-        try:
-            np.savez(unfinished, **self._parts())  # type: ignore[arg-type]
-            unfinished.replace(path)
-        finally:
-            unfinished.unlink(missing_ok=True)
+        with replacing(path) as unfinished, unfinished.open("wb") as file:
+            np.savez(file, **self._parts())  # type: ignore[arg-type]
 
     def _parts(self) -> dict[str, Array]:
         layout = [[(feature.name, feature.levels) for feature in self.features], self.related]
@@ -49,16 +44,17 @@ class Arrays:
 
 
 @lru_cache(maxsize=1)
-def open_arrays(path: str) -> Arrays:
+def open_arrays(path: str) -> TableArrays:
     with np.load(path, allow_pickle=False) as parts:
-        features, related = json.loads(parts["layout"].tobytes())
+        named, related = json.loads(parts["layout"].tobytes())
+        features = [Feature(name, levels and tuple(levels)) for name, levels in named]
         rows = Rows(parts["numbers"], parts["units"], parts["times"])
-        return Arrays(
-            [Feature(*entry) for entry in features], parts["X"], parts["y"], rows, related
+        return TableArrays(
+            features, parts["X"], parts["y"], rows, related
         )
 
 
-def to_arrays(table: Table) -> tuple[Arrays, list[str]]:
+def to_arrays(table: Table) -> tuple[TableArrays, list[str]]:
     """The rows that have a target, and notes on what will be done to them."""
     _check(table)
     assert table.target is not None
@@ -79,7 +75,7 @@ def to_arrays(table: Table) -> tuple[Arrays, list[str]]:
     times = numbers if table.times is None else np.asarray(table.times)[numbers]
     features = [Feature(str(column.name), column.levels) for column in table.features]
     rows = Rows(numbers, units.astype(np.int64), times.astype(float))
-    return Arrays(features, X, y, rows, _related(features, X)), notes + _notes(features, X)
+    return TableArrays(features, X, y, rows, _related(features, X)), notes + _notes(features, X)
 
 
 def feature_matrix(columns: Sequence[Column]) -> Array:
@@ -101,18 +97,15 @@ def _check(table: Table) -> None:
 
 
 def _first_identical(X: Array, y: Array) -> Array:
-    """For each row, the first row like it. A clash of hashes would only keep two rows together."""
-    hashes = np.zeros(len(y), np.uint64)
-    for column in (y, *X.T):
-        bits = np.where(np.isnan(column), np.inf, column + 0.0).view(np.uint64)  # one NaN, one 0
-        hashes = (hashes ^ bits) * np.uint64(0x9E3779B97F4A7C15)
-        hashes ^= hashes >> np.uint64(29)
-    _, first, inverse = np.unique(hashes, return_index=True, return_inverse=True)
+    """For each row, the first row like it."""
+    rows = np.nan_to_num(np.column_stack([y, X]) + 0.0, nan=np.inf)  # one NaN, and one 0
+    whole_rows = np.ascontiguousarray(rows).view(f"V{rows.itemsize * rows.shape[1]}").ravel()
+    _, first, inverse = np.unique(whole_rows, return_index=True, return_inverse=True)
     return np.asarray(first[inverse])
 
 
 def _related(features: Sequence[Feature], X: Array) -> list[list[int]]:
-    from bench.analysis.groups import related_features
+    from bench.analysis.groups import related_features  # it loads SciPy, which generators need not
 
     rows = X[:: len(X) // _ROWS_FOR_RELATIONS + 1]
     known = ~np.isnan(rows)

@@ -1,151 +1,175 @@
-"""One cell: prepare, fit, time, score."""
+"""One fit: warmed up, timed, watched for its memory and its threads, and then questioned."""
 
-import gc
 import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, suppress
-from time import perf_counter
+from dataclasses import replace
 from typing import Any
 
+import cloudpickle
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
-from bench import machine
 from bench.contracts import Array
-from bench.jobs import Job, Record
-from bench.measure import seeds
-from bench.measure.data import Data
-from bench.measure.loading import Failure
-from bench.measure.model import Trainer, as_vector
-from bench.measure.outcome import Outcome
-from bench.measure.scoring import score
-from bench.measure.session import Session
-from bench.measure.timing import is_noisy, now, sample_times, since, typical
-from bench.support.messages import counted
+from bench.protocol.arrays import Prediction, PreparedData
+from bench.protocol.details import TimingSamples
+from bench.protocol.outcomes import Cost
+from bench.protocol.recipes import Job, Plugin
+from bench.protocol.requests import Fit, Measured, Predict
+from bench.worker import seeds
+from bench.worker.errors import PluginError
+from bench.worker.model.answering import answer
+from bench.worker.model.fitted import Fitted, as_vector
+from bench.worker.model.threads import ThreadPools, joblib_held_to
+from bench.worker.model.timing import is_noisy, now, sample_times, since, typical
+from bench.worker.model.training import Trainer
+from bench.worker.session import Session
 
 _WARM_UP_ROWS = 30
-_COPIES_OF_DATA = 4  # the table, this repeat's rows, those prepared, and those lent
+_COPIES_OF_DATA = 5  # the table, this repeat's rows, those prepared, those sent and those lent
 _SMALL_FOR_BLAS = 250  # rows and columns below which BLAS's work space stays under 1 MB
 
 
-def measure(session: Session, job: Job) -> Record:
-    if job.threads > machine.cores():
-        cores = counted(machine.cores(), "core")
-        raise Failure(f"{job.threads} threads were asked for, and there are {cores}", "skipped")
-    session.verify_measuring_code(job.measuring_code)
-    for plugin in job.metrics:
-        session.load(plugin)
-    data = session.data(job.source, job.repeat)
-    session.load(job.entrant.plugin)
-    train = Trainer(job.entrant, seeds.random_state(job.source.seed, job.repeat))
-    with _own_settings() as heard:
-        _warm_up(session, job, train, data)
-        heard.clear()
-        _set_threads(session, job.threads)
-        seeds.seed_globals(job.source.seed, job.repeat)
-        record, outcome, started, baseline = _run(session, job, train, data)
-        record |= _optimiser_state(outcome.model.regressor, heard)
-        score(session, job, outcome, record)
-    if (most := _set_threads(session, job.threads)) > job.threads:
-        raise Failure(f"it took {most} threads, where every regressor gets {job.threads}")
-    memory_mb = _peak_mb(session, job, baseline) or 0
-    return {**record, "seconds": perf_counter() - started, "memory_mb": memory_mb}
+class Fitter:
+    """Answers a worker's requests to fit, and to use a model that it was told to keep."""
 
+    def __init__(self, session: Session) -> None:
+        self._session, self._pools = session, ThreadPools()
+        self._warm: set[Plugin] = set()
+        self._kept: Fitted | None = None
 
-def _set_threads(session: Session, threads: int) -> int:
-    """Undo what a plugin has done to the thread pools, and say how large the largest was."""
-    sizes = [pool.num_threads or threads for pool in session.pools]
-    for pool, size in zip(session.pools, sizes, strict=True):
-        if size != threads:
-            pool.set_num_threads(threads)
-    return max(sizes, default=threads)
+    @property
+    def keeps_a_model(self) -> bool:
+        return self._kept is not None
 
+    def fit(self, request: Fit) -> Measured:
+        job = request.job
+        # Its own environment may have another Python and another SciPy.
+        self._session.verify_measuring_code(replace(job.measuring_code, libraries=()))
+        self._session.load(job.model.plugin)
+        train = Trainer(job.model, seeds.random_state(job.data.seed, job.repeat))
+        with _own_settings() as heard:
+            self._warm_up(job, train, request.data)
+            heard.clear()
+            seeds.seed_globals(job.data.seed, job.repeat)
+            with self._pools.held_to(job.threads):
+                model, measured = self._measure(request, train, heard)
+        if request.keep:
+            self._kept = model
+        return measured
 
-def _peak_mb(session: Session, job: Job, baseline: float) -> float | None:
-    """The supervisor only samples the memory in use, so it can miss a short peak."""
-    peak_mb = session.meter.peak_mb(baseline)
-    if peak_mb is not None and peak_mb > job.limits.memory_mb:
-        raise Failure(f"passed {job.limits.memory_mb:g} MB (limits.memory_mb)", "memory")
-    return peak_mb
+    def predict(self, request: Predict) -> Prediction:
+        assert self._kept is not None
+        self._session.begin("predicting", "seconds")
+        deviation = self._kept.deviation(request.X.copy()) if request.with_deviation else None
+        return Prediction(self._kept.predict(request.X), deviation)
 
+    def pickled_regressor(self) -> bytes:
+        assert self._kept is not None
+        return bytes(cloudpickle.dumps(self._kept.regressor))
 
-def _warm_up(session: Session, job: Job, train: Trainer, data: Data) -> None:
-    """Let the regressor decline, then pay once for its lazy imports and first-call costs."""
-    plugin = job.entrant.plugin
-    if first_time := plugin not in session.warm:
-        session.begin("warming up", "seconds")
-    if reason := train.skip_reason(*data.X.shape):
-        raise Failure(reason, "skipped")
-    if first_time:
-        X, y = data.X[:_WARM_UP_ROWS], data.y[:_WARM_UP_ROWS]
-        # So few rows may not suit it. If the real ones do not either, the real fit will say so.
-        with suppress(Exception), warnings.catch_warnings(action="ignore"):
-            train(X.copy(), y.copy(), ()).predict(X.copy())
-        session.verify(plugin)  # it may only now have imported a helper, edited since the plan
-        session.warm.add(plugin)
-        session.pools = ThreadpoolController().lib_controllers
-        gc.collect()
-        session.settle()
-    if max(data.X.shape) > _SMALL_FOR_BLAS:
-        session.meter.touch_blas_buffers()
+    def _warm_up(self, job: Job, train: Trainer, data: PreparedData) -> None:
+        """Let the regressor decline, then pay once for its lazy imports and first-call costs."""
+        session, plugin = self._session, job.model.plugin
+        if first_time := plugin not in self._warm:
+            session.begin("warming up", "seconds")
+        if reason := train.skip_reason(*data.X.shape):
+            raise PluginError(reason, "skipped")
+        if first_time:
+            X, y = data.X[:_WARM_UP_ROWS], data.y[:_WARM_UP_ROWS]
+            # So few rows may not suit it. If the real ones do not either, the real fit will say so.
+            with (
+                suppress(Exception),
+                warnings.catch_warnings(action="ignore"),
+                joblib_held_to(job.threads),
+            ):
+                model = train(X.copy(), y.copy())
+                model.finish_lazy_work(X[:1].copy())
+                model.predict(X.copy())
+            session.verify(plugin)  # it may only now have imported a helper, edited since the plan
+            self._warm.add(plugin)
+            self._pools.discover()
+            session.settle()
+        if max(data.X.shape) > _SMALL_FOR_BLAS:
+            session.meter.touch_blas_buffers()
 
+    def _measure(self, request: Fit, train: Trainer, heard: set[str]) -> tuple[Fitted, Measured]:
+        session, job, data = self._session, request.job, request.data
+        X, y, X_test, one_row = data.X.copy(), data.y.copy(), data.X_test.copy(), data.X[:1].copy()
 
-def _run(
-    session: Session, job: Job, train: Trainer, data: Data
-) -> tuple[Record, Outcome, float, float]:
-    splits = data.inner_splits if job.entrant.tune else ()
-    X, y, X_test = data.X.copy(), data.y.copy(), data.X_test.copy()
-    baseline = session.meter.start()
-    session.begin("fitting", "seconds", baseline)
-    started = now()
-    model = train(X, y, splits)
-    fit_times = [since(started)]
-    peak_mb = _peak_mb(session, job, baseline)
-    _require_untouched("fit", (X, data.X), (y, data.y))
-    session.begin("predicting")
-    before = now()
-    answer = model.regressor.predict(X_test)
-    predict_times = [since(before)]
-    outcome = Outcome(data, model, as_vector(answer, len(X_test), "predict"))
-    _require_untouched("predict", (X_test, data.X_test))
-    record: Record = {"status": "ok", "n": len(y), "n_test": len(X_test), "peak_mb": peak_mb}
-    # What plugins keep from cell to cell is below each baseline, so no cell's limit would see it.
-    data_mb = _COPIES_OF_DATA * (X.nbytes + X_test.nbytes) / 1e6
-    record["retire"] = baseline - session.settled_mb - data_mb > job.limits.memory_mb
-    if job.timed:
-        # A quarter of what is left, so that sampling never costs a cell its deadline.
-        spare = (job.limits.seconds - since(started).seconds) / 4
-        session.begin("timing")
-        predict_times = sample_times(
-            lambda: model.regressor.predict(X_test), predict_times[0], spare
+        def fit() -> Fitted:
+            model = train(X, y, request.folds)
+            model.finish_lazy_work(one_row)
+            return model
+
+        baseline = session.meter.start()
+        session.begin("fitting", "seconds", baseline)
+        started = now()
+        model = fit()
+        fits = [since(started)]
+        peak_mb = self._peak_mb(job, baseline)
+        _require_untouched("fit", (X, data.X), (y, data.y))
+
+        session.go_on("predicting")
+        before = now()
+        mean = model.regressor.predict(X_test)
+        predictions = [since(before)]
+        mean = as_vector(mean, len(X_test), "predict")
+        _require_untouched("predict", (X_test, data.X_test))
+
+        samples = None
+        if job.timed:
+            session.go_on("timing")
+            # A quarter of what is left, so that sampling never costs a cell its deadline.
+            spare = (job.limits.seconds - since(started).seconds) / 4
+            predictions = sample_times(lambda: model.regressor.predict(X_test), predictions[0], spare)
+            if 3 * (peak_mb or 0) < job.limits.memory_mb:  # the first model is still held
+                fits = sample_times(fit, fits[0], spare)
+            samples = TimingSamples([t.seconds for t in fits], [t.seconds for t in predictions])
+
+        fit_time, predict_time = typical(fits), typical(predictions)
+        cost = Cost(
+            n=len(y),
+            n_test=len(X_test),
+            fit_seconds=fit_time.seconds,
+            fit_waited=fit_time.waited,
+            predict_seconds=predict_time.seconds,
+            predict_waited=predict_time.waited,
+            peak_mb=peak_mb,
+            noisy=samples is not None and is_noisy(samples.fit),
+            n_iter=_iterations(model.regressor),
+            converged=_converged(model.regressor, heard),
+            tuned=model.tuned or None,
         )
-        if 3 * (peak_mb or 0) < job.limits.memory_mb:  # the first model is still held
-            fit_times = sample_times(lambda: train(X, y, splits), fit_times[0], spare)
-        fit, predict = ([time.seconds for time in times] for times in (fit_times, predict_times))
-        record["details"] = {"samples": {"fit": fit, "predict": predict}}
-        record["noisy"] = is_noisy(fit)
-    record["fit_seconds"], record["fit_waited"] = typical(fit_times)
-    record["predict_seconds"], record["predict_waited"] = typical(predict_times)
-    if model.tuned:
-        record["tuned"] = model.tuned
-    return record, outcome, started.seconds, baseline
+        answers = answer(session, model, data, mean)
+        memory_mb = self._peak_mb(job, baseline) or 0
+        cost = replace(cost, seconds=since(started).seconds, memory_mb=memory_mb)
+        # What plugins keep from cell to cell is below each baseline, so no cell's limit sees it.
+        data_mb = _COPIES_OF_DATA * (X.nbytes + X_test.nbytes) / 1e6
+        session.overgrown = baseline - session.settled_mb - data_mb > job.limits.memory_mb
+        return model, Measured(cost, samples, answers)
+
+    def _peak_mb(self, job: Job, baseline: float) -> float | None:
+        """The supervisor only samples the memory in use, so it can miss a short peak."""
+        peak_mb = self._session.meter.peak_mb(baseline)
+        if peak_mb is not None and peak_mb > job.limits.memory_mb:
+            raise PluginError(f"passed {job.limits.memory_mb:g} MB (limits.memory_mb)", "memory")
+        return peak_mb
 
 
 def _require_untouched(method: str, *pairs: tuple[Array, Array]) -> None:
     if not all(np.array_equal(given, original) for given, original in pairs):
-        raise Failure(f"{method} overwrote its input arrays; it must work on a copy")
+        raise PluginError(f"{method} overwrote its input arrays; it must work on a copy")
 
 
-def _optimiser_state(regressor: Any, heard: set[str]) -> Record:
+def _iterations(regressor: Any) -> int | None:
     iterations = getattr(regressor, "n_iter_", None)
+    return None if iterations is None or not np.size(iterations) else int(np.max(iterations))
+
+
+def _converged(regressor: Any, heard: set[str]) -> bool | None:
     converged = getattr(regressor, "converged_", False if "ConvergenceWarning" in heard else None)
-    return {
-        "n_iter": None
-        if iterations is None or not np.size(iterations)
-        else int(np.max(iterations)),
-        "converged": None if converged is None else bool(converged),
-    }
+    return None if converged is None else bool(converged)
 
 
 @contextmanager

@@ -2,7 +2,7 @@
 
 import os
 import statistics
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache
 from time import perf_counter
 from typing import NamedTuple
@@ -72,7 +72,7 @@ def sample_times(call: Callable[[], object], first: Time, spare: float) -> list[
     return samples or [first]
 
 
-def is_noisy(samples: list[float]) -> bool:
+def is_noisy(samples: Sequence[float]) -> bool:
     """Whether the samples disagree, apart from the slowest of several, which the median ignores."""
     kept = sorted(samples)[: -1 if len(samples) > 3 else None]
     return kept[-1] - kept[0] > _NOISY_SPREAD * statistics.median(samples)

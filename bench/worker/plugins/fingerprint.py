@@ -8,115 +8,106 @@ import ast
 import importlib.util
 import itertools
 import platform
-import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache, cached_property
-from importlib.machinery import ModuleSpec, PathFinder
-from importlib.metadata import PathDistribution
 from pathlib import Path
 from types import ModuleType
 
-from bench.support.digests import digest, digest_bytes, stamp
-from bench.jobs import Plugin
-from bench.measure.loading import load, module_of
+from bench.protocol.recipes import Code, Plugin
+from bench.support.digests import digest, digest_bytes
+from bench.support.files import stamp
+from bench.worker.plugins import libraries, loading
+from bench.worker.plugins.libraries import Library
 
-_MEASURING_CODE = ("measure/*.py", "contracts.py", "jobs.py", "digests.py", "analysis/groups.py")
+MEASURING_CODE = (
+    *("worker/**/*.py", "protocol/*.py", "execute/lane.py", "execute/process.py"),
+    *("contracts.py", "support/digests.py", "analysis/groups.py"),
+)
+"""All of ard-bench that a cell's result depends on, as patterns within its package."""
 
-
-class _Library:
-    """An installed distribution."""
-
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
-        name, _, self.version = folder.stem.partition("-")
-        self.name = _canonical(name)
-        self._distribution = PathDistribution(folder)
-
-    @cached_property
-    def files(self) -> str:
-        return "\n" + (self._distribution.read_text("RECORD") or "")
-
-    @cached_property
-    def content(self) -> str:
-        """Tells apart two builds with one version. Scripts and bytecode vary by installation."""
-        listed = re.findall(r"^\w[^,\n]*\.(?:py|so),[^,\n]*", self.files, re.M)
-        return digest(self._header.partition("\nSummary:")[0], sorted(listed))
-
-    @cached_property
-    def requires(self) -> list[str]:
-        needed = re.findall(r"^Requires-Dist: *([\w.-]+)(?!.*\bextra\b)", self._header, re.M)
-        return [_canonical(name) for name in needed]
-
-    @cached_property
-    def _header(self) -> str:
-        return (self._distribution.read_text("METADATA") or "").partition("\n\n")[0]
+OWN_FILE = "<file>"
 
 
 @dataclass
 class Fingerprint:
     sources: dict[str, str] = field(default_factory=dict)
     """A digest for each module, by a name that is the same on every machine."""
-    libraries: dict[str, _Library] = field(default_factory=dict)
+    compiled: set[str] = field(default_factory=set)
+    """Those of `sources` that are extension modules."""
+    imported: set[str] = field(default_factory=set)
+    """The libraries that the sources import."""
+    libraries: dict[str, Library] = field(default_factory=dict)
+    """Those, and all that they require."""
     stamps: dict[str, str] = field(default_factory=dict)
     """While these files are unchanged, so is the fingerprint."""
 
     @cached_property
-    def code(self) -> str:
-        libraries = {name: (lib.version, lib.content) for name, lib in self.libraries.items()}
-        return digest(self.sources, libraries)
+    def code(self) -> Code:
+        versions = {name: library.version for name, library in self.libraries.items()}
+        versions["python"] = platform.python_version()
+        builds = {name: (lib.version, lib.build) for name, lib in self.libraries.items()}
+        portable = {name: own for name, own in self.sources.items() if name not in self.compiled}
+        return Code(
+            digest(self.sources, builds), digest(portable), tuple(sorted(versions.items()))
+        )
 
     def add_source(self, name: str, path: Path) -> bytes:
-        self.stamps[str(path)] = stamp(str(path))
+        self.watch(path)
         content = path.read_bytes()
         self.sources[name] = digest_bytes(content)
         return content
 
     def add_library(self, name: str) -> None:
-        library = _installed().get(name)
+        library = libraries.installed().get(name)
         if library and name not in self.libraries:
             self.libraries[name] = library
-            for path in (library.folder / "METADATA", library.folder / "RECORD"):
-                self.stamps[str(path)] = stamp(str(path))
+            self.watch(library.folder / "METADATA")
+            self.watch(library.folder / "RECORD")
             for required in library.requires:
                 self.add_library(required)
+
+    def watch(self, path: Path) -> None:
+        # By its real path, since another environment sees a plugin's source through a link.
+        self.stamps[str(path.resolve())] = stamp(path)
 
 
 @cache
 def measuring_fingerprint() -> Fingerprint:
-    found = Fingerprint({"python": platform.python_version()})
-    package = Path(__file__).parents[1]
-    for path in (path for pattern in _MEASURING_CODE for path in package.glob(pattern)):
-        found.add_source(path.relative_to(package).as_posix(), path)
+    found, package = Fingerprint(), Path(__file__).parents[2]
+    for pattern in MEASURING_CODE:
+        if not (paths := list(package.glob(pattern))):
+            raise FileNotFoundError(f"ard-bench has no {pattern}, which should be measuring code")
+        for path in paths:
+            found.add_source(path.relative_to(package).as_posix(), path)
     found.add_library("scipy")
     # Installing anything changes these folders, and may satisfy an optional import.
-    sites = {str(library.folder.parent) for library in _installed().values()}
-    found.stamps.update({site: stamp(site) for site in sites})
+    for site in {library.folder.parent for library in libraries.installed().values()}:
+        found.watch(site)
     return found
 
 
 def fingerprint(plugin: Plugin) -> Fingerprint:
-    found, target = Fingerprint(), load(plugin)
+    """By its source, and by what loading it has revealed."""
+    target = loading.load(plugin)
     if plugin.pickled:
-        names = {getattr(target, "__module__", "")}
-    else:
-        module = module_of(plugin)
-        names = _bound_modules(module) | {
-            base.__module__ for base in getattr(target, "__mro__", ())
-        }
-        if plugin.file:
-            names.discard(module.__name__)
-            names.update(_imports(found.add_source("<file>", Path(plugin.file)), package=""))
-        else:
-            names.add(plugin.module)
-    pending, seen = list(names), set()
+        return static_fingerprint(plugin, [getattr(target, "__module__", "")])
+    bases = {base.__module__ for base in getattr(target, "__mro__", ())}
+    return static_fingerprint(plugin, bases | _bound_modules(loading.module_of(plugin)))
+
+
+def static_fingerprint(plugin: Plugin, further_modules: Iterable[str] = ()) -> Fingerprint:
+    """By its source alone, none of which is run."""
+    found, pending, seen = Fingerprint(), [plugin.module, *further_modules], set()
+    if plugin.file:
+        pending += _imports(found.add_source(OWN_FILE, Path(plugin.file)), package="")
     while pending:
         name = pending.pop()
         if name and name not in seen:
             seen.add(name)
-            pending += _visit(name, found, _canonical(plugin.provider))
+            pending += _visit(name, found, libraries.canonical(plugin.provider))
     return found
 
 
@@ -133,31 +124,27 @@ def _bound_modules(module: ModuleType) -> set[str]:
 def _visit(name: str, found: Fingerprint, provider: str) -> list[str]:
     """Add one module, and return the modules that it needs."""
     top = name.partition(".")[0]
-    if top in ("bench", "__main__") or top.startswith("bench_file_") or _is_standard(top):
+    if top in ("bench", "__main__") or top in loading.file_modules or libraries.is_standard(top):
         return []
     # The plugin's own package is read file by file, so that a new release reruns only what changed.
-    if owners := [owner for owner in _owners(top) if owner != provider]:
+    if owners := [owner for owner in libraries.owners(top) if owner != provider]:
+        found.imported.update(owners)
         for owner in owners:
             found.add_library(owner)
         return []
-    spec, parent = _find(name), name.rpartition(".")[0]
-    if spec is None or not spec.has_location or not Path(origin := spec.origin or "").is_file():
+    spec, parent = libraries.find_spec(name), name.rpartition(".")[0]
+    if spec is None or not spec.has_location or not (origin := Path(spec.origin or "")).is_file():
         # It may be written later, and then the plugin is no longer the same.
-        above = _find(parent) if parent else None
+        above = libraries.find_spec(parent) if parent else None
         places = ((above and above.submodule_search_locations) or ()) if parent else sys.path
         for place, ending in itertools.product(places, (".py", "/__init__.py")):
-            path = f"{place}/{name.rpartition('.')[2]}{ending}"
-            found.stamps[path] = stamp(path)
+            found.watch(Path(place, name.rpartition(".")[2] + ending))
         return [parent]
-    content = found.add_source(name, Path(origin))
-    return [parent, *(_imports(content, spec.parent or "") if origin.endswith(".py") else ())]
-
-
-def _is_standard(top: str) -> bool:
-    if top not in sys.stdlib_module_names:
-        return False
-    spec = _find(top)  # a user's own `statistics.py` may come first
-    return not (spec and spec.has_location) or str(spec.origin).startswith(sys.base_prefix)
+    content = found.add_source(name, origin)
+    if origin.suffix != ".py":
+        found.compiled.add(name)
+        return [parent]
+    return [parent, *_imports(content, spec.parent or "")]
 
 
 @cache
@@ -173,46 +160,3 @@ def _imports(source: bytes, package: str) -> tuple[str, ...]:
     with suppress(SyntaxError, ImportError):  # a module that is named but never imported
         return tuple(names())
     return ()
-
-
-def _find(name: str) -> ModuleSpec | None:
-    """Like `importlib.util.find_spec`, but it runs no package's code."""
-    parent, _, child = name.rpartition(".")
-    if not parent:
-        with suppress(ValueError):
-            return importlib.util.find_spec(name)
-        return None
-    above = _find(parent)
-    if not (above and (places := above.submodule_search_locations)):
-        return None
-    if spec := PathFinder.find_spec(child, list(places)):
-        if spec.submodule_search_locations is not None:
-            spec.submodule_search_locations = [f"{place}/{child}" for place in places]
-        spec.name = name
-    return spec
-
-
-def _owners(top: str) -> list[str]:
-    spec = _find(top)
-    places = (spec.submodule_search_locations or [spec.origin or ""]) if spec else []
-    return [name for place in places for name in _libraries_holding(Path(place))]
-
-
-@cache
-def _libraries_holding(place: Path) -> list[str]:
-    starts = (f"\n{place.name}/", f"\n{place.name},")
-    return [
-        library.name
-        for library in _installed().values()
-        if library.folder.parent == place.parent and any(s in library.files for s in starts)
-    ]
-
-
-@cache
-def _installed() -> dict[str, _Library]:
-    folders = (folder for entry in reversed(sys.path) for folder in Path(entry).glob("*.dist-info"))
-    return {library.name: library for library in map(_Library, folders)}
-
-
-def _canonical(name: str) -> str:
-    return re.sub(r"[-_.]+", "-", name).lower()

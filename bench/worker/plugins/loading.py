@@ -1,58 +1,56 @@
-"""Importing a plugin, and turning what can go wrong into a cell's status."""
+"""Importing a plugin."""
 
 import functools
 import importlib
 import importlib.util
 import pickle
 import sys
-import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 from bench.contracts import InputError
 from bench.support.digests import digest
-from bench.jobs import Params, Plugin, Record
+from bench.protocol.recipes import Params, Plugin
 from bench.support.messages import unknown
+from bench.worker.errors import PluginError
+
+file_modules: dict[str, ModuleType] = {}
+"""Those loaded from a plugin's file, by the names made up for them."""
 
 
-class Failure(Exception):
-    """Ends a cell for a reason that needs no traceback."""
-
-    def __init__(self, reason: str, status: str = "error") -> None:
-        super().__init__(reason)
-        self.status = status
-
-
-def failure_record(error: BaseException) -> Record:
-    if isinstance(error, Failure):
-        return {"status": error.status, "reason": str(error)}
-    if isinstance(error, InputError):
-        return {"status": "error", "reason": str(error), "bad_input": True}
-    if isinstance(error, ModuleNotFoundError) and error.name and "." not in error.name:
-        hint = f"needs {error.name}, which is not installed; try `pip install {error.name}`"
-        return {"status": "skipped", "reason": hint}
-    traceback.print_exception(error)
-    if isinstance(error, SystemExit):
-        return {"status": "error", "reason": f"called sys.exit({error.code!r})"}
-    status = "memory" if isinstance(error, MemoryError) else "error"
-    return {"status": status, "reason": one_line(error)}
-
-
-def one_line(error: BaseException) -> str:
-    return " ".join(f"{type(error).__name__}: {error}"[:500].split()).removesuffix(":")
-
-
-def keywords(params: Params) -> Params:
+def keywords(params: Params) -> dict[str, Any]:
     """TOML has no null, so suites spell it "None"."""
     return {name: None if value == "None" else value for name, value in params.items()}
 
 
 def load(plugin: Plugin) -> Any:
     """The class, function or object that a plugin names."""
+    enter_folder(plugin)
+    return _load(plugin)
+
+
+def enter_folder(plugin: Plugin) -> None:
+    """From now on, the modules beside a plugin's file can be imported."""
     if plugin.file:
         _neighbours.enter(str(Path(plugin.file).parent))
-    return _load(plugin)
+
+
+@contextmanager
+def importable_from(folder: Path) -> Iterator[None]:
+    """For a process that is no worker, and so lacks the suite's folder on its path."""
+    sys.path.append(str(folder))
+    try:
+        yield
+    finally:
+        sys.path.remove(str(folder))
+
+
+def is_instance(target: object) -> bool:
+    """Whether a regressor plugin is an estimator object, and not a class or a factory."""
+    return hasattr(target, "fit") and not isinstance(target, type)
 
 
 @functools.cache
@@ -64,7 +62,7 @@ def _load(plugin: Plugin) -> Any:
         if not hasattr(found, name):
             public = (choice for choice in dir(found) if not choice.startswith("_"))
             problem = f"in {plugin.file or plugin.module}, {unknown('name', name, public)}"
-            raise Failure(problem) if plugin.provider else InputError(problem)
+            raise PluginError(problem) if plugin.provider else InputError(problem)
         found = getattr(found, name)
     return found
 
@@ -87,7 +85,7 @@ def module_of(plugin: Plugin) -> ModuleType:
 def _import_file(file: str) -> ModuleType:
     # A name of its own, since two files may both be called model.py, or one may be random.py.
     name = f"bench_file_{digest(file)[:12]}"
-    if name not in sys.modules:
+    if name not in file_modules:
         # Bytecode is checked to the second only, so it would hide a quick edit.
         sys.dont_write_bytecode = True
         spec = importlib.util.spec_from_file_location(name, file)
@@ -99,7 +97,8 @@ def _import_file(file: str) -> ModuleType:
         except BaseException:
             del sys.modules[name]
             raise
-    return sys.modules[name]
+        file_modules[name] = sys.modules[name]
+    return file_modules[name]
 
 
 class _Neighbours:

@@ -1,23 +1,21 @@
 """A plugin's parameters, and whether a suite's values suit them."""
 
 import inspect
-import os
+import json
 import sys
 import types
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cache
-from typing import Any, Literal, Union, get_args, get_origin
+from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
+
+from pydantic import ConfigDict, PydanticUserError, TypeAdapter, ValidationError
 
 from bench.support.messages import unknown
 
-_PLAIN: dict[object, tuple[type, ...]] = {
-    bool: (bool,),
-    int: (int,),
-    float: (int, float),
-    str: (str,),
-    type(None): (type(None),),
-}
+_ANY_CLASS = ConfigDict(arbitrary_types_allowed=True)
+_BEYOND_TOML = {"is_instance_of", "is_subclass_of", "needs_python_object", "callable_type"}
+"""pydantic's complaints about a type, such as an array, that no suite's value could have."""
 
 
 @cache
@@ -37,12 +35,12 @@ def annotation(target: Callable[..., object], name: str) -> Any:
     parameter = parameters(target).get(name)
     if parameter is None or parameter.annotation is parameter.empty:
         return Any
-    if isinstance(parameter.annotation, str):
-        function = target.__init__ if isinstance(target, type) else target  # type: ignore[misc]
-        with suppress(Exception):  # it may name something that only a type checker imports
-            return eval(parameter.annotation, vars(sys.modules[function.__module__]))
-        return Any
-    return parameter.annotation
+    function = target.__init__ if isinstance(target, type) else target  # type: ignore[misc]
+    # One at a time, since another may name something that only a type checker imports.
+    alone = types.SimpleNamespace(__annotations__={name: parameter.annotation})
+    with suppress(Exception):
+        return get_type_hints(alone, vars(sys.modules[function.__module__]))[name]
+    return Any
 
 
 def spell(expected: Any) -> str:
@@ -56,25 +54,25 @@ def spell(expected: Any) -> str:
 
 
 def type_problem(value: object, expected: Any) -> str | None:
-    if _fits(value, expected):
+    """None where the value fits, or where only the plugin can tell."""
+    if expected is Any:
         return None
+    try:
+        # As JSON, in which a list may stand for a tuple and text for a path, as in TOML.
+        TypeAdapter(expected, config=_ANY_CLASS).validate_json(json.dumps(value), strict=True)
+    except PydanticUserError:
+        return None
+    except ValidationError as invalid:
+        if not _BEYOND_TOML & {error["type"] for error in invalid.errors()}:
+            return _complaint(value, expected)
+    return None
+
+
+def _complaint(value: object, expected: Any) -> str:
     options = get_args(expected) if get_origin(expected) is not Literal else (expected,)
     choices = [c for option in options if get_origin(option) is Literal for c in get_args(option)]
     if isinstance(value, str) and choices:
-        return unknown("value", value, map(str, choices + [None] * _fits(None, expected)))
+        if type(None) in options:
+            choices.append(None)
+        return unknown("value", value, map(str, choices))
     return f"expected {spell(expected)}, not {value!r:.60}"
-
-
-def _fits(value: object, expected: Any) -> bool:
-    origin, arguments = get_origin(expected), get_args(expected)
-    if origin in (Union, types.UnionType):
-        return any(_fits(value, option) for option in arguments)
-    if origin is Literal:
-        return value in arguments
-    if origin in (list, Sequence):
-        return isinstance(value, list) and all(_fits(v, a) for v in value for a in arguments)
-    if expected in _PLAIN:
-        return type(value) in _PLAIN[expected]
-    if isinstance(kind := origin or expected, type) and issubclass(kind, os.PathLike):
-        return isinstance(value, str)
-    return True  # nothing is known of it

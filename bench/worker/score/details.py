@@ -1,87 +1,75 @@
 """What the report draws for one cell, bounded in size."""
 
+from typing import Any
+
 import numpy as np
 
 from bench.contracts import Array
-from bench.jobs import Record
-from bench.measure.generated import true_values
-from bench.measure.outcome import Outcome
+from bench.protocol.details import Details, FittedLine, Points, Response, TestPredictions, Weights
+from bench.worker.data.generated import true_values
+from bench.worker.data.probes import line_inputs, response_values
+from bench.worker.score.needs import Needs
 
 _POINTS = 300
-_LINE_POINTS = 200
-_RESPONSES, _RESPONSE_POINTS, _RESPONSE_ROWS = 24, 15, 64
-_SMALLEST_SHARE = 1e-4
 
 
-def details(outcome: Outcome, with_responses: bool) -> Record:
-    shown = _spread(len(outcome.y))
-    std = None if outcome.std is None else outcome.std[shown]
-    drawn = {
-        "predictions": _lists(y=outcome.y[shown], mean=outcome.mean[shown], std=std),
-        "weights": _weights(outcome),
-        "line": _line(outcome),
-        "responses": _responses(outcome) if with_responses else None,
-    }
-    return {name: value for name, value in drawn.items() if value}
+def details(needs: Needs) -> Details:
+    shown = _spread(len(needs.y))
+    std = None if needs.std is None else needs.std[shown].tolist()
+    return Details(
+        predictions=TestPredictions(needs.y[shown].tolist(), needs.mean[shown].tolist(), std),
+        weights=_weights(needs),
+        line=_line(needs),
+        responses=_responses(needs) or None,
+    )
 
 
-def _weights(outcome: Outcome) -> Record | None:
-    regressor, preparation = outcome.model.regressor, outcome.data.preparation
-    intercept = getattr(regressor, "intercept_", None)
-    intercept = float(np.ravel(intercept)[0]) if intercept is not None else None
-    if (names := outcome.model.basis_names) is not None:
-        mean, std = regressor.coef_, getattr(regressor, "coef_std_", None)
-    else:
-        mean, std = outcome.in_own_units("coef_"), outcome.in_own_units("coef_std_")
-        if mean is None:
-            return None
-        names = preparation.column_names()
-        if intercept is not None:
-            intercept = float(preparation.y.undo(np.array(intercept)) - mean @ preparation.x.centre)
-    return {"names": [str(n) for n in names], "intercept": intercept, **_lists(mean=mean, std=std)}
+def listed(values: Array | None) -> list[Any] | None:
+    return None if values is None else list(values.tolist())
 
 
-def _line(outcome: Outcome) -> Record | None:
-    data, raw = outcome.data, outcome.data.raw
-    if len(data.features) != 1 or data.preparation.seen:
+def _weights(needs: Needs) -> Weights | None:
+    model, preparation = needs.answers.attributes, needs.draw.preparation
+    if model.basis is not None and model.weights is not None:
+        deviations = listed(model.weight_deviations)
+        return Weights(model.basis, model.weights.tolist(), deviations, model.intercept)
+    if (mean := needs.in_own_units(model.weights)) is None:
         return None
-    both = np.concatenate([raw.X_train, raw.X_test])
-    x = np.linspace(np.nanmin(both), np.nanmax(both), _LINE_POINTS)[:, None]
-    prepared = data.preparation.transform(x)
-    truth = true_values(data.generator, x) if data.generator else None
-    line = _lists(x=x, mean=outcome.predict(prepared), std=outcome.deviation(prepared), truth=truth)
-    for side, X, y in (("train", raw.X_train, raw.y_train), ("test", raw.X_test, raw.y_test)):
-        line[side] = _lists(x=X[_spread(len(y))], y=y[_spread(len(y))])
-    return line
+    intercept = model.intercept
+    if intercept is not None:
+        intercept = float(preparation.y.undo(np.array(intercept)) - mean @ preparation.x.centre)
+    deviations = listed(needs.in_own_units(model.weight_deviations))
+    return Weights(preparation.column_names(), mean.tolist(), deviations, intercept)
 
 
-def _responses(outcome: Outcome) -> Record:
-    """The mean prediction as one feature moves and the others stay as they are."""
-    data, curves = outcome.data, {}
-    rows = data.effect_rows[0][:_RESPONSE_ROWS]
-    for j in np.argsort(-outcome.effect[: data.m], kind="stable")[:_RESPONSES]:
-        if outcome.effect[j] < _SMALLEST_SHARE:
-            break
-        feature, values = data.features[j], data.raw.X_train[:, j]
-        if feature.levels is None:
-            steps = np.linspace(0.02, 0.98, _RESPONSE_POINTS)
-            grid = np.unique(np.nanquantile(values, steps, method="nearest"))
-            grid = grid if len(grid) > 1 else np.array([np.nanmin(values), np.nanmax(values)])
-            x = grid.tolist()
-        else:
-            counts = np.bincount(values[~np.isnan(values)].astype(int))
-            grid = np.sort(np.argsort(-counts)[: min(_RESPONSE_POINTS, np.count_nonzero(counts))])
-            x = [feature.levels[code] for code in grid]
-        held = np.tile(rows, (len(grid), 1))
-        held[:, j] = np.repeat(grid, len(rows))
-        means = outcome.predict(data.preparation.transform(held)).reshape(len(grid), -1).mean(1)
-        curves[feature.name] = {"x": x, "y": means.tolist()}
+def _line(needs: Needs) -> FittedLine | None:
+    draw, raw = needs.draw, needs.draw.raw
+    if needs.answers.line is None or (x := line_inputs(draw)) is None:
+        return None
+    line = draw.preparation.y.undo_prediction(needs.answers.line)
+    return FittedLine(
+        x=x.ravel().tolist(),
+        mean=line.mean.tolist(),
+        std=listed(line.deviation),
+        truth=listed(true_values(draw.generator, x) if draw.generator else None),
+        train=_points(raw.X_train, raw.y_train),
+        test=_points(raw.X_test, raw.y_test),
+    )
+
+
+def _points(X: Array, y: Array) -> Points:
+    shown = _spread(len(y))
+    return Points(X[shown, 0].tolist(), y[shown].tolist())
+
+
+def _responses(needs: Needs) -> dict[str, Response]:
+    draw, curves = needs.draw, {}
+    for j, means in needs.answers.responses.items():
+        feature, grid = draw.features[j], response_values(draw, j)
+        x = [feature.levels[int(code)] for code in grid] if feature.levels else grid.tolist()
+        curves[feature.name] = Response(x, draw.preparation.y.undo(means).tolist())
     return curves
 
 
 def _spread(count: int) -> Array:
     return np.linspace(0, count - 1, min(count, _POINTS)).astype(int)
-
-
-def _lists(**arrays: Array | None) -> Record:
-    return {name: None if a is None else np.ravel(a).tolist() for name, a in arrays.items()}

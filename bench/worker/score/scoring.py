@@ -1,55 +1,69 @@
-"""A fitted model's metrics, relevance and details."""
+"""A cell's metrics and relevance."""
 
 import math
 import traceback
+from dataclasses import replace
+
+import numpy as np
 
 from bench.contracts import Metric
-from bench.jobs import Job, Record
-from bench.measure.details import details
-from bench.measure.loading import load, one_line
-from bench.measure.outcome import Outcome
-from bench.measure.session import Session
+from bench.protocol.outcomes import Relevance, Scores
+from bench.protocol.requests import Score
+from bench.worker.data.draw import draw_for
+from bench.worker.errors import one_line
+from bench.worker.score.details import details, listed
+from bench.worker.score.needs import Needs
+from bench.worker.session import Session
 
 
-def score(session: Session, job: Job, outcome: Outcome, record: Record) -> None:
-    """Add them to `record`. None of this is inside a timer."""
-    session.begin("being scored")
-    metrics: dict[str, Metric] = {plugin.name: load(plugin) for plugin in job.metrics}
-    relevance = {"native": outcome.native, "selected": outcome.selected}
-    if with_effects := job.source.decoys > 0 or any("effect" in m.needs for m in metrics.values()):
-        session.begin("measuring effects")
-        relevance |= {"effect": outcome.effect, "group_effect": outcome.group_effect}
-        session.begin("being scored")
-    if with_effects or outcome.native is not None:
-        relevance["truth"] = outcome.truth
-        record["relevance"] = {k: v.tolist() for k, v in relevance.items() if v is not None}
-    if job.source.decoys and (variance := outcome.y.var()) > 0:
-        # The verdicts on features depend on this, and must not depend on the choice of metrics.
-        record["explained"] = float(1 - ((outcome.y - outcome.mean) ** 2).mean() / variance)
-    record["metrics"] = {}
+def score(session: Session, request: Score) -> Scores:
+    job = request.job
+    metrics: dict[str, Metric] = {plugin.name: session.load(plugin) for plugin in job.metrics}
+    needs = Needs(draw_for(session, job), request.answers)
+    session.begin("being scored", "seconds")
+    values, problem = {}, ""
     for name, metric in metrics.items():
-        if (given := _gather(metric, outcome)) is None:
-            continue
         try:
-            value = metric(**given)
-            if value is not None and not math.isnan(value):
-                record["metrics"][name] = float(value)
+            if (value := _evaluate(metric, needs)) is not None:
+                values[name] = value
         except Exception as error:
             traceback.print_exc()
-            record["reason"] = f"the metric {name} failed: {one_line(error)}"
-            record["status"] = "error" if job.metrics_named else "ok"
-    if job.repeat == 0:
+            problem = f"the metric {name} failed: {one_line(error)}"
+    # Verdicts depend on these errors, and must not depend on the choice of metrics.
+    squared_error, variance = float(np.mean((needs.y - needs.mean) ** 2)), float(needs.y.var())
+    scores = Scores(
+        status="error" if problem and job.metrics_named else "ok",
+        reason=problem,
+        metrics=values,
+        squared_error=squared_error,
+        baseline_error=float(np.mean((needs.y - needs.y_train.mean()) ** 2)),
+        explained=1 - squared_error / variance if job.data.decoys and variance > 0 else None,
+        relevance=_relevance(needs),
+    )
+    if job.drawn:
         try:
-            record.setdefault("details", {}).update(details(outcome, with_effects))
+            return replace(scores, details=details(needs))
         except Exception:  # a picture that cannot be drawn must not fail one repeat alone
             traceback.print_exc()
+    return scores
 
 
-def _gather(metric: Metric, outcome: Outcome) -> Record | None:
-    """What a metric needs, as copies that it cannot spoil for others; None if any is lacking."""
-    given = {}
-    for need in metric.needs:
-        if (value := getattr(outcome, need)) is None:
-            return None
-        given[need] = value.copy()
-    return given
+def _evaluate(metric: Metric, needs: Needs) -> float | None:
+    given = {need: getattr(needs, need) for need in metric.needs}
+    if any(value is None for value in given.values()):
+        return None
+    # As copies, which it cannot spoil for the other metrics.
+    value = metric(**{need: value.copy() for need, value in given.items()})
+    return None if value is None or math.isnan(value) else float(value)
+
+
+def _relevance(needs: Needs) -> Relevance | None:
+    if needs.native is None and needs.effect is None:
+        return None
+    return Relevance(
+        native=listed(needs.native),
+        selected=listed(needs.selected),
+        effect=listed(needs.effect),
+        group_effect=listed(needs.group_effect),
+        truth=listed(needs.truth),
+    )

@@ -7,6 +7,7 @@ import sys
 from contextlib import suppress
 
 import numpy as np
+import psutil
 
 
 class Meter:
@@ -22,8 +23,6 @@ class Meter:
 
     def resident_mb(self) -> float:
         if self._status is None:
-            import psutil
-
             return psutil.Process().memory_info().rss / 1e6
         return self._read(b"VmRSS:")
 

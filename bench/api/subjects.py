@@ -1,0 +1,82 @@
+"""From whatever a user asks to run, to a suite."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import pandas as pd
+
+from bench.contracts import InputError
+from bench.execute.store import tables_folder
+from bench.protocol.recipes import Params
+from bench.suite.dataframes import save_frame
+from bench.suite.for_table import table_suite
+from bench.suite.readers import TARGET, reader_for
+from bench.suite.reading import find_suite, parse_suite, read_toml
+from bench.suite.schema import Suite
+
+PathLike: TypeAlias = str | os.PathLike[str]
+Subject: TypeAlias = PathLike | Mapping[str, Any] | pd.DataFrame
+Regressors: TypeAlias = Sequence[Any] | Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Order:
+    """A suite, and how much of it is still to be decided."""
+
+    suite: Suite
+    for_a_table: bool = False
+    """It was made from the template, and is saved in the run's folder."""
+    chooses_regressors: bool = False
+    """They depend on the table's size."""
+
+
+def order_for(subject: Subject, regressors: Regressors | None, table: Params, store: Path) -> Order:
+    """`table` has the settings for reading one. A DataFrame is saved beside the `store`."""
+    blocks = [] if regressors is None else _blocks(regressors)
+    table = {name: _plain(value) for name, value in table.items() if value is not None}
+    if isinstance(subject, Mapping):
+        content, name, origin, base = dict(subject), "suite", "the suite", Path.cwd()
+    elif not isinstance(subject, str | os.PathLike) or TARGET in table:
+        path, name = _table_file(subject, table, store)
+        return Order(table_suite(path, name, table, blocks), True, chooses_regressors=not blocks)
+    else:
+        path = find_suite(Path(subject))
+        if path.suffix.lower() in reader_for(path).suffixes:
+            raise InputError(f"{path}: to run on a table, name the column to predict with --target")
+        content, name, origin, base = read_toml(path), path.stem, str(path), path.parent
+    if table:
+        raise InputError(f"{min(table)}: this is no option for a suite; only a table has settings")
+    if blocks and isinstance(own := content.get("regressors", []), list):
+        content["regressors"] = [*own, *blocks]
+    return Order(parse_suite(content, name, origin, base))
+
+
+def _table_file(table: object, settings: Params, store: Path) -> tuple[Path, str]:
+    """With the name that its run gets."""
+    if isinstance(table, str | os.PathLike):
+        if (path := Path(table).expanduser()).suffix.lower() == ".toml":
+            raise InputError(f"{path}: --target is for a table; a suite names its own")
+        return path, path.stem
+    if not isinstance(table, pd.DataFrame):
+        raise InputError(f"expected a path, a dict or a DataFrame, not a {type(table).__name__}")
+    if TARGET not in settings:
+        raise InputError("name the DataFrame's column to predict, as target=...")
+    return save_frame(table, tables_folder(store)), "table"
+
+
+def _plain(value: Any) -> Any:
+    """As a suite would hold it, from what NumPy, pandas or Python may give."""
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    return [_plain(item) for item in value] if isinstance(value, list | tuple | set) else value
+
+
+def _blocks(regressors: Regressors) -> list[dict[str, Any]]:
+    if isinstance(regressors, Mapping):
+        return [{"use": use, "label": label} for label, use in regressors.items()]
+    if isinstance(regressors, str) or hasattr(regressors, "fit"):
+        regressors = [regressors]
+    return [dict(use) if isinstance(use, Mapping) else {"use": use} for use in regressors]

@@ -1,0 +1,138 @@
+"""From a draft to a plan: asking workers for each description that planning needs, in order."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from bench.contracts import InputError
+from bench.execute.catalog import Catalog
+from bench.plan.blocks import B, Located, named_files
+from bench.plan.cells import Plan, PlannedMetric
+from bench.plan.datasets import Dataset, asked_for, smallest_first
+from bench.plan.draft import Draft, select, settle_limits
+from bench.plan.entrants import Entrant, entrants_of, environment_of
+from bench.plan.members import expanded
+from bench.protocol import requests
+from bench.protocol.descriptions import (
+    MetricDescription,
+    PluginDescription,
+    Requirements,
+    TableDescription,
+)
+from bench.protocol.outcomes import Failure
+from bench.protocol.recipes import HOME, Environment, Params, Versions
+from bench.suite.schema import DatasetBlock, RegressorBlock
+
+
+@dataclass(frozen=True)
+class Survey:
+    catalog: Catalog
+    tables: Path
+    """The folder in which tables' arrays are kept."""
+
+    def plan(self, draft: Draft, only: Sequence[str] = ()) -> Plan:
+        members = [member for source in draft.datasets for member in self._members(source)]
+        draft, settings = replace(draft, datasets=members), draft.suite.settings
+        selection = select(draft, only)
+        metrics, notes = self._metrics(draft)
+        plan = Plan(
+            entrants=[
+                entrant
+                for source in draft.regressors
+                if (grid := source.chosen_grid(selection.regressors))
+                for entrant in self.entrants(source, grid)
+            ],
+            sweeps=[
+                sweep
+                for source in draft.datasets
+                for sweep in self.sweeps(source, source.chosen_grid(selection.datasets))
+            ],
+            threads=list(dict.fromkeys(settings.limits.threads)),
+            metrics=metrics,
+            metrics_named=settings.metrics is not None,
+            limits=settle_limits(settings.limits),
+            measuring_code=self.catalog.home.measuring_code,
+            notes=notes,
+        )
+        if not len(plan):
+            raise InputError("--only: none of these datasets is run with any of these regressors")
+        return plan
+
+    def entrants(
+        self,
+        source: Located[RegressorBlock],
+        grid: Sequence[tuple[str, Params]],
+        resolved: Versions = (),
+    ) -> list[Entrant]:
+        """`resolved` holds an environment of its own to the versions of an earlier run."""
+        found = Requirements() if source.plugin.pickled else self._requirements(source)
+        if isinstance(found, Failure):
+            return entrants_of(source, grid, HOME, found)
+        if (environment := environment_of(source, found)) != HOME:
+            environment = replace(environment, resolved=resolved)
+        source, description = self._describe(source, environment)
+        return entrants_of(source, grid, environment, description)
+
+    def sweeps(
+        self, source: Located[DatasetBlock], grid: Sequence[tuple[str, Params]]
+    ) -> Iterator[list[Dataset]]:
+        if not grid:
+            return
+        source, plugin = self._describe(source, HOME)
+        for label, chosen in grid:
+            yield smallest_first(self._dataset(d, plugin) for d in asked_for(source, label, chosen))
+
+    def _describe(
+        self, source: Located[B], environment: Environment
+    ) -> tuple[Located[B], PluginDescription | Failure]:
+        """Load the block's plugin in a worker, and check its parameters against it."""
+        describe = requests.DescribePlugin(source.plugin)
+        found = source.accept(self.catalog.describe(describe, environment), "use")
+        if isinstance(found, Failure):
+            return source, found
+        source = source.described_as(found)
+        if request := source.values_to_check():
+            environment = replace(environment, resolved=found.resolved)
+            source.refuse_bad_value(self.catalog.describe(request, environment))
+        return source, found
+
+    def _requirements(self, source: Located[RegressorBlock]) -> Requirements | Failure:
+        return self.catalog.describe(requests.FindRequirements(source.plugin))
+
+    def _members(self, source: Located[DatasetBlock]) -> list[Located[DatasetBlock]]:
+        found = self.catalog.describe(requests.DescribePlugin(source.plugin))
+        if isinstance(found, Failure) or not found.has_members:
+            return [source]
+        request = requests.ListMembers(source.described_as(found).plugin, source.block.params)
+        if isinstance(members := self.catalog.describe(request), Failure):
+            raise source.error(members.reason, "params")
+        return expanded(source, members.params)
+
+    def _dataset(self, dataset: Dataset, plugin: PluginDescription | Failure) -> Dataset:
+        if isinstance(plugin, Failure):
+            return replace(dataset, description=plugin)
+        source, recipe = dataset.source, dataset.recipe_to_describe(plugin)
+        files = named_files(recipe.params, source.suite.base)
+        request = requests.DescribeData(recipe, str(self.tables))
+        if isinstance(found := source.accept(self.catalog.describe(request, HOME, files)), Failure):
+            return replace(dataset, description=found)
+        dataset = dataset.described_as(found, plugin)
+        if not isinstance(found, TableDescription):
+            return dataset
+        sizes = source.accept(self.catalog.describe(dataset.splits_to_try()), "split")
+        if isinstance(sizes, Failure):
+            return replace(dataset, description=sizes)
+        return dataset.sized(sizes)
+
+    def _metrics(self, draft: Draft) -> tuple[list[PlannedMetric], list[str]]:
+        """A broken one is refused if the suite names it, and otherwise left out with a note."""
+        metrics, notes = [], []
+        for plugin in draft.metrics:
+            match self.catalog.describe(requests.DescribeMetric(plugin)):
+                case MetricDescription() as found:
+                    metrics.append(PlannedMetric(replace(plugin, code=found.code), found))
+                case Failure(reason=reason) if draft.suite.settings.metrics is None:
+                    notes.append(f"The metric {plugin.name} was left out: {reason}")
+                case Failure(reason=reason):
+                    raise draft.suite.error(["metrics"], f"{plugin.name}: {reason}")
+        return metrics, notes

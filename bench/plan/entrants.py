@@ -1,0 +1,61 @@
+"""From a regressor block to its entrants, and to the environment that they run in."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from bench.plan.blocks import Located, identity
+from bench.protocol.descriptions import PluginDescription, Requirements
+from bench.protocol.outcomes import Failure
+from bench.protocol.recipes import HOME, Environment, ModelRecipe, Params
+from bench.suite.schema import RegressorBlock
+from bench.support.digests import digest
+
+
+@dataclass(frozen=True)
+class Entrant:
+    """A regressor at one point of its grid."""
+
+    label: str
+    source: Located[RegressorBlock]
+    varied: Params
+    recipe: ModelRecipe
+    description: PluginDescription | Failure
+    identity: str
+    """A digest of all that decides its model."""
+
+    @property
+    def failure(self) -> Failure | None:
+        return self.description if isinstance(self.description, Failure) else None
+
+
+def environment_of(source: Located[RegressorBlock], found: Requirements) -> Environment:
+    """`requires` adds to what the plugin declares. An empty one keeps it in ard-bench's own."""
+    block = source.block
+    if not (block.python or (found.declared if block.requires is None else block.requires)):
+        return HOME
+    if source.plugin.pickled:
+        raise source.error("an estimator object can run only in the environment that made it")
+    python = block.python or ""
+    if "/" in python:
+        python = str(source.suite.base / Path(python).expanduser())
+    # Without a declaration, what it imports here is what it needs there.
+    requires = (*(block.requires or ()), *(found.declared or found.imported))
+    return Environment(tuple(dict.fromkeys(requires)), python, found.own_packages)
+
+
+def entrants_of(
+    source: Located[RegressorBlock],
+    grid: Sequence[tuple[str, Params]],
+    environment: Environment,
+    description: PluginDescription | Failure,
+) -> list[Entrant]:
+    if isinstance(description, PluginDescription):
+        environment = replace(environment, resolved=description.resolved)
+    entrants, tune = [], source.block.tune
+    for label, chosen in grid:
+        recipe = ModelRecipe(source.plugin, {**source.block.params, **chosen}, tune, environment)
+        settings = [recipe.params, list(tune.items())]
+        key = digest(identity(source.plugin, settings, source.suite.base), environment.resolved)
+        entrants.append(Entrant(label, source, chosen, recipe, description, key))
+    return entrants

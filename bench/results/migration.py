@@ -1,0 +1,24 @@
+"""Filling in what the run.json of release 0.1.0 does not say."""
+
+from typing import Any
+
+from bench.plan.blocks import labelled_grid
+from bench.suite.schema import Block, Settings
+
+
+def with_later_keys(info: dict[str, Any]) -> dict[str, Any]:
+    """Each label's block and parameters, found again from the suite."""
+    if "regressors" in info:
+        return info
+    suite = Settings.model_validate(info["suite"])
+    origins = _origins(list(suite.datasets))
+    datasets = {label: about | origins[label] for label, about in info["datasets"].items()}
+    return info | {"datasets": datasets, "regressors": _origins(list(suite.regressors))}
+
+
+def _origins(blocks: list[Block]) -> dict[str, dict[str, Any]]:
+    return {
+        label: {"block": index, "params": {**block.params, **chosen}}
+        for index, block in enumerate(blocks)
+        for label, chosen in labelled_grid(block.label or block.use.rpartition(":")[2], block)
+    }

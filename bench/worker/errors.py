@@ -1,0 +1,34 @@
+"""Turning what can go wrong in a worker into a status and a reason."""
+
+import shlex
+import traceback
+
+from bench.contracts import InputError
+from bench.protocol.outcomes import Failure, Status
+
+
+class PluginError(Exception):
+    """Ends a request for a reason that needs no traceback."""
+
+    def __init__(self, reason: str, status: Status = "error") -> None:
+        super().__init__(reason)
+        self.status = status
+
+
+def as_failure(error: BaseException) -> Failure:
+    match error:
+        case PluginError():
+            return Failure(error.status, str(error))
+        case InputError():
+            return Failure("error", str(error), bad_input=True)
+        case ModuleNotFoundError(name=str(name)) if "." not in name:
+            advice = f"try `pip install {shlex.quote(name)}`"
+            return Failure("skipped", f"needs {name}, which is not installed; {advice}")
+    traceback.print_exception(error)
+    if isinstance(error, SystemExit):
+        return Failure("error", f"called sys.exit({error.code!r})")
+    return Failure("memory" if isinstance(error, MemoryError) else "error", one_line(error))
+
+
+def one_line(error: BaseException) -> str:
+    return " ".join(f"{type(error).__name__}: {error}"[:500].split()).removesuffix(":")

@@ -1,0 +1,77 @@
+"""Each of `contracts.NEEDS`, from a model's answers, in the data's own units and by feature."""
+
+from functools import cached_property
+
+import numpy as np
+
+from bench.contracts import Array
+from bench.protocol.arrays import Answers
+from bench.worker.data.draw import Draw
+from bench.worker.effects import shares
+
+
+class Needs:
+    """A need that cannot be met is None."""
+
+    def __init__(self, draw: Draw, answers: Answers) -> None:
+        self.draw, self.answers, self._preparation = draw, answers, draw.preparation
+        self.y, self.y_train = draw.raw.y_test, draw.raw.y_train
+        test = self._preparation.y.undo_prediction(answers.test)
+        self.mean, self.std = test.mean, test.deviation
+
+    @cached_property
+    def inside(self) -> Array:
+        X = self.draw.raw.X_test.copy()
+        X[:, self.draw.m :] = np.nan  # a decoy's range says nothing of extrapolation
+        return self._preparation.inside(X)
+
+    @property
+    def train_mean(self) -> Array | None:
+        mean = self.answers.training_mean
+        return None if mean is None else self._preparation.y.undo(mean)
+
+    @property
+    def weights(self) -> Array | None:
+        attributes = self.answers.attributes
+        has_categories = any(feature.levels is not None for feature in self.draw.features)
+        if has_categories or attributes.basis is not None:
+            return None
+        return self.in_own_units(attributes.weights)
+
+    @property
+    def true_weights(self) -> Array | None:
+        return self.draw.true_weights
+
+    @cached_property
+    def native(self) -> Array | None:
+        """For a category, the norm over its columns."""
+        if (values := self.answers.attributes.relevance) is None:
+            return None
+        return np.asarray(np.hypot.reduceat(np.abs(values), self._preparation.starts[:-1]))
+
+    @cached_property
+    def selected(self) -> Array | None:
+        kept = self.answers.attributes.support
+        return None if kept is None else np.logical_or.reduceat(kept, self._preparation.starts[:-1])
+
+    @property
+    def truth(self) -> Array | None:
+        return self.draw.truth
+
+    @property
+    def effect(self) -> Array | None:
+        effects = self.answers.effects
+        return None if effects is None else shares(effects[: len(self.draw.features)])
+
+    @property
+    def group_effect(self) -> Array | None:
+        """Of each group of related features, on the scale of `effect`."""
+        if self.answers.effects is None:
+            return None
+        own, groups = np.split(self.answers.effects, [len(self.draw.features)])
+        return shares(groups, of=own)
+
+    def in_own_units(self, weights: Array | None) -> Array | None:
+        if weights is None:
+            return None
+        return np.asarray(weights * self._preparation.y.scale / self._preparation.x.scale)
