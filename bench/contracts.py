@@ -143,16 +143,19 @@ NEEDS = {
 }
 
 Best: TypeAlias = Literal["low", "high"] | float
+Bounds: TypeAlias = tuple[float | None, float | None]
 
 
 class MetricInfo(TypedDict):
-    """What run.json says of a metric."""
+    """What run.json records of a `Metric`."""
 
     best: Best
     ranked: bool
     needs: Sequence[str]
+    bounds: NotRequired[Bounds | None]
+    margin: NotRequired[float | None]
     summary: NotRequired[str]
-    """The first line of its docstring."""
+    """The first paragraph of its docstring."""
 
 
 @dataclass(frozen=True)
@@ -165,6 +168,12 @@ class Metric:
     function: Callable[..., float | None]
     best: Best = "low"
     ranked: bool = True
+    bounds: Bounds | None = None
+    """Its least and greatest possible values, None at an open end. Intervals stay within them.
+    With (0, None) and `best="low"` it is an error, and errors are compared as ratios."""
+    margin: float | None = None
+    """The difference within which a regressor is as good as the best. When not given, it is 2% of
+    the span of `bounds`, or else of the best's score."""
 
     @cached_property
     def needs(self) -> tuple[str, ...]:
@@ -175,7 +184,10 @@ class Metric:
 
 
 def metric(
-    best: Best = "low", ranked: bool = True
+    best: Best = "low",
+    ranked: bool = True,
+    bounds: Bounds | None = None,
+    margin: float | None = None,
 ) -> Callable[[Callable[..., float | None]], Metric]:
     """Declare a function as a metric. `best` is "low", "high" or the value to be nearest to."""
-    return lambda function: Metric(function, best, ranked)
+    return lambda function: Metric(function, best, ranked, bounds, margin)

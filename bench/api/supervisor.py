@@ -189,7 +189,9 @@ class Supervisor(ExitStack):
         options, axes, notes = self._options, axis_columns(plan), list(plan.notes)
         jobs, cores = options.jobs, machine.cores()
         if jobs > 1 and not options.scheduler and jobs * max(plan.threads) > cores:
-            notes.append(f"{jobs} jobs shared {counted(cores, 'core')}, which slowed the untimed cells.")
+            notes.append(
+                f"{jobs} jobs shared {counted(cores, 'core')}, which slowed the untimed cells."
+            )
         return RunInfo(
             name=self._suite.name,
             base=str(self._suite.base),

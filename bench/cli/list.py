@@ -9,9 +9,9 @@ from bench.contracts import InputError
 from bench.protocol.descriptions import MetricDescription, PluginDescription
 from bench.protocol.outcomes import Failure
 from bench.protocol.recipes import Kind, Plugin
-from bench.support.messages import unknown
 from bench.suite.registry import KINDS, Registry
 from bench.suite.shipped import shipped_suites
+from bench.support.messages import unknown
 
 
 def main(arguments: Namespace) -> int:

@@ -18,7 +18,14 @@ from bench.execute.store import Store
 from bench.protocol.descriptions import Description, HomeDescription, PluginDescription
 from bench.protocol.outcomes import Failure
 from bench.protocol.recipes import HOME, Environment, Limits, Plugin
-from bench.protocol.requests import DescribeData, DescribeHome, DescribeMetric, DescribePlugin, Request, TrySplits
+from bench.protocol.requests import (
+    DescribeData,
+    DescribeHome,
+    DescribeMetric,
+    DescribePlugin,
+    Request,
+    TrySplits,
+)
 from bench.support import machine
 from bench.support.digests import digest, digest_bytes
 from bench.support.files import stamp
@@ -78,7 +85,9 @@ class Catalog:
             if not plugin.provider
             and path.endswith(".py")
             and Path(path).is_file()
-            and Path(path).is_relative_to(Path(plugin.file).parent if plugin.file else self.lane.folder)
+            and Path(path).is_relative_to(
+                Path(plugin.file).parent if plugin.file else self.lane.folder
+            )
         ]
 
     @cached_property

@@ -71,7 +71,9 @@ class Lane:
     def fit(self, job: Job, log: Log, keep: bool = False) -> Measured | Failure:
         if isinstance(data := self.prepare(job, log), Failure):
             return data
-        folds = self.ask(MakeFolds(job), job.limits, HOME, job.threads, log) if job.model.tune else ()
+        folds = (
+            self.ask(MakeFolds(job), job.limits, HOME, job.threads, log) if job.model.tune else ()
+        )
         if isinstance(folds, Failure):
             return folds
         request = Fit(job, data, folds, keep)
@@ -94,7 +96,9 @@ class Lane:
     def _measure(self, job: Job) -> CellResult | Failure:
         if job.threads > machine.cores():
             cores = counted(machine.cores(), "core")
-            return Failure("skipped", f"{job.threads} threads were asked for, and there are {cores}")
+            return Failure(
+                "skipped", f"{job.threads} threads were asked for, and there are {cores}"
+            )
         log = Log()
         if isinstance(measured := self.fit(job, log), Failure):
             return measured

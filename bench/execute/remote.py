@@ -74,7 +74,9 @@ class Visit:
         """None means that the lane has ended."""
         if self.is_first:
             _guests[self.lane] = _Guest(self.base)
-            threading.Thread(target=_guests[self.lane].expire, args=(self.lane,), daemon=True).start()
+            threading.Thread(
+                target=_guests[self.lane].expire, args=(self.lane,), daemon=True
+            ).start()
         if (guest := _guests.get(self.lane)) is None:
             return None
         for path, content in self.files.items():

@@ -97,7 +97,9 @@ class Plan:
     @cached_property
     def _identity(self) -> str:
         """A digest of what all the cells share."""
-        codes = [(m.plugin.name, m.plugin.attribute, m.description.code.digest) for m in self.metrics]
+        codes = [
+            (m.plugin.name, m.plugin.attribute, m.description.code.digest) for m in self.metrics
+        ]
         measuring = self.measuring_code
         return digest(measuring.digest, measuring.libraries, self.metrics_named, sorted(codes))
 

@@ -79,7 +79,9 @@ def _labels(sources: Sequence[Located[Block]]) -> Mapping[str, Located[Block]]:
                 raise source.error(f"a repeated value makes the label {label!r} twice", "grid")
             if label in owners:
                 other = owners[label].index + 1
-                raise source.error(f"duplicate label {label!r}, as block {other}; give one a `label`")
+                raise source.error(
+                    f"duplicate label {label!r}, as block {other}; give one a `label`"
+                )
             owners[label] = source
     return owners
 

@@ -130,7 +130,9 @@ class Pipeline:
 
     def _ask(self, request: requests.Request[R], environment: Environment = HOME) -> R:
         job, log = self._job, Log()
-        return self._checked(self._lane.ask(request, job.limits, environment, job.threads, log), log)
+        return self._checked(
+            self._lane.ask(request, job.limits, environment, job.threads, log), log
+        )
 
     def _checked(self, answer: R | Failure, log: Log | None = None) -> R:
         if isinstance(answer, Failure):

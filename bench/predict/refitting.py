@@ -81,7 +81,9 @@ def plan_refit(judged: Judged, lane: Lane, tables: Path) -> Refit:
     )
     own = readers().get(dataset.source.block.use)
     params = {k: v for k, v in dataset.params.items() if k != PATH} if own else {}
-    return Refit(job, table.target, list(table.features), (own or reader_for(None)).new_rows, params)
+    return Refit(
+        job, table.target, list(table.features), (own or reader_for(None)).new_rows, params
+    )
 
 
 def as_error(failure: Failure, who: str) -> Exception:
@@ -103,7 +105,9 @@ def _dataset(judged: Judged, survey: Survey) -> tuple[Dataset, TableDescription]
     assert isinstance(table, TableDescription)
     if Path(table.file).stem != judged.table.content:
         if not _only_its_reading_changed(judged, dataset, table):
-            raise InputError("the table has changed since this run judged the regressors; run it again")
+            raise InputError(
+                "the table has changed since this run judged the regressors; run it again"
+            )
         warnings.warn("this ard-bench reads the table otherwise than the run did", stacklevel=1)
     return dataset, table
 

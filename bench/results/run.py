@@ -129,7 +129,9 @@ class Run:
         if label is not None and label not in tables:
             raise InputError(unknown("table", label, tables))
         if not tables:
-            raise InputError(f"{self.folder}: this run has only generated data, and no table to fit")
+            raise InputError(
+                f"{self.folder}: this run has only generated data, and no table to fit"
+            )
         if label is None and len(tables) > 1:
             listed = ", ".join(tables)
             raise InputError(f"this run has several tables; choose with --dataset: {listed}")

@@ -81,4 +81,6 @@ def _require_same(what: str, planned: Code, found: Code) -> None:
     here = dict(found.libraries)
     for name, version in planned.libraries:
         if here.get(name, version) != version:
-            raise PluginError(f"{name} is {here[name]} here, and the run was planned with {version}")
+            raise PluginError(
+                f"{name} is {here[name]} here, and the run was planned with {version}"
+            )

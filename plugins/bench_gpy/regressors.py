@@ -107,12 +107,14 @@ class ExactGP(RegressorMixin, BaseEstimator):
     def predict(self, X: ArrayLike, return_std: bool = False) -> Array | tuple[Array, Array]:
         """The predictive mean and, if asked, the deviation of a new observation."""
         check_is_fitted(self)
-        mean, variance = self.model_.predict(np.asarray(X, dtype=np.float64))
-        means: Array = np.asarray(mean).ravel()
+        model, rows = self.model_, np.asarray(X, dtype=np.float64)
         if not return_std:
-            return means
+            # GPy's `predict` always computes the variance too. These are its steps for the mean.
+            covariances = model.kern.K(model._predictive_variable, rows)
+            return np.asarray(covariances.T @ model.posterior.woodbury_vector).ravel()
+        mean, variance = model.predict(rows)
         # Rounding can leave GPy's variance slightly negative.
-        return means, np.sqrt(np.maximum(np.asarray(variance).ravel(), 0))
+        return np.asarray(mean).ravel(), np.sqrt(np.maximum(np.asarray(variance).ravel(), 0))
 
     def _build(self, X: Array, Y: Array, kernel: Any) -> Any:
         return GPy.models.GPRegression(X, Y, kernel)

@@ -11,8 +11,8 @@ from bench.protocol.recipes import SIZES, DataRecipe
 from bench.worker.effects import EFFECT_ROWS, shares, total_effects
 from bench.worker.errors import PluginError
 from bench.worker.plugins.loading import keywords, load
-from bench.worker.seeds import number, stream
 from bench.worker.plugins.signatures import parameters
+from bench.worker.seeds import number, stream
 
 _SOBOL_INDEX_INPUTS = 16  # scipy.stats.sobol_indices holds inputs² × rows numbers at once
 _SOBOL_ROW_INPUTS = 64  # beyond this, Sobol points do no better than random ones
@@ -29,7 +29,9 @@ def call_dataset(recipe: DataRecipe, repeat: int) -> Generator | Table:
     if isinstance(dataset, Table):
         return dataset
     if not isinstance(dataset, Generator):
-        raise PluginError(f"the dataset gave a {type(dataset).__name__}, not a Generator or a Table")
+        raise PluginError(
+            f"the dataset gave a {type(dataset).__name__}, not a Generator or a Table"
+        )
     return replace(
         dataset, **{name: recipe.params[name] for name in SIZES if name in recipe.params}
     )

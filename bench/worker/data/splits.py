@@ -35,7 +35,9 @@ def table_rows(rows: Rows, recipe: DataRecipe, repeat: int) -> tuple[Array, Arra
     for size, side, least in zip(SIZES, sides, (2, 1), strict=True):
         wanted = recipe.params.get(size, max(round(share * len(side)), least))
         if wanted > len(side):
-            raise InputError(f"{size} is {wanted:,}, but the split has only {len(side):,} such rows")
+            raise InputError(
+                f"{size} is {wanted:,}, but the split has only {len(side):,} such rows"
+            )
         if wanted < len(side):
             side = np.sort(stream(recipe.seed, repeat, size).permutation(side)[:wanted])
         thinned.append(side)

@@ -11,8 +11,8 @@ import numpy as np
 from bench.contracts import Array, Column, Feature, InputError, Table
 from bench.support.digests import digest_bytes
 from bench.support.files import replacing
-from bench.worker.data.splits import Rows
 from bench.support.messages import counted
+from bench.worker.data.splits import Rows
 
 _ROWS_FOR_RELATIONS = 20_000
 
@@ -49,9 +49,7 @@ def open_arrays(path: str) -> TableArrays:
         named, related = json.loads(parts["layout"].tobytes())
         features = [Feature(name, levels and tuple(levels)) for name, levels in named]
         rows = Rows(parts["numbers"], parts["units"], parts["times"])
-        return TableArrays(
-            features, parts["X"], parts["y"], rows, related
-        )
+        return TableArrays(features, parts["X"], parts["y"], rows, related)
 
 
 def to_arrays(table: Table) -> tuple[TableArrays, list[str]]:

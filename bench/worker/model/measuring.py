@@ -122,7 +122,9 @@ class Fitter:
             session.go_on("timing")
             # A quarter of what is left, so that sampling never costs a cell its deadline.
             spare = (job.limits.seconds - since(started).seconds) / 4
-            predictions = sample_times(lambda: model.regressor.predict(X_test), predictions[0], spare)
+            predictions = sample_times(
+                lambda: model.regressor.predict(X_test), predictions[0], spare
+            )
             if 3 * (peak_mb or 0) < job.limits.memory_mb:  # the first model is still held
                 fits = sample_times(fit, fits[0], spare)
             samples = TimingSamples([t.seconds for t in fits], [t.seconds for t in predictions])

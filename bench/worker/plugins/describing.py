@@ -2,7 +2,6 @@
 
 import inspect
 import platform
-import sys
 from importlib import import_module
 from typing import Any
 
@@ -67,7 +66,12 @@ def describe_metric(session: Session, plugin: Plugin) -> MetricDescription:
     doc, found = inspect.getdoc(metric.function) or "", fingerprint(plugin)
     summary = " ".join(doc.partition("\n\n")[0].split())
     info = MetricInfo(
-        best=metric.best, ranked=bool(metric.ranked), needs=list(metric.needs), summary=summary
+        best=metric.best,
+        ranked=bool(metric.ranked),
+        needs=list(metric.needs),
+        bounds=metric.bounds,
+        margin=metric.margin,
+        summary=summary,
     )
     return MetricDescription(found.code, doc, info, stamps=found.stamps)
 

@@ -50,9 +50,7 @@ class Fingerprint:
         versions["python"] = platform.python_version()
         builds = {name: (lib.version, lib.build) for name, lib in self.libraries.items()}
         portable = {name: own for name, own in self.sources.items() if name not in self.compiled}
-        return Code(
-            digest(self.sources, builds), digest(portable), tuple(sorted(versions.items()))
-        )
+        return Code(digest(self.sources, builds), digest(portable), tuple(sorted(versions.items())))
 
     def add_source(self, name: str, path: Path) -> bytes:
         self.watch(path)

@@ -12,8 +12,8 @@ from types import ModuleType
 from typing import Any
 
 from bench.contracts import InputError
-from bench.support.digests import digest
 from bench.protocol.recipes import Params, Plugin
+from bench.support.digests import digest
 from bench.support.messages import unknown
 from bench.worker.errors import PluginError
 
