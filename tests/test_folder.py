@@ -29,8 +29,8 @@ def test_the_folder_has_its_documented_columns(project):
     for table, columns in required.items():
         assert set(columns.split()) <= set(getattr(run, table).columns)
     assert run.results["nlpd"].isna().all()
-    assert {pool["num_threads"] for pool in run.info["environment"]["blas"]} == {1}
-    assert "numpy" in run.info["environment"]["libraries"]
+    assert {pool["num_threads"] for pool in run.info.environment.blas} == {1}
+    assert "numpy" in run.info.environment.libraries
 
 
 def test_a_damaged_table_is_named(project):

@@ -62,7 +62,7 @@ def test_a_dataset_can_choose_its_regressors(project):
     datasets = [PLANE, {**PLANE, "label": "other", "regressors": ["mean"]}]
     run = project.run(LEAST, "mean", datasets=datasets)
     assert list(run.results["regressor"]) == ["Least", "mean", "mean"]
-    assert run.info["cells"] == 3
+    assert run.info.cells == 3
 
 
 def test_none_is_spelt_as_text(project):

@@ -33,7 +33,7 @@ def test_missing_and_broken_plugins_spoil_nothing_else(project):
     assert "pip install absent_library" in run.results["reason"][0]
     assert "Traceback" in run.log(1)
     assert "bad day" in run.log(1)
-    assert run.info["notes"] == ["The metric no-score was left out: RuntimeError: bad day"]
+    assert run.info.notes == ["The metric no-score was left out: RuntimeError: bad day"]
     assert run.results["rmse"][3] < 0.2
 
 

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import bench
-from bench.shipped import shipped_suites
+from bench.suite.shipped import shipped_suites
 
 SINE_WEIGHTS = """
 0.2957 0.4755 -6.3833 47.0476 32.2733 -253.7801 -58.3781 423.2818 31.9668 -216.8603
@@ -17,7 +17,7 @@ SINE_WEIGHTS = """
 
 def test_map_gives_the_reference_weights(project):
     run = bench.run("map", report=False)
-    weights = [run.details[cell]["weights"]["mean"] for cell in range(4)]
+    weights = [run.details[cell].weights.mean for cell in range(4)]
     np.testing.assert_allclose(weights, np.loadtxt(SINE_WEIGHTS.splitlines()), atol=5.1e-5)
     assert list(run.results["train_rmse"][:2]) == pytest.approx([0, 0.198], abs=5e-4)
     assert run.results["rmse_outside"][2] > 5 * run.results["rmse_inside"][2]

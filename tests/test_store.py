@@ -72,7 +72,7 @@ def test_exactly_the_affected_cells_run_again(project):
 
 def test_other_hardware_measures_for_itself(project, monkeypatch):
     project.run()
-    monkeypatch.setattr("bench.machine.hardware", lambda: "another computer")
+    monkeypatch.setattr("bench.support.machine.hardware", lambda: "another computer")
     assert measured(project.run()) == ["Least"]
 
 
@@ -90,7 +90,7 @@ def test_a_table_counts_by_its_content(project):
 
 def test_a_cached_run_starts_no_worker(project, monkeypatch):
     first = project.run(datasets=[{"use": "diabetes"}, {"use": "sine"}])
-    monkeypatch.setattr(Worker, "call", lambda *arguments: pytest.fail(f"asked {arguments}"))
+    monkeypatch.setattr(Worker, "ask", lambda *arguments: pytest.fail(f"asked {arguments}"))
     second = project.run(datasets=[{"use": "diabetes"}, {"use": "sine"}])
     assert second.results["cached"].all()
     assert list(second.results["fit_seconds"]) == list(first.results["fit_seconds"])
@@ -177,7 +177,7 @@ def test_an_interruption_writes_partial_tables_and_resumes(project, interruption
     assert "Traceback" not in process.communicate()[1]
     assert process.returncode == 130
     partial = bench.load("out")
-    assert partial.info["finished"] is None
+    assert partial.info.finished is None
     assert 3 <= len(partial.results) < 100
     assert set(partial.results["status"]) == {"ok"}
     assert project.cli(*words).returncode == 0

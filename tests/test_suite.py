@@ -1,7 +1,7 @@
 import pytest
 
 import bench
-from bench.suite import MAX_SUITE_BYTES, read_toml
+from bench.suite.reading import MAX_SUITE_BYTES, read_toml
 
 LEAST = {"use": "./toys.py:Least"}
 PLANE = {"use": "./toys.py:plane"}
@@ -45,6 +45,11 @@ REFUSED = {
         {"repeats": 1000, "regressors": [{**LEAST, "grid": {"a": [0] * 999, "b": [0] * 999}}]},
         ["998,001,000 cells", "1,000,000"],
     ),
+    "baseline": ({"baseline": "least"}, ["baseline", "'Least'"]),
+    "installer option": (
+        {"regressors": [{**LEAST, "requires": ["--index-url=x"]}]},
+        ["block 1, requires", "expected a package"],
+    ),
     "memory": ({"datasets": [{**PLANE, "params": {"n": 10**9, "m": 10**4}}]}, ["GB"]),
 }
 
@@ -58,7 +63,7 @@ def test_bad_suites_are_refused_with_file_place_and_cause(project, settings, phr
     assert not list(project.folder.glob("results/suite/*"))
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
 @pytest.mark.parametrize("label", ["plain", "Größe in µm", "température"])
 def test_a_suite_from_a_windows_editor_reads_the_same(tmp_path, encoding, label):
     text = f'repeats = 2\r\n\r\n[[datasets]]\r\nuse = "sine"\r\nlabel = "{label}"\r\n'
@@ -66,7 +71,15 @@ def test_a_suite_from_a_windows_editor_reads_the_same(tmp_path, encoding, label)
     assert read_toml(path) == {"repeats": 2, "datasets": [{"use": "sine", "label": label}]}
 
 
-@pytest.mark.parametrize("label", ["強度", "α β", "é", "×", "Прочность", "🙂"])
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
+def test_another_encoding_is_refused_with_its_line(tmp_path, encoding):
+    (path := tmp_path / "suite.toml").write_bytes('seed = 1\nlabel = "Größe"'.encode(encoding))
+    line = 2 if encoding == "cp1252" else 1
+    with pytest.raises(bench.InputError, match=f"line {line} is not UTF-8"):
+        read_toml(path)
+
+
+@pytest.mark.parametrize("label", ["Δp", "cp932", "強度", "α β", "é", "×", "Прочность", "🙂"])
 def test_utf8_is_never_taken_for_something_else(tmp_path, label):
     (path := tmp_path / "suite.toml").write_text(f'a = "{label}"', "utf-8")
     assert read_toml(path) == {"a": label}

@@ -1,5 +1,4 @@
 import io
-import json
 
 import numpy as np
 import pandas as pd
@@ -122,7 +121,7 @@ def test_all_the_families_run_on_concrete(project, public_data):
     )
     assert not run.failed
     assert run.results["r2"].min() > 0.4
-    assert "25 duplicate rows" in json.dumps(run.info["datasets"])
+    assert "25 duplicate rows" in " ".join(run.info.datasets["file"].notes)
 
 
 def test_a_dataframes_own_types_are_kept(project):

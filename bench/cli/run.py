@@ -79,6 +79,7 @@ def _dataset_lines(dataset: Dataset) -> Iterator[str]:
     found = dataset.description
     name = f"{dataset.label} {spell(dataset.point.values)}".rstrip()
     size = found.reason if isinstance(found, Failure) else f"{dataset.n:,} × {dataset.m:,}"
-    yield f"  {name}: {size}, {counted(dataset.repeats, 'repeat')}{', timed' if dataset.timed else ''}"
+    timed = ", timed" if dataset.timed else ""
+    yield f"  {name}: {size}, {counted(dataset.repeats, 'repeat')}{timed}"
     if isinstance(found, TableDescription):
         yield from (f"    {note}" for note in found.notes)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache, cached_property
 from pathlib import Path
-from typing import Any, TypeVar, get_args
+from typing import Any, TypeVar
 
 from pydantic import TypeAdapter, ValidationError
 from pydantic_core import to_json
@@ -78,17 +78,13 @@ class Catalog:
 
     def unpackaged_sources(self) -> list[str]:
         """The described plugins' source files that no other machine can have installed."""
-        return [
-            path
-            for plugin, paths in self._plugin_files.items()
-            for path in paths
-            if not plugin.provider
-            and path.endswith(".py")
-            and Path(path).is_file()
-            and Path(path).is_relative_to(
-                Path(plugin.file).parent if plugin.file else self.lane.folder
-            )
-        ]
+        sources = []
+        for plugin, paths in self._plugin_files.items():
+            folder = Path(plugin.file).parent if plugin.file else self.lane.folder
+            beside = (path for path in map(Path, paths) if folder in path.parents)
+            if not plugin.provider:
+                sources += [str(path) for path in beside if path.suffix == ".py" and path.is_file()]
+        return sources
 
     @cached_property
     def _context(self) -> str:
@@ -114,7 +110,7 @@ class Catalog:
         if self._fresh or not self._store or not (text := self._store.description(key)):
             return None
         try:
-            found: D = _adapter_of_reply(type(request)).validate_json(text)
+            found: D = _adapter(request.reply_type()).validate_json(text)
         except ValidationError:  # another release of ard-bench wrote it
             return None
         unchanged = (self._stamp(path) == was for path, was in (found.stamps or {}).items())
@@ -140,6 +136,5 @@ class Catalog:
 
 
 @cache
-def _adapter_of_reply(request: Any) -> TypeAdapter[Any]:
-    [base] = request.__orig_bases__
-    return TypeAdapter(get_args(base)[0])
+def _adapter(reply_type: Any) -> TypeAdapter[Any]:
+    return TypeAdapter(reply_type)

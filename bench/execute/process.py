@@ -35,8 +35,8 @@ _THREAD_VARIABLES = (
 
 def search_path(installation: Installation, folder: Path) -> list[str]:
     """Where a worker looks for modules: in its environment, then in `folder`, then here."""
-    entries = (str(Path(entry).absolute()) for entry in (*installation.search_path, folder, "."))
-    return list(dict.fromkeys(entries))
+    entries = [*map(Path, installation.search_path), folder, Path()]
+    return list(dict.fromkeys(str(entry.absolute()) for entry in entries))
 
 
 class Worker:

@@ -21,6 +21,7 @@ from bench.support.messages import unknown
 
 Choices: TypeAlias = Mapping[str, Sequence[Any]]
 B = TypeVar("B", bound=Block, covariant=True)
+Given = TypeVar("Given", bound=Block)
 T = TypeVar("T")
 
 
@@ -89,15 +90,16 @@ class Located(Generic[B]):
 
     def _trials(self) -> list[tuple[str, Params]]:
         """Each value once, by its section. Not each combination: a grid may have a million."""
-        return [("params", self.block.params)] + [
+        singles = (
             (section, {name: value})
             for section, given in self.choices.items()
             for name, values in given.items()
             for value in values
-        ]
+        )
+        return [("params", self.block.params), *singles]
 
 
-def locate_block(suite: Suite, registry: Registry, index: int, block: B) -> Located[B]:
+def locate_block(suite: Suite, registry: Registry, index: int, block: Given) -> Located[Given]:
     try:
         if block.use in suite.objects:
             plugin = Plugin(block.kind, str(block.label), pickled=suite.objects[block.use])

@@ -105,9 +105,7 @@ def _dataset(judged: Judged, survey: Survey) -> tuple[Dataset, TableDescription]
     assert isinstance(table, TableDescription)
     if Path(table.file).stem != judged.table.content:
         if not _only_its_reading_changed(judged, dataset, table):
-            raise InputError(
-                "the table has changed since this run judged the regressors; run it again"
-            )
+            raise InputError("the table has changed since this run; run it again")
         warnings.warn("this ard-bench reads the table otherwise than the run did", stacklevel=1)
     return dataset, table
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Generic, Literal, TypeAlias, TypeVar
+from typing import Any, Generic, Literal, TypeAlias, TypeVar, get_args
 
 from bench.contracts import Array
 from bench.protocol.arrays import Answers, Folds, NewRows, Prediction, PreparedData
@@ -24,6 +24,11 @@ R = TypeVar("R")
 
 
 class Request(Generic[R]):
+    @classmethod
+    def reply_type(cls) -> Any:
+        [base] = vars(cls)["__orig_bases__"]
+        return get_args(base)[0]
+
     def answered(self, reply: R) -> R:
         """The worker passes each reply through this, so that mypy checks its type there too."""
         return reply

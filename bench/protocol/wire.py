@@ -56,7 +56,7 @@ class _Pickler(pickle.Pickler):
         if isinstance(value, np.generic):
             return _same, (value.item(),)
         if isinstance(value, np.ndarray) and value.dtype.kind in "biuf":
-            content = pickle.PickleBuffer(np.ascontiguousarray(value))
+            content = pickle.PickleBuffer(np.ascontiguousarray(value).data)
             return _array, (content, value.dtype.str, value.shape)
         return NotImplemented
 

@@ -8,10 +8,10 @@ from typing import Any
 
 from bench.protocol import requests, wire
 from bench.protocol.outcomes import Failure
+from bench.worker import describing
 from bench.worker.errors import as_failure
 from bench.worker.model.checks import run_check
 from bench.worker.model.measuring import Fitter
-from bench.worker.plugins import describing
 from bench.worker.session import Session
 
 

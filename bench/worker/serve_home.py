@@ -3,11 +3,11 @@
 from typing import Any
 
 from bench.protocol import requests
+from bench.worker import describing as plugins
 from bench.worker.data import describing as data
 from bench.worker.data.draw import draw_for
 from bench.worker.data.new_rows import read_new_rows
 from bench.worker.data.probes import prepared_data
-from bench.worker.plugins import describing as plugins
 from bench.worker.plugins.requirements import find_requirements
 from bench.worker.score.scoring import score
 from bench.worker.session import Session

@@ -4,12 +4,12 @@ import json
 
 import numpy as np
 import pandas as pd
+from bench.folder.frames import write_frame
+from bench.folder.layout import CELL_COLUMNS, FORMAT, RELEVANCE_COLUMNS, RESULT_COLUMNS, write_info
 
 import bench
 from bench.analysis.ranking import rank
 from bench.analysis.scaling import scaling_laws
-from bench.folder.frames import write_frame
-from bench.folder.layout import CELL_COLUMNS, FORMAT, RELEVANCE_COLUMNS, RESULT_COLUMNS, write_info
 
 METRICS = {
     "miss": {"best": "low", "ranked": True, "needs": ["y", "mean"]},

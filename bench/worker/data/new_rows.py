@@ -35,4 +35,4 @@ def _as_in_training(feature: Feature, column: Column) -> Array:
         return values
     known = {level: code for code, level in enumerate(feature.levels)}
     codes = np.array([*(known.get(level, _NEW_LEVEL) for level in column.levels or ()), np.nan])
-    return codes[np.nan_to_num(values, nan=-1).astype(int)]
+    return np.asarray(codes[np.nan_to_num(values, nan=-1).astype(int)])

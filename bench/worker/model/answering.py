@@ -86,7 +86,7 @@ def _responses(
 class _Lender:
     """Predicts for rows that are still needed afterwards.
 
-    It lends a read-only view, because a copy for each of 1000 features takes longer than predicting.
+    It lends a read-only view, as a copy for each of 1000 features takes longer than predicting.
     """
 
     def __init__(self, model: Fitted) -> None:

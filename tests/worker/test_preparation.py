@@ -1,7 +1,8 @@
 import numpy as np
 from sklearn.preprocessing import StandardScaler
 
-from bench.measure.preparation import Feature, Preparation
+from bench.contracts import Feature
+from bench.worker.data.preparation import Preparation
 
 nan = np.nan
 

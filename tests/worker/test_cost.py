@@ -2,8 +2,8 @@ import sys
 
 import pytest
 
-from bench import machine
-from bench.measure import timing
+from bench.support import machine
+from bench.worker.model import timing
 
 COSTS = """
 import ctypes, numpy as np, threadpoolctl

@@ -3,7 +3,7 @@ import json
 import numpy as np
 import pytest
 
-from bench.measure.effects import EFFECT_ROWS, total_effects
+from bench.worker.effects import EFFECT_ROWS, total_effects
 
 PLANE = {"use": "./toys.py:plane"}
 COUNTER = """
@@ -33,9 +33,9 @@ def test_a_linear_models_relevance_and_weights(project):
     assert list(least["decoy"]) == [False, False, False, True]
     np.testing.assert_allclose(least["truth"], [0.8, 0.2, 0, 0])
     np.testing.assert_allclose(least["effect"], least["truth"], atol=0.03)
-    np.testing.assert_allclose(run.details[0]["weights"]["mean"], [2, 1, 0, 0], atol=1e-12)
-    response = run.details[0]["responses"]["x0"]
-    assert np.polyfit(response["x"], response["y"], 1)[0] == pytest.approx(2)
+    np.testing.assert_allclose(run.details[0].weights.mean, [2, 1, 0, 0], atol=1e-12)
+    response = run.details[0].responses["x0"]
+    assert np.polyfit(response.x, response.y, 1)[0] == pytest.approx(2)
     assert run.results["relevance_error"][1] == 1
     assert run.results["weight_digits"][0] > 12
     assert list(run.results["explained"]) == pytest.approx([1, 0], abs=0.1)

@@ -4,10 +4,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bench.contracts import Column, InputError, Table
-from bench.jobs import Plugin, Source, Split
-from bench.measure.data import Data, table_rows
-from bench.measure.splits import Rows, inner_splits, split_rows
-from bench.measure.tables import to_arrays
+from bench.protocol.recipes import DataRecipe, Plugin, Split
+from bench.worker.data.draw import Draw
+from bench.worker.data.probes import effect_rows
+from bench.worker.data.splits import Rows, inner_splits, split_rows, table_rows
+from bench.worker.data.tables import open_arrays, to_arrays
 
 seeds = st.integers(0, 10**6)
 KINDS = [Split(), Split("kfold", folds=4), Split("time", folds=3), Split(test_rows=(1, 5, 8, 30))]
@@ -77,16 +78,19 @@ def test_nothing_from_test_rows_reaches_a_model(tmp_path_factory, seed, split, r
     X[:, 2] = rng.integers(4, size=40)
     X[rng.random(X.shape) < 0.2] = np.nan
 
-    def source(name):
+    def recipe(name):
         to_arrays(table_of(X, y))[0].save(path := folder / f"{name}.npz")
-        return Source(Plugin("dataset", "t"), {}, seed, standardize, 3, str(path), split)
+        return DataRecipe(Plugin("dataset", "t"), {}, seed, standardize, 3, str(path), split)
 
-    before = Data(source("before"), repeat)
-    _, test = table_rows(before.source, repeat)
+    before = Draw(recipe("before"), repeat)
+    _, test = table_rows(open_arrays(before.recipe.table).rows, before.recipe, repeat)
     X[test], y[test] = 1000 * rng.standard_normal((len(test), 3)), 1000 + y[test]
     X[test, 2] = 4
-    after = Data(source("after"), repeat)
-    assert not np.array_equal(before.X_test, after.X_test)
-    np.testing.assert_array_equal(before.X, after.X)
-    np.testing.assert_array_equal(before.y, after.y)
-    np.testing.assert_array_equal(before.effect_rows, after.effect_rows)
+    after = Draw(recipe("after"), repeat)
+    assert not np.array_equal(before.raw.X_test, after.raw.X_test)
+    for seen_by_the_model in (
+        lambda draw: draw.preparation.transform(draw.raw.X_train),
+        lambda draw: draw.preparation.y.apply(draw.raw.y_train),
+        effect_rows,
+    ):
+        np.testing.assert_array_equal(seen_by_the_model(before), seen_by_the_model(after))

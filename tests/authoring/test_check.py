@@ -2,11 +2,14 @@ from importlib.util import find_spec
 
 import pytest
 
+from bench.authoring.checking import CHECKS
 from bench.cli import execute
-from bench.execute.process import Worker
-from bench.jobs import PATIENT
-from bench.kit.checks import CHECKS
-from bench.registry import Registry
+from bench.execute.catalog import PATIENT
+from bench.execute.lane import Lane
+from bench.protocol.outcomes import Failure
+from bench.protocol.recipes import ModelRecipe
+from bench.protocol.requests import FindRequirements, RunCheck
+from bench.suite.registry import Registry
 
 FAULTY = """
 import numpy as np
@@ -65,16 +68,18 @@ def test_an_honest_regressor_passes(project):
 
 
 @pytest.fixture(scope="module")
-def worker(tmp_path_factory):
-    yield (worker := Worker(1, tmp_path_factory.mktemp("check")))
-    worker.close()
+def lane(tmp_path_factory):
+    yield (lane := Lane(tmp_path_factory.mktemp("check")))
+    lane.close()
 
 
 @pytest.mark.parametrize("name", Registry().names("regressor"))
-def test_every_shipped_regressor_passes(worker, name):
+def test_every_shipped_regressor_passes(lane, name):
     if name.startswith("gpy") and not find_spec("GPy"):
         pytest.skip("GPy is not installed")
     plugin = Registry().find("regressor", name)
-    for index in range(len(CHECKS)):
-        outcome = worker.call("bench.kit.checks:run", (plugin, index), PATIENT)
-        assert outcome["status"] == "ok", outcome
+    if lane.ask(FindRequirements(plugin), PATIENT).declared:
+        pytest.skip("it has its own environment; `tox -e rivals` checks it there")
+    for check in CHECKS:
+        outcome = lane.ask(RunCheck(ModelRecipe(plugin), check), PATIENT)
+        assert not isinstance(outcome, Failure), outcome
