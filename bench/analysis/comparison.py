@@ -12,7 +12,7 @@ import pandas as pd
 from bench.analysis.changes import REGRESSION, Matched, changes
 from bench.analysis.columns import COSTS, ENTRANT, Metrics, combined, is_ok
 from bench.contracts import InputError
-from bench.messages import unknown
+from bench.support.messages import unknown
 
 CELL = [*ENTRANT, "repeat"]
 LOST_COLUMNS = ("run", *ENTRANT, "now", "cells")

@@ -1,0 +1,75 @@
+"""What the report draws for one cell, bounded in size."""
+
+from typing import Any
+
+import numpy as np
+
+from bench.contracts import Array
+from bench.protocol.details import Details, FittedLine, Points, Response, TestPredictions, Weights
+from bench.worker.data.generated import true_values
+from bench.worker.data.probes import line_inputs, response_values
+from bench.worker.score.needs import Needs
+
+_POINTS = 300
+
+
+def details(needs: Needs) -> Details:
+    shown = _spread(len(needs.y))
+    std = None if needs.std is None else needs.std[shown].tolist()
+    return Details(
+        predictions=TestPredictions(needs.y[shown].tolist(), needs.mean[shown].tolist(), std),
+        weights=_weights(needs),
+        line=_line(needs),
+        responses=_responses(needs) or None,
+    )
+
+
+def listed(values: Array | None) -> list[Any] | None:
+    return None if values is None else list(values.tolist())
+
+
+def _weights(needs: Needs) -> Weights | None:
+    model, preparation = needs.answers.attributes, needs.draw.preparation
+    if model.basis is not None and model.weights is not None:
+        deviations = listed(model.weight_deviations)
+        return Weights(model.basis, model.weights.tolist(), deviations, model.intercept)
+    if (mean := needs.in_own_units(model.weights)) is None:
+        return None
+    intercept = model.intercept
+    if intercept is not None:
+        intercept = float(preparation.y.undo(np.array(intercept)) - mean @ preparation.x.centre)
+    deviations = listed(needs.in_own_units(model.weight_deviations))
+    return Weights(preparation.column_names(), mean.tolist(), deviations, intercept)
+
+
+def _line(needs: Needs) -> FittedLine | None:
+    draw, raw = needs.draw, needs.draw.raw
+    if needs.answers.line is None or (x := line_inputs(draw)) is None:
+        return None
+    line = draw.preparation.y.undo_prediction(needs.answers.line)
+    return FittedLine(
+        x=x.ravel().tolist(),
+        mean=line.mean.tolist(),
+        std=listed(line.deviation),
+        truth=listed(true_values(draw.generator, x) if draw.generator else None),
+        train=_points(raw.X_train, raw.y_train),
+        test=_points(raw.X_test, raw.y_test),
+    )
+
+
+def _points(X: Array, y: Array) -> Points:
+    shown = _spread(len(y))
+    return Points(X[shown, 0].tolist(), y[shown].tolist())
+
+
+def _responses(needs: Needs) -> dict[str, Response]:
+    draw, curves = needs.draw, {}
+    for j, means in needs.answers.responses.items():
+        feature, grid = draw.features[j], response_values(draw, j)
+        x = [feature.levels[int(code)] for code in grid] if feature.levels else grid.tolist()
+        curves[feature.name] = Response(x, draw.preparation.y.undo(means).tolist())
+    return curves
+
+
+def _spread(count: int) -> Array:
+    return np.linspace(0, count - 1, min(count, _POINTS)).astype(int)
