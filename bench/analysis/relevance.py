@@ -118,10 +118,11 @@ def _rows(relevance: pd.DataFrame, results: pd.DataFrame) -> pd.DataFrame:
     rows = relevance[["cell", *ENTRANT, "feature", "decoy", "group"]].assign(
         **{name: numbers(relevance, name) for name in [*measured, "group_freedom"]},
         stability=numbers(relevance, "selected"),
-        freedom=(numbers(relevance, "levels") - 1).fillna(1).clip(lower=1),
+        freedom=numbers(relevance, "freedom").fillna(numbers(relevance, "levels") - 1),
         group_total=1.0,
     )
     rows = rows.join(cells, on="cell").reset_index(drop=True)
+    rows["freedom"] = rows["freedom"].fillna(1).clip(lower=1)
     rows["useless"] = rows["skill"] <= 0
     if rows["chance"].isna().all():
         rows = _of_an_older_run(rows)

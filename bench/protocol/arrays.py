@@ -39,22 +39,19 @@ class Scaling:
 
 
 @dataclass(frozen=True)
-class ResponseGrid:
-    """The values at which to hold one feature: a row for each, a column for each of its own."""
-
-    columns: Sequence[int]
-    values: Array
-
-
-@dataclass(frozen=True)
 class EffectProbes:
     base: Array
     redrawn: Array
-    """Independent rows, which lend the base rows the columns of one block at a time."""
-    blocks: Sequence[Sequence[int]]
-    """The columns of each feature, and then of each group of related features."""
-    grids: Sequence[ResponseGrid] = ()
-    """One for each of the first blocks, where response curves are wanted."""
+    """Independent rows, which lend the base rows the columns of one feature or group at a time."""
+    row_weights: Array | None
+    """Where the rows are no plain sample. The first half always is one."""
+    features: Sequence[Sequence[int]]
+    groups: Sequence[Sequence[int]]
+    """The columns of each feature, and of each group of related features."""
+    grid: Array | None
+    """Where response curves are wanted: in each feature's columns, the values to hold it at."""
+    m: int
+    """The features that come before the decoys."""
 
 
 @dataclass(frozen=True)
@@ -99,7 +96,7 @@ class Answers:
     attributes: Attributes
     training_mean: Array | None = None
     effects: Array | None = None
-    """One for each block."""
+    group_effects: Array | None = None
     responses: Mapping[int, Array] = field(default_factory=dict)
     """By feature, for those with the largest effects: the mean prediction along its grid."""
     line: Prediction | None = None

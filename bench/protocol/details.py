@@ -58,7 +58,7 @@ class Response:
 
 @dataclass(frozen=True)
 class Details:
-    """All but `samples` are of the first repeat only."""
+    """All but `samples` and `responses` are of the first repeat only."""
 
     samples: TimingSamples | None = None
     predictions: TestPredictions | None = None

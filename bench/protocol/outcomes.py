@@ -45,13 +45,17 @@ class Cost:
 
 @dataclass(frozen=True)
 class Relevance:
-    """A value for each feature, decoys last; `group_effect` has one for each related group."""
+    """A value for each feature, decoys last; those of groups have one for each related group."""
 
     native: Values | None = None
     selected: Sequence[bool] | None = None
     effect: Values | None = None
     group_effect: Values | None = None
     truth: Values | None = None
+    chance: Values | None = None
+    freedom: Sequence[int] | None = None
+    group_chance: Values | None = None
+    group_freedom: Values | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

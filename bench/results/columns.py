@@ -38,7 +38,14 @@ RESULT_COLUMNS = {
     "baseline_error": "float64",
     "measurement": "text",
 }
-LATER_COLUMNS = {"squared_error", "baseline_error"}
+LATER_COLUMNS = {
+    "squared_error",
+    "baseline_error",
+    "chance",
+    "freedom",
+    "group_chance",
+    "group_freedom",
+}
 """Those that folders of release 0.1.0 lack. They are read as empty."""
 CELL_COLUMNS = ("cell", "dataset", "point", "regressor", "repeat", "n", "m")
 RELEVANCE_COLUMNS = {
@@ -52,6 +59,10 @@ RELEVANCE_COLUMNS = {
     "group": "text",
     "group_effect": "float64",
     "levels": "float64",
+    "chance": "float64",
+    "freedom": "float64",
+    "group_chance": "float64",
+    "group_freedom": "float64",
 }
 
 

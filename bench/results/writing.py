@@ -3,9 +3,8 @@
 import csv
 import json
 import shutil
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import repeat
 from pathlib import Path
 
 from pydantic_core import to_json
@@ -116,18 +115,30 @@ def _feature_rows(dataset: Dataset, relevance: Relevance) -> Iterator[tuple[obje
     described = dataset.description
     assert isinstance(described, GeneratorDescription | TableDescription)
     names = [*described.features, *map(decoy_name, range(dataset.recipe.decoys))]
-    groups: dict[int, tuple[str, float | None]] = {}
     levels: dict[int, int | None] = {}
+    group_of: dict[int, int] = {}
+    group_names: dict[int | None, str] = {None: ""}
     if isinstance(described, TableDescription):
         levels = dict(enumerate(described.levels))
         for index, members in enumerate(described.related):
-            effect = relevance.group_effect[index] if relevance.group_effect else None
-            groups |= dict.fromkeys(members, (_group_name([names[j] for j in members]), effect))
-    measured = (relevance.native, relevance.effect, relevance.truth, relevance.selected)
-    columns = (values or repeat(None) for values in measured)
-    for j, (name, *values) in enumerate(zip(names, *columns, strict=False)):
-        is_decoy = j >= len(described.features)
-        yield shield(name), is_decoy, *values, *groups.get(j, ("", None)), levels.get(j)
+            group_of |= dict.fromkeys(members, index)
+            group_names[index] = _group_name([names[j] for j in members])
+
+    def at(index: int | None, *columns: Sequence[float] | None) -> list[float | None]:
+        return [values[index] if values and index is not None else None for values in columns]
+
+    for j, name in enumerate(names):
+        group = group_of.get(j)
+        yield (
+            shield(name),
+            j >= len(described.features),
+            *at(j, relevance.native, relevance.effect, relevance.truth, relevance.selected),
+            group_names[group],
+            *at(group, relevance.group_effect),
+            levels.get(j),
+            *at(j, relevance.chance, relevance.freedom),
+            *at(group, relevance.group_chance, relevance.group_freedom),
+        )
 
 
 def _group_name(members: list[str]) -> str:

@@ -11,6 +11,7 @@ from bench.protocol.recipes import DataRecipe, Job
 from bench.support.digests import digest
 from bench.worker.data import generated
 from bench.worker.data.decoys import Decoys
+from bench.worker.data.dependence import Dependence
 from bench.worker.data.preparation import Preparation
 from bench.worker.data.splits import Rows, inner_splits, table_rows
 from bench.worker.data.tables import open_arrays
@@ -19,6 +20,8 @@ from bench.worker.plugins.signatures import parameters
 from bench.worker.seeds import seed_globals, stream
 from bench.worker.session import Session
 
+_SPELLS = 5
+"""In time, the training rows are cut into this many spells, within which noise may persist."""
 _computed_truths: dict[str, Array] = {}
 
 
@@ -29,12 +32,14 @@ class Draw:
         self.recipe, self.repeat = recipe, repeat
         self.generator: Generator | None = None
         self.related: Sequence[Sequence[int]] = ()
+        self._training_groups: Array | None = None
+        self._test_groups: Array | None = None
         sample, features = self._split_table() if recipe.table else self._generate()
         self.m = len(features)
         self.decoys = Decoys(recipe, repeat, sample.X_train)
         self.features = [*features, *self.decoys.features(features)]
-        X_train = self.decoys.added_to(sample.X_train, "train")
-        X_test = self.decoys.added_to(sample.X_test, "test")
+        X_train = self.decoys.added_to(sample.X_train, "train", self._training_groups)
+        X_test = self.decoys.added_to(sample.X_test, "test", self._test_groups)
         self.raw = Sample(X_train, sample.y_train, X_test, sample.y_test)
         self.preparation = Preparation(self.features, X_train, sample.y_train, recipe.standardize)
 
@@ -45,6 +50,33 @@ class Draw:
     def folds(self) -> Folds:
         in_time = self.recipe.split.kind == "time"
         return inner_splits(self.training_rows, in_time, self.stream("tune"))
+
+    @cached_property
+    def feature_columns(self) -> list[list[int]]:
+        """Each feature's prepared columns."""
+        return [list(self.preparation.columns(j)) for j in range(len(self.features))]
+
+    @cached_property
+    def group_columns(self) -> list[list[int]]:
+        return [[c for j in group for c in self.feature_columns[j]] for group in self.related]
+
+    @cached_property
+    def group_freedom(self) -> list[float]:
+        return [self.dependence.freedom(block) for block in self.group_columns]
+
+    @cached_property
+    def dependence(self) -> Dependence:
+        clusters = self._training_groups
+        if self.recipe.split.kind == "time":
+            times = self.training_rows.times
+            clusters = np.searchsorted(np.sort(times), times) * _SPELLS // len(times)
+        return Dependence(self.preparation.transform(self.raw.X_train), clusters)
+
+    @property
+    def test_clusters(self) -> Array | None:
+        """Equal for test rows that may share their noise: a group, or one spell of time."""
+        in_time = self.recipe.split.kind == "time"
+        return np.zeros(len(self.raw.y_test), int) if in_time else self._test_groups
 
     @cached_property
     def truth(self) -> Array | None:
@@ -76,6 +108,8 @@ class Draw:
         table = open_arrays(self.recipe.table)
         train, test = table_rows(table.rows, self.recipe, self.repeat)
         self.training_rows, self.related = table.rows[train], table.related
+        if len(np.unique(units := table.rows.units[train])) < len(train):
+            self._training_groups, self._test_groups = units, table.rows.units[test]
         return Sample(table.X[train], table.y[train], table.X[test], table.y[test]), table.features
 
     def _padded(self, values: Array) -> Array:

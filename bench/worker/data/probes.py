@@ -1,9 +1,11 @@
 """A draw as the arrays that a regressor gets, with what its metrics need to have asked of it."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from bench.contracts import Array
-from bench.protocol.arrays import EffectProbes, PreparedData, Probes, ResponseGrid
+from bench.protocol.arrays import EffectProbes, PreparedData, Probes
 from bench.protocol.recipes import Job
 from bench.worker.data import generated
 from bench.worker.data.draw import Draw, draw_for
@@ -11,6 +13,11 @@ from bench.worker.effects import EFFECT_ROWS
 from bench.worker.session import Session
 
 _LINE_POINTS, _RESPONSE_POINTS = 200, 15
+_QUANTILE_ROWS = 5000
+_CURVE_REPEATS = 6
+"""Where there are verdicts on features, this many repeats show how far their curves scatter."""
+_WIDE, _WIDE_ROWS = 2048, 256
+"""Beyond so many columns, effects use fewer rows: each copy of 1024 × 20,000 takes 160 MB."""
 
 
 def prepared_data(session: Session, job: Job) -> PreparedData:
@@ -19,14 +26,15 @@ def prepared_data(session: Session, job: Job) -> PreparedData:
     raw, preparation = draw.raw, draw.preparation
     line = line_inputs(draw) if job.drawn else None
     with_effects = job.data.decoys > 0 or "effect" in needs
+    with_responses = job.drawn or (job.data.decoys > 0 and job.repeat < _CURVE_REPEATS)
+    X, X_test = preparation.transform(raw.X_train), preparation.transform(raw.X_test)
     probes = Probes(
         deviation="std" in needs,
         training_rows="train_mean" in needs,
-        effects=_effect_probes(draw, job.drawn) if with_effects else None,
+        effects=_effect_probes(draw, X, with_responses) if with_effects else None,
         drawn=job.drawn,
         line=None if line is None else preparation.transform(line),
     )
-    X, X_test = preparation.transform(raw.X_train), preparation.transform(raw.X_test)
     return PreparedData(X, preparation.y.apply(raw.y_train), X_test, probes)
 
 
@@ -38,45 +46,68 @@ def line_inputs(draw: Draw) -> Array | None:
     return np.linspace(np.nanmin(both), np.nanmax(both), _LINE_POINTS)[:, None]
 
 
-def response_values(draw: Draw, j: int) -> Array:
-    """Where to hold feature j: at quantiles of its training values, or at its commonest levels."""
-    values = draw.raw.X_train[:, j]
-    if not len(known := values[~np.isnan(values)]):
-        return np.zeros(1)
-    if draw.features[j].levels is not None:
-        levels, counts = np.unique(known, return_counts=True)
-        return np.sort(levels[np.argsort(-counts, kind="stable")[:_RESPONSE_POINTS]])
-    steps = np.linspace(0.02, 0.98, _RESPONSE_POINTS)
-    grid = np.unique(np.quantile(known, steps, method="nearest"))
-    return grid if len(grid) > 1 else np.array([known.min(), known.max()])
+def response_values(draw: Draw, features: Sequence[int]) -> Array:
+    """A column for each feature, of the values at which to hold it. Some may repeat.
+
+    They are quantiles of its training values, or its commonest levels.
+    """
+    X = draw.raw.X_train
+    rising = np.sort(X[:: -(-len(X) // _QUANTILE_ROWS), features], axis=0)
+    last_known = np.maximum(np.count_nonzero(~np.isnan(rising), axis=0) - 1, 0)
+    steps = np.linspace(0.02, 0.98, _RESPONSE_POINTS)[:, None]
+    values = np.take_along_axis(rising, np.rint(steps * last_known).astype(int), axis=0)
+    for k, j in enumerate(features):
+        is_category = draw.features[j].levels is not None
+        if is_category or not values[0, k] < values[-1, k]:
+            known, counts = np.unique(X[~np.isnan(X[:, j]), j], return_counts=True)
+            if is_category:
+                known = known[np.argsort(-counts, kind="stable")]
+            elif len(known):  # nearly constant, as a rare flag is
+                known = known[[0, -1]]
+            values[:, k] = np.resize(known, _RESPONSE_POINTS)
+    return values
 
 
-def effect_rows(draw: Draw) -> tuple[Array, Array]:
-    """Raw rows, and independent ones to redraw their features from."""
+def _effect_probes(draw: Draw, X: Array, with_responses: bool) -> EffectProbes:
+    """`X` has the prepared training rows."""
+    count = EFFECT_ROWS if X.shape[1] <= _WIDE else _WIDE_ROWS
+    row_weights = None
     if draw.generator and not draw.generator.sample:
-        base, other = generated.effect_rows(draw.generator, draw.recipe.seed, draw.repeat)
-        return draw.decoys.added_to(base, "base"), draw.decoys.added_to(other, "redrawn")
-    rng, X = draw.stream("effect"), draw.raw.X_train
-    # Every row about equally often: less noise than drawing with replacement.
-    chosen = np.resize(rng.permutation(len(X)), EFFECT_ROWS)
-    return X[chosen], X[rng.permutation(chosen)]
+        drawn = generated.effect_rows(draw.generator, draw.recipe.seed, draw.repeat)
+        base, redrawn = (
+            draw.preparation.transform(draw.decoys.added_to(rows[:count], purpose))
+            for rows, purpose in zip(drawn, ("base", "redrawn"), strict=True)
+        )
+    else:
+        first, second, row_weights = pairs_of_rows(X, count, draw.stream("effect"))
+        base, redrawn = X[first], X[second]
+    grid = None
+    if with_responses:
+        grid = draw.preparation.transform(response_values(draw, range(len(draw.features))))
+    return EffectProbes(
+        base, redrawn, row_weights, draw.feature_columns, draw.group_columns, grid, draw.m
+    )
 
 
-def _effect_probes(draw: Draw, with_responses: bool) -> EffectProbes:
-    preparation = draw.preparation
-    columns = [list(preparation.columns(j)) for j in range(len(draw.features))]
-    groups = [[c for j in group for c in columns[j]] for group in draw.related]
-    base, redrawn = map(preparation.transform, effect_rows(draw))
-    grids = _response_grids(draw) if with_responses else []
-    return EffectProbes(base, redrawn, [*columns, *groups], grids)
+def pairs_of_rows(
+    X: Array, count: int, rng: np.random.Generator
+) -> tuple[Array, Array, Array | None]:
+    """`count` rows, an independent partner for each, and the pairs' weights where they differ.
 
-
-def _response_grids(draw: Draw) -> list[ResponseGrid]:
-    """Each feature is prepared by itself, so one small table can hold all their grids."""
-    grids = [response_values(draw, j) for j in range(draw.m)]
-    table = np.tile(draw.raw.X_train[0], (max(map(len, grids)), 1))
-    for j, grid in enumerate(grids):
-        table[: len(grid), j] = grid
-    prepared = draw.preparation.transform(table)
-    columns = [list(draw.preparation.columns(j)) for j in range(draw.m)]
-    return [ResponseGrid(own, prepared[: len(grids[j]), own]) for j, own in enumerate(columns)]
+    A plain sample of a long table would miss the few rows of a rare flag. So half of the pairs are
+    picked by how much of some column's variance they hold, and weighted to undo that.
+    """
+    if len(X) <= count:
+        # Every row about equally often: less noise than drawing with replacement.
+        rows = np.resize(rng.permutation(len(X)), count)
+        return rows, rng.permutation(rows), None
+    rows, partners = rng.permutation(len(X)), rng.permutation(len(X))
+    squares = np.square(X - X.mean(axis=0))
+    squares /= np.maximum(squares.sum(axis=0), np.finfo(float).tiny)
+    rarity = squares.max(axis=1) + np.finfo(float).eps
+    chances = (rarity[rows] + rarity[partners]) / (2 * rarity.sum())
+    half = count // 2
+    # Even steps through the summed chances cannot skip a pair that holds more than one step.
+    picked = np.searchsorted(np.cumsum(chances)[:-1], (np.arange(half) + rng.random()) / half)
+    chosen = np.append(np.arange(half), picked)
+    return rows[chosen], partners[chosen], 1 / (1 / len(X) + chances[chosen])

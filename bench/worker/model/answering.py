@@ -8,11 +8,13 @@ import numpy as np
 
 from bench.contracts import Array
 from bench.protocol.arrays import Answers, Attributes, EffectProbes, Prediction, PreparedData
-from bench.worker.effects import shares, total_effects
+from bench.worker.effects import Redrawing, shares
 from bench.worker.model.fitted import Fitted
 from bench.worker.session import Session
 
 _RESPONSES, _RESPONSE_ROWS = 24, 64
+_RESPONSE_VALUES = 64_000
+"""In the rows that a curve is averaged over, so that a wide table uses fewer."""
 _SMALLEST_SHARE = 1e-4
 
 
@@ -25,13 +27,19 @@ def answer(session: Session, model: Fitted, data: PreparedData, test_mean: Array
     )
     if (rows := probes.effects) is not None:
         session.go_on("measuring effects")
-        effects = total_effects(predict, rows.base, rows.redrawn, rows.blocks)
-        answers = replace(answers, effects=effects)
-    if probes.drawn:
-        try:
-            return _with_drawings(answers, model, predict, data)
-        except Exception:  # a picture that cannot be drawn must not fail one repeat alone
-            traceback.print_exc()
+        redrawing = Redrawing(predict, rows.base, rows.redrawn, rows.row_weights)
+        effects, group_effects = (
+            redrawing.effects(blocks, answers.attributes.weights)
+            for blocks in (rows.features, rows.groups)
+        )
+        answers = replace(answers, effects=effects, group_effects=group_effects)
+    try:
+        if rows is not None:
+            answers = replace(answers, responses=_responses(predict, rows, effects))
+        if probes.drawn:
+            answers = _with_drawings(answers, model, predict, data)
+    except Exception:  # a picture that cannot be drawn must not fail one repeat alone
+        traceback.print_exc()
     return answers
 
 
@@ -41,13 +49,11 @@ def _with_drawings(
     probes, test = data.probes, answers.test
     if not probes.deviation:
         test = Prediction(test.mean, model.deviation(data.X_test.copy()))
-    line, responses = None, {}
+    line = None
     if probes.line is not None:
         line = Prediction(predict(probes.line), model.deviation(probes.line.copy()))
-    if probes.effects is not None and answers.effects is not None:
-        responses = _responses(predict, probes.effects, answers.effects)
     attributes = _with_whole_weights(answers.attributes, model, data.X.shape[1])
-    return replace(answers, test=test, attributes=attributes, line=line, responses=responses)
+    return replace(answers, test=test, attributes=attributes, line=line)
 
 
 def _with_whole_weights(attributes: Attributes, model: Fitted, columns: int) -> Attributes:
@@ -72,14 +78,18 @@ def _responses(
     predict: Callable[[Array], Array], probes: EffectProbes, effects: Array
 ) -> dict[int, Array]:
     """The mean prediction as one feature moves and the others stay as they are."""
-    rows, own, curves = probes.base[:_RESPONSE_ROWS], shares(effects[: len(probes.grids)]), {}
+    if probes.grid is None:
+        return {}
+    count = np.clip(_RESPONSE_VALUES // probes.base.shape[1], 4, _RESPONSE_ROWS)
+    rows, own, curves = probes.base[:count], shares(effects[: probes.m]), {}
     for j in np.argsort(-own, kind="stable")[:_RESPONSES]:
         if own[j] < _SMALLEST_SHARE:
             break
-        grid = probes.grids[j]
-        held = np.tile(rows, (len(grid.values), 1))
-        held[:, grid.columns] = np.repeat(grid.values, len(rows), axis=0)
-        curves[int(j)] = predict(held).reshape(len(grid.values), -1).mean(axis=1)
+        columns = probes.features[j]
+        values, position = np.unique(probes.grid[:, columns], axis=0, return_inverse=True)
+        held = np.tile(rows, (len(values), 1))
+        held[:, columns] = np.repeat(values, len(rows), axis=0)
+        curves[int(j)] = predict(held).reshape(len(values), -1).mean(axis=1)[position.ravel()]
     return curves
 
 

@@ -13,14 +13,18 @@ from bench.worker.score.needs import Needs
 _POINTS = 300
 
 
-def details(needs: Needs) -> Details:
+def details(needs: Needs, drawn: bool) -> Details | None:
+    """A repeat that is not `drawn` may still have response curves."""
+    responses = _responses(needs) or None
+    if not drawn:
+        return Details(responses=responses) if responses else None
     shown = _spread(len(needs.y))
     std = None if needs.std is None else needs.std[shown].tolist()
     return Details(
         predictions=TestPredictions(needs.y[shown].tolist(), needs.mean[shown].tolist(), std),
         weights=_weights(needs),
         line=_line(needs),
-        responses=_responses(needs) or None,
+        responses=responses,
     )
 
 
@@ -65,9 +69,10 @@ def _points(X: Array, y: Array) -> Points:
 def _responses(needs: Needs) -> dict[str, Response]:
     draw, curves = needs.draw, {}
     for j, means in needs.answers.responses.items():
-        feature, grid = draw.features[j], response_values(draw, j)
+        feature = draw.features[j]
+        grid, first = np.unique(response_values(draw, [j]), return_index=True)
         x = [feature.levels[int(code)] for code in grid] if feature.levels else grid.tolist()
-        curves[feature.name] = Response(x, draw.preparation.y.undo(means).tolist())
+        curves[feature.name] = Response(x, draw.preparation.y.undo(means[first]).tolist())
     return curves
 
 

@@ -61,15 +61,7 @@ class Needs:
     @property
     def effect(self) -> Array | None:
         effects = self.answers.effects
-        return None if effects is None else shares(effects[: len(self.draw.features)])
-
-    @property
-    def group_effect(self) -> Array | None:
-        """Of each group of related features, on the scale of `effect`."""
-        if self.answers.effects is None:
-            return None
-        own, groups = np.split(self.answers.effects, [len(self.draw.features)])
-        return shares(groups, of=own)
+        return None if effects is None else shares(effects)
 
     def in_own_units(self, weights: Array | None) -> Array | None:
         if weights is None:

@@ -7,12 +7,13 @@ from dataclasses import replace
 import numpy as np
 
 from bench.contracts import Metric
-from bench.protocol.outcomes import Relevance, Scores
+from bench.protocol.outcomes import Scores
 from bench.protocol.requests import Score
 from bench.worker.data.draw import draw_for
 from bench.worker.errors import one_line
-from bench.worker.score.details import details, listed
+from bench.worker.score.details import details
 from bench.worker.score.needs import Needs
+from bench.worker.score.relevance import relevance
 from bench.worker.session import Session
 
 
@@ -38,13 +39,12 @@ def score(session: Session, request: Score) -> Scores:
         squared_error=squared_error,
         baseline_error=float(np.mean((needs.y - needs.y_train.mean()) ** 2)),
         explained=1 - squared_error / variance if job.data.decoys and variance > 0 else None,
-        relevance=_relevance(needs),
+        relevance=relevance(needs),
     )
-    if job.drawn:
-        try:
-            return replace(scores, details=details(needs))
-        except Exception:  # a picture that cannot be drawn must not fail one repeat alone
-            traceback.print_exc()
+    try:
+        return replace(scores, details=details(needs, job.drawn))
+    except Exception:  # a picture that cannot be drawn must not fail one repeat alone
+        traceback.print_exc()
     return scores
 
 
@@ -55,15 +55,3 @@ def _evaluate(metric: Metric, needs: Needs) -> float | None:
     # As copies, which it cannot spoil for the other metrics.
     value = metric(**{need: value.copy() for need, value in given.items()})
     return None if value is None or math.isnan(value) else float(value)
-
-
-def _relevance(needs: Needs) -> Relevance | None:
-    if needs.native is None and needs.effect is None:
-        return None
-    return Relevance(
-        native=listed(needs.native),
-        selected=listed(needs.selected),
-        effect=listed(needs.effect),
-        group_effect=listed(needs.group_effect),
-        truth=listed(needs.truth),
-    )

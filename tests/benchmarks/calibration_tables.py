@@ -1,0 +1,99 @@
+"""Tables of y and columns whose names say whether y depends on them: `real ...` or `null ...`."""
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+
+def _nulls(rng, rows, count):
+    draws = [rng.normal, rng.uniform, rng.lognormal]
+    return {f"null {k}": draws[k % 3](size=rows) for k in range(count)}
+
+
+def _levels(codes):
+    return np.char.add("level ", codes.astype(str))
+
+
+def _beside(rng, x, correlation):
+    return correlation * x + np.sqrt(1 - correlation**2) * rng.normal(size=len(x))
+
+
+def pure_noise(rng):
+    return pd.DataFrame({**_nulls(rng, 200, 10), "y": rng.normal(size=200)})
+
+
+def one_line(rng, weight=0.7):
+    x = rng.normal(size=150)
+    return pd.DataFrame({"real": x, **_nulls(rng, 150, 4), "y": weight * x + rng.normal(size=150)})
+
+
+def friedman(rng, rows=375, nulls=5):
+    a, b, c, d, e = x = rng.random((5, rows))
+    y = 10 * np.sin(np.pi * a * b) + 20 * (c - 0.5) ** 2 + 10 * d + 5 * e + rng.normal(size=rows)
+    real = {f"real {k}": column for k, column in enumerate(x)}
+    return pd.DataFrame({**real, **_nulls(rng, rows, nulls), "y": y})
+
+
+def categories(rng):
+    x = rng.normal(size=300)
+    nulls = {f"null {count}": _levels(rng.integers(count, size=300)) for count in (2, 3, 6, 12, 40)}
+    return pd.DataFrame({"real": x, **nulls, "y": x + rng.normal(size=300)})
+
+
+def correlated(rng):
+    x = rng.normal(size=200)
+    nulls = {f"null {r}": _beside(rng, x, r) for r in (0.5, 0.7, 0.75, 0.9, 0.95, 0.99)}
+    return pd.DataFrame({"real": x, **nulls, "y": 2 * x + rng.normal(size=200)})
+
+
+def useless_groups(rng):
+    x, *hidden = rng.normal(size=(3, 200))
+    nulls = {
+        f"null {r} {k}": _beside(rng, common, r)
+        for common, r in zip(hidden, (0.95, 0.995), strict=True)
+        for k in range(4)
+    }
+    return pd.DataFrame({"real": x, **nulls, "y": x + rng.normal(size=200)})
+
+
+def sites(rng):
+    site, x = np.arange(300) // 10, rng.normal(size=300)
+    nulls = {f"null {k}": rng.normal(size=30)[site] for k in range(5)}
+    y = 2 * x + rng.normal(size=30)[site] + 0.5 * rng.normal(size=300)
+    return pd.DataFrame({"real": x, **nulls, "site": site, "y": y})
+
+
+def drifting(rng):
+    x, (drift, *walks) = rng.normal(size=300), rng.normal(size=(6, 300)).cumsum(axis=1)
+    nulls = {f"null {k}": walk for k, walk in enumerate(walks)}
+    y = 2 * x + 0.1 * drift + 0.5 * rng.normal(size=300)
+    return pd.DataFrame({"real": x, **nulls, "day": np.arange(300), "y": y})
+
+
+def faint(rng, kind):
+    """`real` has an F test's p between 1e-10 and 1e-6, beside a stronger column and useless ones."""
+    rows = 5000 if kind == "rare flag" else 300
+    while True:
+        strong, noise = rng.normal(size=(2, rows))
+        if kind.endswith("levels"):
+            codes = rng.integers(int(kind.split()[0]), size=rows)
+            real, design = _levels(codes), pd.get_dummies(codes).to_numpy(float)[:, 1:]
+        else:
+            real = rng.normal(size=rows)
+            if kind == "rare flag":
+                real = 1.0 * (rng.permutation(rows) < 5)
+            elif kind == "correlated":
+                real = _beside(rng, strong, 0.9)
+            design = real[:, None]
+        others = np.column_stack([np.ones(rows), strong])
+        signal = design @ rng.normal(size=design.shape[1])
+        y = signal * rng.uniform(4, 10) / _left(others, signal) ** 0.5 + noise
+        y += strong * (1000 if kind == "tiny share" else 1)
+        without, within = _left(others, y), _left(np.hstack([others, design]), y)
+        added, spare = design.shape[1], rows - 2 - design.shape[1]
+        if 1e-10 < stats.f.sf((without / within - 1) * spare / added, added, spare) < 1e-6:
+            return pd.DataFrame({"real": real, "strong": strong, **_nulls(rng, rows, 3), "y": y})
+
+
+def _left(design, y):
+    return np.square(y - design @ np.linalg.lstsq(design, y, rcond=None)[0]).sum()
