@@ -13,8 +13,9 @@ from scipy import special
 from bench.analysis.columns import PROBLEM, ROUNDING, Metrics, combined, first_that_holds, numbered
 from bench.analysis.intervals import ALPHA, pairs
 from bench.analysis.order import order
-from bench.analysis.scores import Scores, scores
-from bench.analysis.verdicts import BEST, CANNOT_TELL, WORSE, against_best
+from bench.analysis.scores import scores
+from bench.analysis.standings import verdict_tables
+from bench.analysis.verdicts import BEST, CANNOT_TELL, WORSE
 from bench.contracts import Array
 
 DIFFERENCE_COLUMNS = (
@@ -37,13 +38,11 @@ def paired_differences(results: pd.DataFrame, metrics: Metrics) -> pd.DataFrame:
     One to which the metric does not apply has no row.
     """
     parts = []
-    for batch in _ranked(results, metrics):
-        table = against_best(batch)
+    for table in verdict_tables(results, _ranked(metrics), metrics):
         rivals = table.groupby("problem")["rank"].transform("size") - 1
         beaten = (table["verdict"] == WORSE).groupby(table["problem"]).transform("sum")
         parts.append(
             table.assign(
-                metric=table["quantity"],
                 best=table["leader"].map(table["regressor"]),
                 low=table["difference_low"],
                 high=table["difference_high"],
@@ -54,9 +53,8 @@ def paired_differences(results: pd.DataFrame, metrics: Metrics) -> pd.DataFrame:
     return combined(parts, DIFFERENCE_COLUMNS)
 
 
-def _ranked(results: pd.DataFrame, metrics: Metrics) -> Iterator[Scores]:
-    names = [name for name, metric in metrics.items() if metric["ranked"]]
-    return scores(results, names, metrics)
+def _ranked(metrics: Metrics) -> list[str]:
+    return [name for name, metric in metrics.items() if metric["ranked"]]
 
 
 @dataclass(frozen=True)
@@ -147,7 +145,7 @@ def _ranks(results: pd.DataFrame, metrics: Metrics) -> Iterator[_Ranks]:
     results = _contested(results.reset_index(drop=True))
     problems = results.assign(family=numbered(results, ["family"])).drop_duplicates(PROBLEM)
     families = problems.set_index(PROBLEM)["family"]
-    for batch in _ranked(results, metrics):
+    for batch in scores(results, _ranked(metrics), metrics):
         entrants = batch.entrants.join(order(batch)[["rank", "failed"]]).join(families, on=PROBLEM)
         for metric, table in entrants.groupby("quantity", sort=False):
             if table["rank"].notna().any():

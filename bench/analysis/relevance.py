@@ -180,6 +180,7 @@ def _levels(
 
 def _chi_squared(freedom: pd.Series[float]) -> pd.Series[float]:
     """χ²'s 95% quantile. It is slow, so it is found once for each distinct freedom."""
+    freedom = freedom.round(1)
     distinct = freedom.dropna().unique()
     return freedom.map(pd.Series(special.chdtri(distinct, ALPHA), distinct)).astype(float)
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 import pandas as pd
 
-from bench.analysis.columns import PROBLEM, is_ok, numbered, numbers
+from bench.analysis.columns import PROBLEM, excess, is_ok, numbered, numbers
 
 
 def baseline_error(results: pd.DataFrame) -> pd.Series[float]:
@@ -29,6 +29,7 @@ def squared_errors(results: pd.DataFrame) -> pd.DataFrame:
         unexplained = 1 - numbers(results, "explained").fillna(numbers(results, "r2"))
         model = (numbers(results, "rmse") ** 2).where(baseline.notna(), unexplained)
         baseline = baseline.fillna(1.0)
+    model = model.mask(excess(model, baseline) == 0, baseline)
     known = is_ok(results) & model.notna() & baseline.notna()
     return pd.DataFrame({"model": model.where(known), "baseline": baseline.where(known)})
 

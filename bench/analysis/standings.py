@@ -2,11 +2,24 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator, Sequence
+
 import pandas as pd
 
-from bench.analysis.columns import COSTS, PROBLEM, TIMES, Metrics, combined, numbered, numbers
+from bench.analysis.columns import (
+    COSTS,
+    ENTRANT,
+    PROBLEM,
+    TIMES,
+    Metrics,
+    combined,
+    numbered,
+    numbers,
+)
 from bench.analysis.scores import scores
+from bench.analysis.signal import YES, signal
 from bench.analysis.verdicts import WORSE, against_best
+from bench.contracts import MetricInfo
 
 COLUMNS = (
     *("dataset", "point", "metric", "regressor", "mean", "low", "high", "verdict"),
@@ -30,8 +43,7 @@ def standings(results: pd.DataFrame, metrics: Metrics) -> pd.DataFrame:
     apply has no row.
     """
     parts = []
-    for batch in scores(results, [*metrics, *COSTS], metrics):
-        table = against_best(batch).rename(columns={"quantity": "metric"})
+    for table in verdict_tables(results, [*metrics, *COSTS], metrics):
         table["verdict"] = table["verdict"].where(table["ranked"], "")
         table["rank"] = table["rank"].where(table["ranked"])
         parts.append(table)
@@ -41,10 +53,34 @@ def standings(results: pd.DataFrame, metrics: Metrics) -> pd.DataFrame:
     return table.join(largest, on=PROBLEM) if len(table) else table.reindex(columns=COLUMNS)
 
 
+def verdict_tables(
+    results: pd.DataFrame, quantities: Sequence[str], metrics: Metrics
+) -> Iterator[pd.DataFrame]:
+    """In batches, the tables of `against_best`, with the quantity under `metric`.
+
+    One that guesses the training mean is worse than a best that has a signal. That comparison was
+    planned, so it needs no share of α, and the two answers must not disagree.
+    """
+    skills = signal(results).set_index(ENTRANT)
+    guesses = skills.index[(skills["low"] == 0) & (skills["high"] == 0)]
+    skilled = skills.index[skills["verdict"] == YES]
+    plain = [name for name, metric in metrics.items() if _is_of_predictions(metric)]
+    for batch in scores(results, quantities, metrics):
+        table = against_best(batch).rename(columns={"quantity": "metric"})
+        entrants = pd.MultiIndex.from_frame(table[ENTRANT])
+        has_signal = table["leader"].isin(table.index[entrants.isin(skilled)])
+        outdone = has_signal & entrants.isin(guesses) & table["metric"].isin(plain)
+        yield table.assign(verdict=table["verdict"].mask(outdone, WORSE))
+
+
+def _is_of_predictions(metric: MetricInfo) -> bool:
+    return set(metric.get("needs", ())) == {"y", "mean"}
+
+
 def deciding_metric(metrics: Metrics) -> str | None:
     """The first ranked metric of plain predictions, which every regressor has."""
     for name, metric in metrics.items():
-        if metric["ranked"] and set(metric["needs"]) == {"y", "mean"}:
+        if metric["ranked"] and _is_of_predictions(metric):
             return name
     return None
 

@@ -53,7 +53,7 @@ class Relevance:
     group_effect: Values | None = None
     truth: Values | None = None
     chance: Values | None = None
-    freedom: Sequence[int] | None = None
+    freedom: Values | None = None
     group_chance: Values | None = None
     group_freedom: Values | None = None
 

@@ -39,12 +39,8 @@ RESULT_COLUMNS = {
     "measurement": "text",
 }
 LATER_COLUMNS = {
-    "squared_error",
-    "baseline_error",
-    "chance",
-    "freedom",
-    "group_chance",
-    "group_freedom",
+    *("squared_error", "baseline_error"),
+    *("chance", "freedom", "group_chance", "group_freedom"),
 }
 """Those that folders of release 0.1.0 lack. They are read as empty."""
 CELL_COLUMNS = ("cell", "dataset", "point", "regressor", "repeat", "n", "m")

@@ -129,6 +129,15 @@ def test_r2_near_one_is_not_as_good_at_twice_the_error(table):
     assert table(R2, 1 - errors([0.03, 0.06]) ** 2)["verdict"][1] == "worse"
 
 
+@pytest.mark.parametrize(("skill", "verdict"), [(0.03, "worse"), (0.0001, "as good")])
+def test_guessing_the_mean_is_worse_exactly_where_there_is_a_signal(table, skill, verdict):
+    squared = errors([1 - skill, 1.0], spread=0.0)
+    columns = {"squared_error": squared, "baseline_error": squared[:, 1:], "n_test": 1000}
+    rows = table(RMSE, np.sqrt(squared), fit_seconds=[[10], [1]], **columns)
+    assert rows["verdict"][1] == verdict
+    assert recommended(rows, RMSE)["regressor"][0] == ("r0" if verdict == "worse" else "r1")
+
+
 def test_batches_of_any_size_give_one_table(make_results, monkeypatch):
     rmse = errors([1.0, 1.01, 1.2], spread=0.05, datasets=3)
     results = make_results(rmse.shape, rmse=rmse, f1=1 / (1 + rmse), fit_seconds=rmse[::-1])

@@ -63,6 +63,13 @@ def sites(rng):
     return pd.DataFrame({"real": x, **nulls, "site": site, "y": y})
 
 
+def curved_sites(rng):
+    """Flexible models win here, and can learn each site's noise from the one useless column."""
+    site, x = np.arange(300) // 10, rng.normal(size=300)
+    y = 3 * np.cos(2 * x) + rng.normal(size=30)[site] + 0.5 * rng.normal(size=300)
+    return pd.DataFrame({"real": x, "null": rng.normal(size=30)[site], "site": site, "y": y})
+
+
 def drifting(rng):
     x, (drift, *walks) = rng.normal(size=300), rng.normal(size=(6, 300)).cumsum(axis=1)
     nulls = {f"null {k}": walk for k, walk in enumerate(walks)}

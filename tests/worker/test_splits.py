@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from bench.contracts import Column, InputError, Table
 from bench.protocol.recipes import DataRecipe, Plugin, Split
 from bench.worker.data.draw import Draw
-from bench.worker.data.probes import effect_rows
+from bench.worker.data.probes import effect_probes
 from bench.worker.data.splits import Rows, inner_splits, split_rows, table_rows
 from bench.worker.data.tables import open_arrays, to_arrays
 
@@ -91,6 +91,6 @@ def test_nothing_from_test_rows_reaches_a_model(tmp_path_factory, seed, split, r
     for seen_by_the_model in (
         lambda draw: draw.preparation.transform(draw.raw.X_train),
         lambda draw: draw.preparation.y.apply(draw.raw.y_train),
-        effect_rows,
+        lambda draw: effect_probes(draw, draw.preparation.transform(draw.raw.X_train), False).base,
     ):
         np.testing.assert_array_equal(seen_by_the_model(before), seen_by_the_model(after))

@@ -1,7 +1,6 @@
 """Decoys: shuffled copies of columns, which show how much relevance a useless one gets."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -22,27 +21,11 @@ class Decoys:
             self._copied = np.resize(choices, recipe.decoys)
 
     def features(self, real: Sequence[Feature]) -> list[Feature]:
-        return [replace(real[j], name=decoy_name(k)) for k, j in enumerate(self._copied)]
+        return [Feature(decoy_name(k), real[j].levels) for k, j in enumerate(self._copied)]
 
-    def added_to(self, X: Array, purpose: str, groups: Array | None = None) -> Array:
-        """Each set of rows is shuffled by itself, so no test value reaches a training row.
-
-        `groups` are shuffled whole, so that a column with one value for each site keeps that.
-        """
+    def added_to(self, X: Array, purpose: str) -> Array:
+        """Each set of rows is shuffled by itself, so no test value reaches a training row."""
         if not len(self._copied):
             return X
         rng = stream(self._seed, self._repeat, f"{purpose} decoys")
-        if groups is None:
-            return np.hstack([X, rng.permuted(X[:, self._copied], axis=0)])
-        return np.column_stack([X, *(X[_donors(groups, rng), j] for j in self._copied)])
-
-
-def _donors(groups: Array, rng: np.random.Generator) -> Array:
-    """For each row, one of the group that lends its own group values. A small one lends again."""
-    _, group, sizes = np.unique(groups, return_inverse=True, return_counts=True)
-    starts = np.cumsum(sizes) - sizes
-    position = np.empty(len(group), int)
-    position[np.argsort(group, kind="stable")] = np.arange(len(group))
-    lender = rng.permutation(len(sizes))[group]
-    shuffled_within = np.lexsort((rng.random(len(group)), group))
-    return np.asarray(shuffled_within[starts[lender] + (position - starts[group]) % sizes[lender]])
+        return np.hstack([X, rng.permuted(X[:, self._copied], axis=0)])

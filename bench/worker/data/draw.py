@@ -38,8 +38,8 @@ class Draw:
         self.m = len(features)
         self.decoys = Decoys(recipe, repeat, sample.X_train)
         self.features = [*features, *self.decoys.features(features)]
-        X_train = self.decoys.added_to(sample.X_train, "train", self._training_groups)
-        X_test = self.decoys.added_to(sample.X_test, "test", self._test_groups)
+        X_train = self.decoys.added_to(sample.X_train, "train")
+        X_test = self.decoys.added_to(sample.X_test, "test")
         self.raw = Sample(X_train, sample.y_train, X_test, sample.y_test)
         self.preparation = Preparation(self.features, X_train, sample.y_train, recipe.standardize)
 
@@ -70,7 +70,7 @@ class Draw:
         if self.recipe.split.kind == "time":
             times = self.training_rows.times
             clusters = np.searchsorted(np.sort(times), times) * _SPELLS // len(times)
-        return Dependence(self.preparation.transform(self.raw.X_train), clusters)
+        return Dependence(self.preparation.transform(self.raw.X_train), self.raw.y_train, clusters)
 
     @property
     def test_clusters(self) -> Array | None:

@@ -31,7 +31,7 @@ def prepared_data(session: Session, job: Job) -> PreparedData:
     probes = Probes(
         deviation="std" in needs,
         training_rows="train_mean" in needs,
-        effects=_effect_probes(draw, X, with_responses) if with_effects else None,
+        effects=effect_probes(draw, X, with_responses) if with_effects else None,
         drawn=job.drawn,
         line=None if line is None else preparation.transform(line),
     )
@@ -68,7 +68,7 @@ def response_values(draw: Draw, features: Sequence[int]) -> Array:
     return values
 
 
-def _effect_probes(draw: Draw, X: Array, with_responses: bool) -> EffectProbes:
+def effect_probes(draw: Draw, X: Array, with_responses: bool) -> EffectProbes:
     """`X` has the prepared training rows."""
     count = EFFECT_ROWS if X.shape[1] <= _WIDE else _WIDE_ROWS
     row_weights = None

@@ -1,12 +1,12 @@
 """A cell's rows of relevance.csv."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from bench.contracts import Array
 from bench.protocol.outcomes import Relevance
-from bench.worker.score.chance import chance, freedom
+from bench.worker.score.chance import Chance, Noise
 from bench.worker.score.details import listed
 from bench.worker.score.needs import Needs
 
@@ -34,16 +34,18 @@ def relevance(needs: Needs) -> Relevance | None:
     if not draw.recipe.decoys:
         return measured
     errors = (needs.y - needs.mean) / draw.preparation.y.scale
-    by_chance = chance(draw, errors, effects, group_effects)
+    noise = Noise(draw, errors, effects, group_effects)
+    features = [noise.of_feature(j) for j in range(len(effects))]
+    groups = [noise.of_group(k) for k in range(len(group_effects))]
     return replace(
         measured,
-        chance=_share(by_chance.features, total),
-        freedom=listed(freedom(draw)),
-        group_chance=_share(by_chance.groups, grouped_total),
-        group_freedom=draw.group_freedom,
+        chance=_shares(features, total),
+        freedom=[chance.freedom for chance in features],
+        group_chance=_shares(groups, grouped_total),
+        group_freedom=[chance.freedom for chance in groups],
     )
 
 
-def _share(by_chance: Array, total: float) -> list[float]:
+def _shares(chances: Sequence[Chance], total: float) -> list[float]:
     """At most 1, which no effect can exceed."""
-    return [value / float(total) if value < total else 1.0 for value in by_chance.tolist()]
+    return [chance.effect / float(total) if chance.effect < total else 1.0 for chance in chances]
