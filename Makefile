@@ -9,7 +9,7 @@ run: $(VENV)/.has-base
 	$(VENV)/bin/python -m bench run $(SUITE)
 
 test: $(VENV)/.has-test
-	$(VENV)/bin/python -m pytest -n auto --maxprocesses 4 --dist worksteal
+	$(VENV)/bin/python -m pytest -n auto --maxprocesses 4 --dist worksteal -rs
 
 lint: $(VENV)/.has-dev
 	$(VENV)/bin/ruff check .

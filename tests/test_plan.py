@@ -1,4 +1,7 @@
 import pandas as pd
+import pytest
+
+import bench
 
 PLANE, LEAST = {"use": "./toys.py:plane"}, {"use": "./toys.py:Least"}
 
@@ -94,3 +97,55 @@ def test_a_parameter_may_have_any_name(project):
     assert list(results["seconds"].fillna(-1)) == [7, -1]
     assert list(results["regressor_status"]) == ["new", ""]
     assert list(results["status"]) == ["ok", "ok"]
+
+
+def write_table(project, name, step):
+    rows = "".join(f"{i},{i * i % 11},{i * step % 7}\n" for i in range(40))
+    project.write(name, "a,b,y\n" + rows)
+
+
+def test_each_file_has_a_seed_of_its_own_whatever_its_name(project):
+    project.write(
+        "seeded.py",
+        """
+        from toys import Least
+        class Seeded(Least):
+            def __init__(self, random_state): self.n_iter_, self.penalty = random_state, 0
+        """,
+    )
+    for name, step in (("first", 2), ("second", 3), ("copy", 2)):
+        write_table(project, f"tables/{name}.csv", step)
+    datasets = [{"use": "file", "params": {"path": "tables/*.csv", "target": "y"}}]
+    results = project.run("./seeded.py:Seeded", datasets=datasets).results
+    seeds = results.set_index("dataset")["n_iter"]
+    assert list(seeds.index) == ["copy", "first", "second"]
+    assert seeds["copy"] == seeds["first"] != seeds["second"]
+    with pytest.raises(bench.InputError, match="no file matches"):
+        project.run(datasets=[{"use": "file", "params": {"path": "*.xlsx"}}])
+
+
+def test_a_plugin_may_stand_for_several_datasets(project):
+    project.write(
+        "shelf.py",
+        """
+        from toys import plane
+        def shelf(size: int = 0): return plane(m=size)
+        shelf.members = lambda size=0: {f"m{m}": {"size": m} for m in ([size] if size else [2, 4])}
+        """,
+    )
+    whole = {"use": "./shelf.py:shelf"}
+    datasets = [whole, {**whole, "label": "one", "params": {"size": 3}}]
+    datasets.append({**whole, "label": "grid", "grid": {"size": [5]}})
+    results = project.run(datasets=datasets).results
+    sizes = {"m2": 2, "m4": 4, "one": 3, "grid[size=5]": 5}
+    assert results.set_index("dataset")["m"].to_dict() == sizes
+    only = project.run(datasets=datasets, options={"only": "shelf"}).results
+    assert list(only["dataset"]) == ["m2", "m4"]
+
+
+def test_max_rows_thins_only_a_larger_table(project):
+    write_table(project, "t.csv", 2)
+    table = {"use": "file", "params": {"path": "t.csv", "target": "y"}}
+    datasets = [{**table, "label": str(most), "max_rows": most} for most in (20, 100)]
+    results = project.run(datasets=datasets).results
+    assert results[["n", "n_test"]].to_numpy().tolist() == [[16, 4], [32, 8]]

@@ -4,8 +4,11 @@ import resource
 import shutil
 import signal
 import sqlite3
+import subprocess
+import sys
 import time
 from contextlib import closing
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -296,3 +299,56 @@ def test_a_key_does_not_depend_on_what_else_was_loaded_or_run(project):
     assert not project.run(*both).failed
     assert measured(project.run(*both[::-1])) == []
     assert not project.run(*both[::-1], repeats=2).failed
+
+
+def test_an_edit_reruns_its_own_cells_and_no_others(project):
+    # The module's name is like those that ard-bench makes up for a plugin's file.
+    model = "from toys import Least\nclass Model(Least): pass\n"
+    dataset = "from toys import plane as other\n"
+    project.write("bench_file_model.py", model)
+    project.write("data.py", dataset)
+
+    def rerun():
+        datasets = [{"use": "./toys.py:plane"}, {"use": "./data.py:other"}]
+        results = project.run("bench_file_model:Model", "mean", datasets=datasets).results
+        return results.loc[~results["cached"], ["dataset", "regressor"]].to_numpy().tolist()
+
+    assert len(rerun()) == 4
+    project.write("bench_file_model.py", model + "EDITED = True")
+    assert rerun() == [["plane", "Model"], ["other", "Model"]]
+    project.write("data.py", dataset + "EDITED = True")
+    assert rerun() == [["other", "Model"], ["other", "mean"]]
+
+
+def test_a_change_to_the_measuring_code_invalidates_the_store(project):
+    # `python -m bench` takes this copy, since it is in the working folder.
+    package = Path(bench.__file__).parent
+    shutil.copytree(package, "bench", ignore=shutil.ignore_patterns("__pycache__"))
+    if not Path("bench/suites").exists():
+        shutil.copytree(package.with_name("suites"), "bench/suites")
+    suite = project.suite()
+
+    def is_cached_after_editing(name):
+        with Path("bench", name).open("a") as file:
+            file.write("\nEDITED = True\n")
+        shutil.rmtree("out", ignore_errors=True)
+        assert project.cli("run", suite, "--no-report", "--out", "out").returncode == 0
+        return bench.load("out").results["cached"][0]
+
+    edited = ("cli/list.py", "cli/list.py", "worker/model/timing.py", "execute/lane.py")
+    assert [is_cached_after_editing(name) for name in edited] == [False, True, False, False]
+    Path("bench/analysis/groups.py").rename("bench/analysis/moved.py")
+    script = "from bench.worker.plugins.fingerprint import *; measuring_fingerprint()"
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert "should be measuring code" in done.stderr
+
+
+def test_a_network_disk_is_named_as_the_cause(project, monkeypatch):
+    def refuse(*arguments, **settings):
+        error = sqlite3.OperationalError("locking protocol")
+        error.sqlite_errorname = "SQLITE_PROTOCOL"
+        raise error
+
+    monkeypatch.setattr(sqlite3, "connect", refuse)
+    with pytest.raises(OSError, match="on a local disk"):
+        project.run()

@@ -46,10 +46,10 @@ class Session:
 
     def verify(self, plugin: Plugin) -> None:
         if plugin.code:
-            _require_same(f"the code of {plugin.name}", plugin.code, fingerprint(plugin).code)
+            require_same(f"the code of {plugin.name}", plugin.code, fingerprint(plugin).code)
 
     def verify_measuring_code(self, planned: Code) -> None:
-        _require_same("ard-bench", planned, measuring_fingerprint().code)
+        require_same("ard-bench", planned, measuring_fingerprint().code)
 
     def settle(self) -> None:
         """Take what exists now as permanent.
@@ -71,7 +71,7 @@ class Session:
         return True
 
 
-def _require_same(what: str, planned: Code, found: Code) -> None:
+def require_same(what: str, planned: Code, found: Code) -> None:
     """By sources and versions. Builds differ between platforms, as do some dependencies."""
     if found.sources != planned.sources:
         raise PluginError(

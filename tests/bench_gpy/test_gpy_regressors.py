@@ -74,3 +74,12 @@ def test_reproduces_the_published_cosine_product_result():
     # Without noise the line search ends in rounding error, so the inputs' last bit moves 1/l.
     np.testing.assert_allclose(model.relevance_[[0, 2]], [0.048, 0.049], rtol=0.3)
     assert model.relevance_[1] < 5e-4
+
+
+@pytest.mark.parametrize("wrapper", [ExactGP, SparseGP])
+def test_a_mean_alone_is_gpys_own_and_costs_no_variance(data, wrapper, monkeypatch):
+    X, y = data
+    wrapped = wrapper(max_iters=20, random_state=0).fit(X, y)
+    expected = wrapped.model_.predict(X + 0.1)[0].ravel()
+    monkeypatch.setattr(GPy.kern.RBF, "Kdiag", lambda *_: pytest.fail("it computed a variance"))
+    np.testing.assert_allclose(wrapped.predict(X + 0.1), expected, rtol=1e-12)

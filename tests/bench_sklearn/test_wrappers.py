@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy.optimize import OptimizeResult
 from sklearn import linear_model
 from sklearn.gaussian_process import GaussianProcessRegressor, kernels
 
@@ -43,3 +44,15 @@ def test_the_gp_is_scikit_learns_with_a_lengthscale_for_each_feature():
 def test_mean():
     mean, deviation = Mean().fit(X[:3], np.array([1.0, 2, 3])).predict(X[:1], return_std=True)
     assert (mean[0], deviation[0]) == pytest.approx((2, np.sqrt(4 / 3)))
+
+
+@pytest.mark.parametrize(("failing", "converged"), [("worse", True), ("kept", False)])
+def test_a_gp_is_judged_by_the_start_that_was_kept(monkeypatch, failing, converged):
+    losses = iter({"worse": 9.0, "kept": -9.0}.items())
+
+    def minimize(objective, start, **settings):
+        name, loss = next(losses)
+        return OptimizeResult(x=start, fun=loss, status=2 * (name == failing), message="", nit=1)
+
+    monkeypatch.setattr("scipy.optimize.minimize", minimize)
+    assert GaussianProcess(restarts=1, random_state=0).fit(X, y).converged_ == converged

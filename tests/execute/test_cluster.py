@@ -1,14 +1,24 @@
 import json
+import os
 import subprocess
 import sys
-from contextlib import suppress
+import time
+from contextlib import closing, suppress
+from pathlib import Path
+from types import SimpleNamespace
 
 import psutil
 import pytest
+from distributed import Client
 
 import bench
-
-pytest.importorskip("distributed")
+from bench.api.subjects import order_for
+from bench.api.supervisor import Options, Supervisor
+from bench.execute.cluster import ClusterPool
+from bench.execute.remote import LEASE_SECONDS
+from bench.protocol.recipes import Code
+from bench.worker.errors import PluginError
+from bench.worker.session import require_same
 
 MODELS = """
 import os, time
@@ -42,23 +52,28 @@ def cluster(project, monkeypatch, tmp_path_factory):
         quiet = ["--no-dashboard", "--dashboard-address", "127.0.0.1:0", "--scheduler-file", "file"]
         return subprocess.Popen([*command, *quiet, *words], cwd=home, stderr=subprocess.DEVNULL)
 
-    with monkeypatch.context() as environment:
-        environment.setenv("TRAIL", str(trail))
-        processes = [start("scheduler", "--port", "0")]
+    def add_worker():
         words = ("--no-nanny", "--nthreads", "1", "--local-directory", str(home))
-        processes += [start("worker", *words) for _ in range(2)]
+        with monkeypatch.context() as environment:
+            environment.setenv("TRAIL", str(trail))
+            workers.append(start("worker", *words))
+
+    scheduler, workers = start("scheduler", "--port", "0"), []
+    add_worker()
+    add_worker()
     try:
         project.wait_for(
             lambda: (home / "file").exists() and (home / "file").read_text().strip().endswith("}")
         )
         address = json.loads((home / "file").read_text())["address"]
-        yield (
-            address,
-            processes[1:],
-            lambda: [line.split() for line in trail.read_text().splitlines()],
+        yield SimpleNamespace(
+            address=address,
+            workers=workers,
+            add_worker=add_worker,
+            trail=lambda: [line.split() for line in trail.read_text().splitlines()],
         )
     finally:
-        for process in processes:
+        for process in (scheduler, *workers):
             process.kill()
             process.wait()
 
@@ -74,7 +89,7 @@ def ours(workers):
 
 
 def test_a_run_survives_losing_a_worker(project, cluster):
-    address, workers, trail = cluster
+    address, workers, trail = cluster.address, cluster.workers, cluster.trail
     project.write("t.csv", "a,b,y\n" + "".join(f"{i % 9},{i * i % 7},{i % 5}\n" for i in range(40)))
     datasets = [
         {"use": "file", "params": {"path": "t.csv", "target": "y"}},
@@ -101,10 +116,53 @@ def test_a_run_survives_losing_a_worker(project, cluster):
 
 
 def test_a_killed_supervisor_leaves_nothing_on_the_cluster(project, cluster):
-    address, workers, trail = cluster
+    address, workers, trail = cluster.address, cluster.workers, cluster.trail
     supervisor = project.start("run", project.suite("./models.py:Hangs"), "--scheduler", address)
     project.wait_for(trail)
     assert ours(workers)
     supervisor.kill()
     supervisor.communicate()
     project.wait_for(lambda: not ours(workers), seconds=30)
+
+
+def test_an_idle_lane_keeps_its_lease(project, cluster):
+    with Client(cluster.address, set_as_default=False) as client:
+        client.wait_for_workers(2)
+    pool = ClusterPool(cluster.address, project.folder, [str(project.folder / "toys.py")])
+    options = Options(out=None, store=Path("store"))
+    order = order_for(project.suite(), None, {}, options.store)
+    with closing(pool), Supervisor(order, options) as planner:
+        plan, _ = planner.dry_run()
+        job, lane = plan.job(next(plan.cells())), pool.lanes()[0]
+        assert lane.run(job).status == "ok"
+        time.sleep(LEASE_SECONDS + 2)
+        assert lane.run(job).status == "ok"
+
+
+def test_a_run_says_what_it_waits_for_when_all_workers_leave(project, cluster):
+    suite = project.suite("./models.py:Slow", repeats=30)
+    words = ("run", suite, "--no-report", "--scheduler", cluster.address, "--out", "out")
+    supervisor = project.start(*words)
+    project.wait_for(cluster.trail)
+    os.set_blocking(errors := supervisor.stderr.fileno(), False)
+    with suppress(BlockingIOError):
+        os.read(errors, 1 << 16)  # it may have waited for the first worker too
+    os.set_blocking(errors, True)
+    for worker in cluster.workers:
+        worker.kill()
+    assert any("Waiting for a worker" in line for line in supervisor.stderr)
+    cluster.add_worker()
+    assert supervisor.wait(timeout=120) == 0
+    assert list(bench.load("out").results["status"]) == ["ok"] * 30
+
+
+def test_tls_without_its_settings_names_them(project):
+    with pytest.raises(bench.InputError, match=r"distributed\.comm\.tls\.ca-file"):
+        project.run(options={"scheduler": "tls://127.0.0.1:1"})
+
+
+def test_another_platforms_builds_are_accepted_and_other_versions_are_not():
+    planned = Code("built for x86", "sources", (("numpy", "2.1"), ("only-there", "1")))
+    require_same("it", planned, Code("built for Arm", "sources", (("numpy", "2.1"),)))
+    with pytest.raises(PluginError, match=r"numpy is 2\.2 here"):
+        require_same("it", planned, Code("", "sources", (("numpy", "2.2"),)))

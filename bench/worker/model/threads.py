@@ -2,10 +2,10 @@
 
 import os
 import sys
-import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache
+from time import perf_counter, process_time
 from typing import Any
 
 from threadpoolctl import ThreadpoolController
@@ -28,10 +28,10 @@ class ThreadPools:
     def held_to(self, threads: int) -> Iterator[None]:
         """Cap what can be capped, and fail a regressor that takes more threads all the same."""
         self._reset(threads)
-        started, used = time.perf_counter(), _cpu_seconds()
+        started, used = perf_counter(), _cpu_seconds()
         with joblib_held_to(threads):
             yield
-        elapsed, used = time.perf_counter() - started, _cpu_seconds() - used
+        elapsed, used = perf_counter() - started, _cpu_seconds() - used
         allowed = f"where every regressor gets {threads}"
         if (most := self._reset(threads)) > threads:
             raise PluginError(f"it took {most} threads, {allowed}")
@@ -75,4 +75,4 @@ def _capped_backend(threads: int) -> Any:
 
 def _cpu_seconds() -> float:
     times = os.times()
-    return time.process_time() + times.children_user + times.children_system
+    return process_time() + times.children_user + times.children_system

@@ -1,0 +1,118 @@
+"""Entrants with packages of their own. The library that they differ in is built by the tests."""
+
+import json
+import os
+import shutil
+import signal
+import sys
+import zipfile
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+import bench
+from bench.execute import environments
+
+pytestmark = pytest.mark.install
+
+MODEL = """
+import level, sys
+from toys import Least
+
+class Model(Least):
+    def fit(self, X, y):
+        self.n_iter_ = level.RELEASE
+        super().fit(X, y)
+"""
+
+
+def publish(folder, release):
+    info = f"ard_bench_test_level-{release}.0.dist-info"
+    metadata = f"Metadata-Version: 2.1\nName: ard-bench-test-level\nVersion: {release}.0"
+    files = {
+        "level.py": f"RELEASE = {release}",
+        f"{info}/METADATA": metadata,
+        f"{info}/WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
+    }
+    files[f"{info}/RECORD"] = "".join(f"{name},,\n" for name in (*files, f"{info}/RECORD"))
+    wheel = folder / f"ard_bench_test_level-{release}.0-py3-none-any.whl"
+    with zipfile.ZipFile(wheel, "w") as archive:
+        for name, text in files.items():
+            archive.writestr(name, text)
+    return f"ard-bench-test-level @ {wheel.as_uri()}"
+
+
+@pytest.fixture(autouse=True)
+def cache(project, monkeypatch, tmp_path_factory):
+    monkeypatch.setenv(environments.CACHE_VARIABLE, str(folder := tmp_path_factory.mktemp("cache")))
+    project.write("model.py", MODEL)
+    return folder
+
+
+def test_two_releases_meet_on_the_same_rows_and_a_cached_run_needs_neither(project, cache):
+    blocks = [
+        {"use": "./model.py:Model", "label": "old", "requires": [publish(project.folder, 1)]},
+        {"use": "./model.py:Model", "label": "new", "requires": [publish(project.folder, 2)]},
+        {"use": "./toys.py:Least", "label": "lost", "requires": ["numpy<1", "numpy>2"]},
+        {"use": "./toys.py:Least"},
+    ]
+    planned = project.cli("run", project.suite(*blocks), "--dry-run").stdout
+    assert "old: would install ard-bench-test-level" in planned
+    assert not list(cache.iterdir())
+
+    run = project.run(*blocks, repeats=2, metrics=["rmse", "relevance_error"])
+    results = run.results.set_index(["regressor", "repeat"])
+    assert list(results["n_iter"][["old", "new"]]) == [1, 1, 2, 2]
+    for label in ("old", "new"):
+        for metric in ("rmse", "relevance_error"):
+            assert list(results[metric][label]) == pytest.approx(list(results[metric]["Least"]))
+    assert set(results["status"]["lost"]) == {"error"}
+    assert "unsatisfiable" in results["reason"]["lost", 0]
+    recorded = json.loads((run.folder / "run.json").read_text())["regressors"]
+    assert recorded["old"]["environment"]["resolved"]["ard-bench-test-level"] == "1.0"
+    assert "scipy" not in recorded["old"]["environment"]["resolved"]
+
+    shutil.rmtree(cache / "environments")
+    again = project.run(*blocks[:2], repeats=2, metrics=["rmse", "relevance_error"])
+    assert again.results["cached"].all()
+    assert not (cache / "environments").exists()
+
+
+def test_a_declared_requirement_serves_run_check_and_predict(project):
+    declaration = f'# /// script\n# dependencies = ["{publish(project.folder, 3)}"]\n# ///\n'
+    project.write("model.py", declaration + MODEL)
+    table = pd.DataFrame({"x": range(20), "y": range(0, 40, 2)})
+    run = bench.run(table, target="y", regressors=["./model.py:Model"], report=False)
+    assert set(run.results["n_iter"]) == {3}
+    assert run.fit_best().predict([[50.0]]) == pytest.approx([100])
+    assert project.cli("check", "./model.py:Model").returncode == 0
+    at_home = project.run({"use": "./model.py:Model", "requires": []}).results
+    assert "needs level" in at_home["reason"][0]
+
+
+def test_an_interrupted_build_and_two_at_once_leave_nothing_broken(project, cache):
+    suite = project.suite({"use": "./model.py:Model", "requires": [publish(project.folder, 1)]})
+    killed = project.start("run", suite, "--no-report", start_new_session=True)
+    project.wait_for(lambda: list(cache.glob("environments/*/pyvenv.cfg")))
+    os.killpg(killed.pid, signal.SIGKILL)
+    killed.communicate()
+    assert not list(cache.glob("environments/*/ard-bench.json"))
+    runs = [project.start("run", suite, "--no-report", "--store", name) for name in "ab"]
+    said = "".join(run.communicate()[1] for run in runs)
+    assert [run.returncode for run in runs] == [0, 0], said
+    assert said.count("Building an environment") == 1
+
+
+def test_another_python_with_another_scikit_learn(project):
+    root = Path(os.environ.get("PYENV_ROOT", Path.home() / ".pyenv"))
+    minor = 12 if sys.version_info.minor != 12 else 11
+    found = [*root.glob(f"versions/3.{minor}.*/bin/python"), shutil.which(f"python3.{minor}")]
+    if not found[0]:
+        pytest.skip(f"there is no Python 3.{minor}")
+    other = {"requires": ["scikit-learn==1.6.1", "numpy<2"], "python": str(found[0])}
+    run = project.run("sklearn-ard", {"use": "sklearn-ard", "label": "old", **other}, timing=True)
+    assert run.results["rmse"][1] == pytest.approx(run.results["rmse"][0], rel=1e-3)
+    resolved = run.info.regressors["old"].environment.resolved
+    assert (resolved["scikit-learn"], resolved["python"][:4]) == ("1.6.1", f"3.{minor}")
+    assert resolved["numpy"].startswith("1.")
