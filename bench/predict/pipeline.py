@@ -94,7 +94,9 @@ class Pipeline:
         if self._ask_the_model(requests.Predict(data.X_test, True)).deviation is not None:
             return None
         errors = []
-        for train, held_out in self._ask(requests.MakeFolds(self._job)):
+        # On other folds than those that chose the tuned values, which would flatter them.
+        folds = self._ask(requests.MakeFolds(replace(self._job, repeat=1 if model.tune else 0)))
+        for train, held_out in folds:
             fold = PreparedData(data.X[train], data.y[train], data.X[held_out])
             answers = self._ask(requests.Fit(self._job, fold), model.environment).answers
             errors.append(answers.test.mean - data.y[held_out])
