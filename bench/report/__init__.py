@@ -1,1 +1,5 @@
-"""A run, for people to read: the terminal summary, and the page with its figures."""
+"""What a run shows people.
+
+`view` picks what to show from the run's tables, `findings` and `tables` put it in words and
+rows, and `outline` orders them. `terminal`, `page`, `exports` and `figures` render the outline.
+"""

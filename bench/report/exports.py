@@ -1,9 +1,6 @@
 """Tables as Markdown and as LaTeX, with every label staying text."""
 
-from collections.abc import Callable, Iterable
-
-from bench.report.scores import legend
-from bench.report.table import Entry, Table
+from bench.report.blocks import Table
 from bench.report.text import printable
 
 _MARKDOWN = str.maketrans(
@@ -16,49 +13,32 @@ _LATEX = str.maketrans(
     | {character: f"{{{character}}}" for character in "[]*"}
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
     | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "–": "--", "…": r"\ldots{}"}
-    | {
-        "±": r"$\pm$",
-        "∞": r"$\infty$",
-        "→": r"$\to$",
-        "≥": r"$\geq$",
-        "·": r"$\cdot$",
-        "†": r"\dag{}",
-    }
+    | {"±": r"$\pm$", "∞": r"$\infty$", "→": r"$\to$", "≥": r"$\geq$", "·": r"$\cdot$"}
+    | {"†": r"\dag{}", "×": r"$\times$"}
 )
 
 
-def remarks(table: Table) -> list[str]:
-    marks = legend([table])
-    return [f"{marks}."] * bool(marks) + [note.rstrip(".") + "." for note in table.notes]
-
-
 def markdown(table: Table) -> str:
-    def escaped(text: str) -> str:
-        return printable(text).translate(_MARKDOWN)
-
     rule = ["---:" if numeric else ":---" for numeric in table.numeric]
-    body = [_spelled(row, escaped) for row in table.rows]
-    lines = [f"| {' | '.join(line)} |" for line in (map(escaped, table.headers), rule, *body)]
-    parts = [f"**{escaped(table.title)}**", "\n".join(lines), escaped(" ".join(remarks(table)))]
-    return "\n\n".join(filter(None, parts)) + "\n"
+    header, *body = _escaped_rows(table, _MARKDOWN)
+    lines = [f"| {' | '.join(line)} |" for line in (header, rule, *body)]
+    title, notes = (_escaped(each, _MARKDOWN) for each in (table.title, " ".join(table.notes)))
+    return "\n\n".join(filter(None, [f"**{title}**", "\n".join(lines), notes])) + "\n"
 
 
 def latex(table: Table) -> str:
     """It needs the booktabs package."""
-
-    def escaped(text: str) -> str:
-        return printable(text).translate(_LATEX)
-
-    header, *body = (
-        " & ".join(line) + r" \\"
-        for line in (map(escaped, table.headers), *(_spelled(row, escaped) for row in table.rows))
-    )
+    header, *body = (" & ".join(line) + r" \\" for line in _escaped_rows(table, _LATEX))
     columns = "".join("r" if numeric else "l" for numeric in table.numeric)
-    caption = escaped(" ".join([f"{table.title}.", *remarks(table)]))
+    caption = _escaped(" ".join([f"{table.title}.", *table.notes]), _LATEX)
     start = [r"\begin{table}", r"\centering", rf"\caption{{{caption}}}"]
     start += [rf"\begin{{tabular}}{{{columns}}}", r"\toprule", header, r"\midrule"]
     return "\n".join([*start, *body, r"\bottomrule", r"\end{tabular}", r"\end{table}", ""])
 
 
-def _spelled(row: Iterable[Entry], escaped: Callable[[str], str]) -> list[str]:
-    return [escaped(f"{entry.text} {entry.mark}".strip()) for entry in row]
+def _escaped_rows(table: Table, escapes: dict[int, str]) -> list[list[str]]:
+    return [[_escaped(str(cell), escapes) for cell in row] for row in (table.headers, *table.rows)]
+
+
+def _escaped(text: str, escapes: dict[int, str]) -> str:
+    return printable(text).translate(escapes)

@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 
 from bench.contracts import InputError
-from bench.folder.layout import UNFINISHED_SUFFIX
+from bench.support.files import write_bytes
 
 PAGE = "report.html"
 _LIST = "details/report-files.json"
@@ -36,19 +36,9 @@ def replace_files(folder: Path, files: Mapping[str, bytes], before: set[str]) ->
     """Write `files` wherever no file of the user's is in the way, and remove stale ones."""
     names = [name for name in files if name in before or not (folder / name).exists()]
     # Listed first, so that an interrupted build still knows what it left behind.
-    _write(folder / _LIST, json.dumps(sorted({*names, *before})).encode())
+    write_bytes(folder / _LIST, json.dumps(sorted({*names, *before})).encode())
     for name in names:
-        _write(folder / name, files[name])
+        write_bytes(folder / name, files[name])
     for name in before - set(names):
         (folder / name).unlink(missing_ok=True)
-    _write(folder / _LIST, json.dumps(sorted(names)).encode())
-
-
-def _write(path: Path, content: bytes) -> None:
-    path.parent.mkdir(exist_ok=True)
-    unfinished = path.with_name(path.name + UNFINISHED_SUFFIX)
-    try:
-        unfinished.write_bytes(content)
-        unfinished.replace(path)
-    finally:
-        unfinished.unlink(missing_ok=True)
+    write_bytes(folder / _LIST, json.dumps(sorted(names)).encode())

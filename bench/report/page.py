@@ -1,39 +1,39 @@
-"""The page's HTML: one file that asks nothing of any other."""
+"""The outline as HTML: one file that asks nothing of any other."""
 
 import base64
 import hashlib
 import math
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from importlib.resources import files
-from typing import Any
 
 import jinja2
 
 from bench.report import exports, text
-from bench.report.table import Table
+from bench.report.blocks import Figures, Section
+from bench.report.outline import Opening
+from bench.report.palette import Palette
 
 _LABEL_COLUMNS = 80
 
 
 @dataclass(frozen=True)
 class Picture:
+    """A figure, saved."""
+
     stem: str
     caption: str
-    svg: bytes
-    extensions: list[str]
+    content: Mapping[str, bytes]
+    """By format."""
 
 
-@dataclass(frozen=True)
-class Listing:
-    table: Table
-    folded: bool
-
-
-Block = Picture | Listing | str
-
-
-def render(**content: Any) -> str:
-    """`content` is what template/page.html.j2 names."""
+def render(
+    opening: Opening,
+    first_figure: Figures | None,
+    sections: Sequence[Section],
+    pictures: Mapping[Figures, Sequence[Picture]],
+    palette: Palette,
+) -> str:
     template, style, script = (
         files("bench.report").joinpath("template", name).read_text("utf-8")
         for name in ("page.html.j2", "page.css", "page.js")
@@ -43,21 +43,23 @@ def render(**content: Any) -> str:
     )
     environment.filters |= {
         "base64": _base64,
+        "kind": lambda block: type(block).__name__,
         "label": lambda label: text.clip(label, _LABEL_COLUMNS),
         "printable": text.printable,
         "lines": lambda log: "\n".join(map(text.printable, log.splitlines())),
         "markdown": exports.markdown,
         "latex": exports.latex,
-        "remarks": exports.remarks,
     }
-    environment.tests |= {
-        "picture": lambda block: isinstance(block, Picture),
-        "listing": lambda block: isinstance(block, Listing),
-        "known": lambda value: value is not None and not math.isnan(value),
-    }
-    script_digest = _base64(hashlib.sha256(script.encode()).digest())
+    environment.tests["known"] = lambda value: value is not None and not math.isnan(value)
     return environment.from_string(template).render(
-        **content, style=style, script=script, script_digest=script_digest
+        opening=opening,
+        first_figure=first_figure,
+        sections=sections,
+        pictures=pictures,
+        palette=palette,
+        style=style,
+        script=script,
+        script_digest=_base64(hashlib.sha256(script.encode()).digest()),
     )
 
 

@@ -1,107 +1,175 @@
-"""A run's summary, for the terminal. It imports nothing slow: a cached run is over in a moment."""
+"""The outline in the terminal: a summary that fits one screen, or all of it."""
 
-import sys
+import textwrap
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
-from bench.analysis.columns import TIMES
-from bench.messages import counted
-from bench.report import features, growth, scores, text, troubles
-from bench.report.findings import findings, nearby, next_command
-from bench.report.overview import MOST_DRAWN, Overview, Problem, unswept
-from bench.report.screen import Screen
-from bench.report.table import Table
-from bench.report.verdicts import verdict_table
-from bench.results import Run
+import rich.table
+from rich.cells import cell_len
+from rich.console import Console, RenderableType
+from rich.text import Text
 
-_SCORE_ROWS = 64
-"""Datasets times regressors: the more of the one, the fewer of the other are shown."""
-_DATASETS, _SWEEPS, _FEATURES, _COLUMNS_JUDGED, _SIDE_BY_SIDE = 8, 6, 10, 20, 8
-_CROSSOVERS, _FAILURES, _NOTES = 6, 8, 12
+from bench.report import outline, text
+from bench.report.blocks import Block, Code, Column, Entry, Figures, Sentences, Table
+from bench.report.files import PAGE
+from bench.report.view import View
+from bench.results.run import Run
+from bench.support.messages import counted
 
-
-def print_summary(run: Run) -> None:
-    overview, screen = Overview(run), Screen(sys.stdout)
-    rivals = min(len(overview.regressors), MOST_DRAWN) or 1
-    problems = overview.problems(min(_SCORE_ROWS // rivals, _DATASETS))
-    problems = [problem for problem in problems if problem.means]
-    close_up = unswept(problems)
-    by_dataset = [
-        table
-        for problem in problems
-        for table in (
-            scores.score_table(problem, MOST_DRAWN),
-            *(_feature_tables(problem) if problem in close_up else ()),
-        )
-        if table
-    ]
-    sweeps, more_sweeps = growth.sweeps(overview, min(_SCORE_ROWS // rivals, _SWEEPS), MOST_DRAWN)
-    ranks = scores.rank_table(overview, MOST_DRAWN)
-    tables = [*by_dataset, *filter(None, [ranks]), *map(growth.scaling_table, sweeps)]
-
-    _print_opening(screen, overview, tables)
-    for table in tables:
-        screen.table(table)
-    _print_crossovers(screen, sweeps)
-    finished = overview.results["dataset"][overview.results["status"] == "ok"].nunique()
-    more = text.left_out(len(problems), finished, "datasets", "results.csv") + more_sweeps
-    _print_list(screen, "Left out", more)
-    _print_failures(screen, overview)
-    _print_list(
-        screen, "Notes", troubles.unconverged(overview) + troubles.data_notes(overview, _NOTES)
-    )
-    screen.heading("Folder")
-    screen.verbatim([nearby(run.folder)])
-    if (run.folder / "report.html").exists():
-        screen.paragraph("Open report.html there for the figures.")
-    _print_list(screen, "Findings", findings(overview))
-    if command := next_command(overview):
-        screen.paragraph("To predict new rows with the best model:", "- ")
-        screen.verbatim(command, joint=" \\")
-    screen.show()
+COLUMNS = 80
+LINES = 58
+"""Of the summary. With the command and the next prompt, it fills a screen of 60."""
+_OVERVIEW_ROWS, _OVERVIEW_COLUMNS = 12, 8
+_LABEL, _HEADER, _BAR = 28, 9, 8
+_IN_ASCII = str.maketrans(
+    {"±": "+/-", "–": "-", "…": "~", "†": "+", "·": "-", "→": "to", "≥": ">=", "∞": "inf"}
+    | {"×": "x", "█": "#"}
+)
 
 
-def _feature_tables(problem: Problem) -> list[Table | None]:
-    tables = [verdict_table(problem, _COLUMNS_JUDGED, brief=True)]
-    selection = features.select(problem, _FEATURES, _SIDE_BY_SIDE)
-    if selection and (selection.has("truth") or not tables[0]):
-        column = "effect" if selection.has("effect") else "native"
-        tables.append(features.relevance_table(problem, selection, column))
-    if features.is_about_weights(problem):
-        tables.append(
-            features.weight_table(problem, _FEATURES + 2, _SIDE_BY_SIDE, deviations=False)
-        )
-    return tables
+def print_summary(run: Run, full: bool = False) -> None:
+    """Print the overview table, the findings and the folder; with `full`, every table first."""
+    view, printer = View.of(run), _Printer()
+    opening = outline.opening(view, _OVERVIEW_ROWS, _OVERVIEW_COLUMNS)
+    start = [printer.heading(opening.title), *printer.render(opening.introduction)]
+    if full:
+        for section in outline.sections(view):
+            if shown := printer.render([b for b in section.blocks if not _is_for_the_page(b)]):
+                start += ["", printer.heading(f"== {section.title} =="), *shown]
+    if opening.overview:
+        start += ["", *printer.table(opening.overview, whole=full)]
+
+    end = printer.render([*opening.commands, Code("Folder", view.folder)])
+    hints = [] if full else ["--full prints every table."]
+    if (run.folder / PAGE).exists():
+        hints.insert(0, f"Open {PAGE} there for the figures.")
+    topics = [opening.answer, *opening.findings]
+    if not full:
+        # Two lines are kept for the hints.
+        topics, cut = _shortened(topics, LINES - printer.height([*start, *end]) - 3, printer)
+        if cut:
+            hints[-1] = f"--full prints every table, and {counted(cut, 'more finding')}."
+    findings = [line for topic in topics for line in printer.sentences(topic)]
+    for part in (*start, "", *findings, *end, *printer.wrapped(" ".join(hints), "  ")):
+        # Everything is wrapped already, but for commands and paths, which must stay whole.
+        printer.console.print(part, soft_wrap=isinstance(part, Text))
 
 
-def _print_opening(screen: Screen, overview: Overview, tables: list[Table]) -> None:
-    results = overview.results
-    cached = int(results["cached"].sum())
-    cells = counted(len(results), "cell") + f", {cached:,} of them cached" * bool(cached)
-    screen.heading(f"{text.name(overview.run.info['name'])}: {cells}")
-    if tables:
-        screen.paragraph(scores.explanation(overview))
-        if marks := scores.legend(tables):
-            screen.paragraph(marks)
+def _is_for_the_page(block: Block) -> bool:
+    return isinstance(block, Figures) or (isinstance(block, Code) and block.folded)
 
 
-def _print_crossovers(screen: Screen, sweeps: list[growth.Sweep]) -> None:
-    turns = growth.turning_points(sweeps, [TIMES[0]])
-    lines = [f"{s.place}: {growth.overtaking(s, row)}" for s, row in turns[:_CROSSOVERS]]
-    lines += [f"{len(turns) - len(lines):,} more; see the report."] * (len(turns) > len(lines))
-    _print_list(screen, "Crossovers in fit time", lines)
+def _shortened(
+    topics: Sequence[Sentences], lines: int, printer: "_Printer"
+) -> tuple[list[Sentences], int]:
+    """Drop the last sentence of the fullest topic until the rest fit, and count those dropped."""
+    kept, cut = list(topics), 0
+    while sum(len(printer.sentences(topic)) for topic in kept) > max(lines, 0):
+        fullest = max(reversed(range(len(kept))), key=lambda place: len(kept[place].items))
+        kept[fullest] = replace(kept[fullest], items=kept[fullest].items[:-1])
+        cut += 1
+    return kept, cut
 
 
-def _print_failures(screen: Screen, overview: Overview) -> None:
-    failures, more = troubles.failures(overview, _FAILURES)
-    lines = [
-        f"{text.name(failure.regressor)}, {failure.extent}: "
-        f"{failure.status}: {failure.reason}" + f" (log: {failure.log})" * bool(failure.log)
-        for failure in failures
-    ]
-    _print_list(screen, "Failures", lines + more)
+class _Printer:
+    """Turns blocks into what Rich prints. Users' text is never read as markup."""
+
+    def __init__(self) -> None:
+        self.console = Console(width=COLUMNS, markup=False, emoji=False, highlight=False)
+
+    def render(self, blocks: Sequence[Block]) -> list[RenderableType]:
+        parts: list[RenderableType] = []
+        for block in blocks:
+            match block:
+                case str():
+                    parts += self.wrapped(block)
+                case Sentences():
+                    parts += ["", *self.sentences(block)] if block.items else []
+                case Table():
+                    parts += ["", *self.table(block)]
+                case Code():
+                    parts += ["", self.heading(block.title), Text(f"  {self._plain(block.text)}")]
+        return parts
+
+    def height(self, parts: Sequence[RenderableType]) -> int:
+        return sum(max(len(self.console.render_lines(part)), 1) for part in parts)
+
+    def heading(self, title: str) -> Text:
+        return Text("\n", "bold").join(self.wrapped(title))
+
+    def wrapped(self, sentence: str, first: str = "") -> list[Text]:
+        """`first` starts the first line, and the others are indented as far."""
+        if not sentence:
+            return []
+        lines = Text(self._plain(sentence)).wrap(self.console, COLUMNS - len(first))
+        indent = " " * len(first)
+        return [Text((indent if i else first) + each.plain.rstrip()) for i, each in enumerate(lines)]
+
+    def sentences(self, block: Sentences) -> list[Text]:
+        lines = [line for item in block.items for line in self.wrapped(item, "- ")]
+        return [self.heading(block.title), *lines] if lines else []
+
+    def table(self, table: Table, whole: bool = True) -> Iterator[RenderableType]:
+        """A wide table comes in parts, of which the summary has only the first."""
+        labels, *others = map(self._column, table.columns)
+        parts = [[labels]]
+        for column in others:
+            if len(parts[-1]) > 1 and _width([*parts[-1], column]) > COLUMNS:
+                parts.append([labels])
+            parts[-1].append(column)
+        notes = list(table.notes)
+        if not whole:
+            notes += text.left_out(len(parts[0]) - 1, len(others), "columns", "--full")
+            del parts[1:]
+        yield self.heading(table.title)
+        for number, part in enumerate(parts):
+            if number:
+                yield ""
+            yield _grid(part)
+        yield from self.wrapped(" ".join(notes))
+
+    def _column(self, column: Column) -> list[Text]:
+        """The header, then the cells, with their numbers, intervals and marks in line."""
+        header, entries = column
+        numeric = any(entry.value is not None for entry in entries)
+        pieces = [[self._plain(piece) for piece in _pieces(entry)] for entry in entries]
+        widths = [max(map(cell_len, each)) for each in zip(*pieces, strict=True)]
+        cells = []
+        for entry, (value, *rest) in zip(entries, pieces, strict=True):
+            cell = Text(style="bold" if entry.strong else "")
+            cell.append(value.rjust(widths[0]) if numeric else value)
+            for piece, width in zip(rest, widths[1:], strict=True):
+                cell.append(f" {piece.ljust(width)}" if width else "")
+            cells.append(cell)
+        room = max(_HEADER, *(cell.cell_len for cell in cells))
+        words = self._plain(text.clip(header, 2 * _LABEL)).replace("[", " [")
+        lines = textwrap.wrap(words, room, break_long_words=False)
+        return [Text("\n".join(text.clip(line, _LABEL) for line in lines)), *cells]
+
+    def _plain(self, words: str) -> str:
+        """In the characters that the stream can take."""
+        if self.console.options.ascii_only:
+            words = words.translate(_IN_ASCII)
+        encoding = self.console.encoding
+        return text.printable(words).encode(encoding, "replace").decode(encoding)
 
 
-def _print_list(screen: Screen, heading: str, items: list[str]) -> None:
-    if items:
-        screen.heading(heading)
-    for item in items:
-        screen.paragraph(item, "- ")
+def _pieces(entry: Entry) -> list[str]:
+    bar = "█" * round(_BAR * (entry.bar or 0))
+    return [text.clip(entry.text, _LABEL), entry.interval, entry.marks, bar]
+
+
+def _width(columns: Sequence[Sequence[Text]]) -> int:
+    lines = ([line for cell in column for line in cell.plain.split("\n")] for column in columns)
+    return sum(max(map(cell_len, each)) + 1 for each in lines) - 1
+
+
+def _grid(columns: Sequence[Sequence[Text]]) -> rich.table.Table:
+    gap = 2 if _width(columns) + len(columns) - 1 <= COLUMNS else 1
+    grid = rich.table.Table(box=None, padding=(0, gap, 0, 0), pad_edge=False, header_style="dim")
+    headers, *rows = zip(*columns, strict=True)
+    for header in headers:
+        grid.add_column(header, overflow="fold")
+    for row in rows:
+        grid.add_row(*row)
+    return grid

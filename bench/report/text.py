@@ -1,13 +1,12 @@
-"""Labels and numbers as people read them. Widths are in terminal columns."""
+"""Labels and numbers as people read them."""
 
 import math
 import unicodedata
-from collections.abc import Sequence
-from functools import cache
+from collections.abc import Callable, Iterable
+
+from rich.cells import cell_len, set_cell_size
 
 EMPTY = "–"
-_ROUNDING = 1e-14
-"""Repeats that agree exactly still get an interval about this wide, relative to their mean."""
 _UNPRINTABLE = ("Cc", "Cf", "Cs", "Co", "Cn", "Zl", "Zp")
 
 
@@ -20,33 +19,14 @@ def printable(text: str) -> str:
     )
 
 
-def width(text: str) -> int:
-    return len(text) if text.isascii() else sum(map(_columns, text))
-
-
-@cache
-def _columns(character: str) -> int:
-    if unicodedata.category(character) in ("Mn", "Me"):
-        return 0
-    return 2 if unicodedata.east_asian_width(character) in "WF" else 1
-
-
-def start_of(text: str, columns: int) -> str:
-    """The longest beginning that fits."""
-    for position, character in enumerate(text):
-        columns -= _columns(character)
-        if columns < 0:
-            return text[:position]
-    return text
-
-
 def clip(text: str, columns: int) -> str:
     """Shortened in the middle, since the labels of a grid differ at their ends."""
     text = printable(text)
-    if width(text) <= columns:
+    if cell_len(text) <= columns:
         return text
-    end = start_of(text[::-1], columns // 2)[::-1]
-    return f"{start_of(text, columns - 1 - width(end))}…{end}"
+    start = set_cell_size(text, (columns - 1) // 2).rstrip()
+    end = set_cell_size(text[::-1], columns // 2).rstrip()[::-1]
+    return f"{start}…{end}"
 
 
 def name(label: str) -> str:
@@ -54,30 +34,36 @@ def name(label: str) -> str:
     return clip(label.strip(), 64)
 
 
-def listed(items: Sequence[str], most: int = 4) -> str:
-    if len(items) > most + 1:
-        items = [*items[:most], f"{len(items) - most:,} more"]
-    return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
+def listed(items: Iterable[str], most: int = 4) -> str:
+    """As in "a, b and c", or "a, b and 7 more"."""
+    shown = list(items)
+    if len(shown) > most + 1:
+        shown[most:] = [f"{len(shown) - most:,} more"]
+    return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
 
 
-def capitalized(sentence: str) -> str:
-    return sentence[:1].upper() + sentence[1:]
+def names(labels: Iterable[str], most: int = 4) -> str:
+    return listed(map(name, labels), most)
 
 
 def left_out(shown: int, total: int, what: str, where: str) -> list[str]:
     """A sentence on what a bound cut off, if it cut off anything."""
-    return [f"Showing {shown:,} of {total:,} {what}; {where} has them all."] * (total > shown)
+    if total <= shown:
+        return []
+    return [f"Showing {shown:,} of {total:,} {what}; {where} has them all."]
 
 
 def number(value: float, digits: int = 3) -> str:
     """With `digits` significant digits, and all those before the point."""
-    if not math.isfinite(value):
-        return EMPTY if math.isnan(value) else "∞" if value > 0 else "-∞"
+    if math.isnan(value):
+        return EMPTY
+    if math.isinf(value):
+        return "∞" if value > 0 else "-∞"
     if value == 0:
         return "0"
-    if 1e-3 <= abs(value) < 1e7:
-        return f"{value:.{max(digits - 1 - _power(value), 0)}f}"
     mantissa, power = f"{value:.{digits - 1}e}".split("e")
+    if -3 <= int(power) < 7:
+        return f"{value:,.{max(digits - 1 - int(power), 0)}f}"
     return f"{mantissa}e{int(power)}"
 
 
@@ -85,29 +71,30 @@ def fixed(value: float, decimals: int) -> str:
     return f"{value:z.{decimals}f}" if abs(value) < 1e6 else number(value)
 
 
-def estimate(mean: float, high: float) -> str:
-    """mean ± half the interval, with enough digits of the mean for the interval to bear on them."""
-    half = high - mean
-    if not math.isfinite(half):
-        return number(mean)
-    if half <= _ROUNDING * abs(mean):
-        return f"{number(mean)} ± 0"
-    if mean == 0:
-        return f"{number(mean)} ± {number(half, 2)}"
-    needed = _power(mean) - _power(half) + 1
-    return f"{number(mean, min(max(needed, 3), 6))} ± {number(half, 1 if needed > 2 else 2)}"
+def interval(low: float, high: float, spelled: Callable[[float], str] = number) -> str:
+    """Empty where there is none."""
+    return "" if math.isnan(low) or math.isnan(high) else f"({spelled(low)}, {spelled(high)})"
 
 
-def span(value: float, low: float, high: float, decimals: int) -> str:
-    """A value with an interval that need not be centred on it."""
-    if math.isnan(low):
-        return fixed(value, decimals)
-    return f"{fixed(value, decimals)} ({fixed(low, decimals)}–{fixed(high, decimals)})"
+def rounded(value: float) -> str:
+    """Two significant digits, for a factor or an interpolated size."""
+    return number(float(f"{value:.2g}"), 2)
+
+
+def percent(share: float) -> str:
+    """Never rounded to all or to nothing, unless it is."""
+    if math.isnan(share):
+        return EMPTY
+    if 0 < share < 0.005:
+        return "<1%"
+    return ">99%" if 0.995 <= share < 1 else f"{share:z.0%}"
+
+
+def duration(seconds: float) -> str:
+    if math.isnan(seconds):
+        return EMPTY
+    return f"{number(1000 * seconds)} ms" if seconds < 1 else f"{number(seconds)} s"
 
 
 def size(value: float) -> str:
     return f"{value:,.0f}"
-
-
-def _power(value: float) -> int:
-    return math.floor(math.log10(abs(value)))

@@ -1,153 +1,140 @@
-"""Relevance, weights and response curves."""
+"""Which features each model uses, how its predictions respond to them, and its weights."""
 
-import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import PercentFormatter
 
-from bench.analysis.relevance import MATTERS
+from bench.analysis.relevance import GROUP_MATTERS, LIKE_A_DECOY, MATTERS
 from bench.report import text
-from bench.report.features import Selection, shares, strongest_weights
-from bench.report.figures.panel import Panel
-from bench.report.figures.scales import Scale, drawable, names_scale, scale
-from bench.report.figures.sheet import ROW, Drawing, Key, Pen, Sheet, pen
-from bench.report.figures.style import GREY, INK, PALE, fitted, inches
-from bench.report.overview import Problem
-from bench.report.palette import Palette
+from bench.report.figures import style
+from bench.report.figures.style import GUIDE, INK, PALE, Drawing, drawable, marker
+from bench.report.findings.columns import EFFECT
+from bench.report.tables.features import NATIVE
+from bench.report.view import Problem, View, features
 
-_WEIGHTS, _RESPONDING = 20, 3
-_TRUTH: Pen = {
-    "color": INK,
-    "marker": "|",
-    "markersize": 9,
-    "markeredgewidth": 1.5,
-    "linestyle": "",
-}
-_NATIVE: Pen = {"color": INK, "marker": "o", "markerfacecolor": "white", "linestyle": ""}
-_BAR: Pen = {"linewidth": 6, "alpha": 0.75}
-_LEVEL: Pen = {"color": GREY, "linestyle": "--", "linewidth": 0.8}
+_COLUMNS, _MODELS, _LEVELS = 12, 8, 8
+_VERDICT_COLOURS = {MATTERS: "#0072b2", GROUP_MATTERS: "#9ccbe8", LIKE_A_DECOY: "#b5b5b5"}
 
 
-def _listing(count: int, labels: Sequence[str], key: Key = ()) -> tuple[Sheet, Scale]:
-    """For panels side by side, with a line of each for every label."""
-    labels = [fitted(label, 2.0) for label in labels]
-    left, height = inches(labels) + 0.25, max(len(labels), 3) * ROW
-    sheet = Sheet(count, height=height, left=left, gap=0.28, below=0.3, key=key, widest=3.2)
-    return sheet, names_scale(labels, downward=True)
+def columns(view: View, problem: Problem) -> Iterator[Drawing]:
+    """The recommended regressor's columns, strongest first."""
+    regressor = view.chosen(problem) or ""
+    judged = features.judged_columns(problem, regressor)
+    rows = judged[:_COLUMNS]
+    title = f"{problem.title}: what drives {text.name(problem.about.target)}"
+    figure, (axes,) = style.panels(title, height=0.7 + 0.24 * len(rows))
+    places = np.arange(len(rows))
+    colours = [_VERDICT_COLOURS[row.verdict] for row in rows]
+    axes.barh(places, [row.effect for row in rows], 0.7, color=colours)
+    axes.hlines(places, [row.low for row in rows], [row.high for row in rows], INK, linewidth=0.9)
+    style.name_rows(axes, [row.feature for row in rows])
+    axes.xaxis.set_major_formatter(PercentFormatter(1))
+    axes.set_xlabel("share of the effect on the predictions")
+    key = {row.verdict: {"color": c, "linewidth": 6} for row, c in zip(rows, colours, strict=True)}
+    style.add_legend(figure, {v.replace(LIKE_A_DECOY, "not shown to matter"): key[v] for v in key})
+    caption = f"How much {text.name(regressor)}'s predictions depend on each column, with 95% intervals."
+    notes = text.left_out(len(rows), len(judged), "columns", "features.csv")
+    yield Drawing("overview", " ".join([caption, *notes]), figure)
 
 
-def _ruled(panel: Panel) -> Panel:
-    panel.rows(
-        list(panel.ys.ticks), panel.xs.low, panel.xs.high, color=PALE, linewidth=0.5, zorder=0
-    )
-    return panel
-
-
-def relevance_figure(problem: Problem, selection: Selection, palette: Palette) -> Drawing:
-    lines = np.arange(len(selection.labels))
-    drawn = {regressor: _values(selection, regressor) for regressor in selection.models}
-    key = [
-        (label, line)
-        for column, label, line in (
-            ("effect", "effect", _BAR | {"color": GREY}),
-            ("native", "native, scaled to sum to 1", _NATIVE),
-            ("truth", "truth", _TRUTH),
-            ("decoy_level", "level of chance and decoys", _LEVEL),
-        )
-        if selection.has(column)
-    ]
-    reach = [0, *np.concatenate([v for own in drawn.values() for v in own.values()])]
-    xs = scale(reach, margin=0.05, bins=3)
-    sheet, ys = _listing(len(drawn), selection.labels, key)
-    for place, (regressor, own) in enumerate(drawn.items()):
-        panel = _ruled(sheet.panel(place, xs, ys, regressor))
-        panel.rows(lines, 0, own["effect"], color=palette[regressor].colour, **_BAR)
-        panel.rows(lines, own["low"], own["high"], color=INK)
-        panel.plot(own["native"], lines, markeredgecolor=palette[regressor].colour, **_NATIVE)
-        panel.plot(own["truth"], lines, **_TRUTH)
-        panel.plot(own["decoy_level"].repeat(2), np.add.outer(lines, [-0.5, 0.5]).ravel(), **_LEVEL)
-    caption = f"{problem.title}: each feature's relevance, as a mean over the repeats."
-    if selection.has("effect"):
-        caption += " Bars are shares of the model's total effects; lines, their 95% intervals."
-    if selection.has("native"):
-        caption += " Native relevance is what the model says of itself; trust only its order."
-    return Drawing(
-        f"relevance-{problem.dataset}", " ".join([caption, *selection.notes]), sheet.figure
-    )
-
-
-def _values(selection: Selection, regressor: str) -> dict[str, np.ndarray]:
-    measures = ("effect", "low", "high", "decoy_level")
-    by_effect = selection.largest(regressor, "effect")
-    values = {name: [getattr(row, name) for row in by_effect] for name in measures}
-    values["truth"] = [row.truth for row in selection.largest(regressor, "truth")]
-    native = [row.native for row in selection.models[regressor]]
-    scaled = np.where(np.isnan(native), np.nan, shares(native))
-    values["native"] = [scaled[place].max() for place in selection.places]
-    return {name: drawable(own) for name, own in values.items()}
-
-
-def weight_figure(problem: Problem, palette: Palette) -> Iterator[Drawing]:
-    weights = problem.details("weights")
-    if not weights:
+def relevance(view: View, problem: Problem) -> Iterator[Drawing]:
+    shown = features.relevance(problem)
+    if shown is None:
         return
-    names, total = strongest_weights(weights, _WEIGHTS)
-    lines = np.arange(len(names))
-    sheet, ys = _listing(len(weights), names)
-    for place, (regressor, own) in enumerate(weights.items()):
-        by_name = (
-            dict(zip(own["names"], own[part] or (), strict=False)) for part in ("mean", "std")
-        )
-        mean, std = (drawable([part.get(name, math.nan) for name in names]) for part in by_name)
-        xs = scale([0 * lines, mean, mean - std, mean + std], bins=3)
-        panel = _ruled(sheet.panel(place, xs, ys, regressor))
-        panel.columns(0, ys.low, ys.high, color=GREY, linewidth=0.6)
-        panel.rows(lines, mean - std, mean + std, color=palette[regressor].colour)
-        panel.plot(mean, lines, linestyle="", markersize=3.5, **pen(palette[regressor]))
-    caption = (
-        f"{problem.title}: the weights of the first repeat, ± one posterior deviation where the "
-        "model gives it. Each panel has its own scale. A weight is per unit of its feature, so "
-        "its size is not its importance."
-    )
-    notes = text.left_out(len(names), total, "weights, the largest", "details/cells.jsonl")
-    yield Drawing(f"weights-{problem.dataset}", " ".join([caption, *notes]), sheet.figure)
+    native = {r: features.shares(own).tolist() for r, own in shown.values("native").items()}
+    measures = {"share of the effects": shown.values("effect"), "native, as a share": native}
+    measures = {label: dict(list(own.items())[:_MODELS]) for label, own in measures.items() if own}
+    height = 0.7 + 0.26 * len(shown.labels)
+    title = f"{problem.title}: relevance of each feature"
+    figure, panels = style.panels(title, len(measures), height, sharey=True)
+    for axes, (label, values) in zip(panels, measures.items(), strict=True):
+        if shown.truth:
+            axes.barh(range(len(shown.labels)), shown.truth, 0.85, color=PALE)
+        _dots(axes, view, values)
+        axes.set_xlabel(label)
+        axes.tick_params(axis="y", length=0)
+    style.name_rows(panels[0], shown.labels)
+    key = {regressor: marker(view, regressor) for own in measures.values() for regressor in own}
+    truth = {"truth": {"color": PALE, "linewidth": 6}} if shown.truth else {}
+    style.add_legend(figure, truth | key)
+    caption = f"{problem.title}: means over the repeats. {EFFECT} {NATIVE}"
+    notes = text.left_out(_MODELS, len(shown.models), "regressors", "features.csv")
+    yield Drawing(f"relevance-{problem.dataset}", " ".join([caption, *notes]), figure)
 
 
-def response_figure(problem: Problem, most: int, palette: Palette) -> Iterator[Drawing]:
-    """The curves of the best few regressors, for the features that the best of them uses most."""
-    curves = dict(list(problem.details("responses").items())[:_RESPONDING])
-    best = next(iter(curves), "")
-    used = [
-        row
-        for row in problem.features.get(best, [])
-        if row.feature in curves[best]
-        and (row.verdict == MATTERS if row.verdict else row.effect > 0.01)
-    ]
-    names = [row.feature for row in sorted(used, key=lambda row: -row.effect)[:most]]
+def _dots(axes: Axes, view: View, values: Mapping[str, Sequence[float]]) -> None:
+    for offset, (regressor, own) in zip(style.side_by_side(len(values)), values.items(), strict=True):
+        axes.plot(drawable(own), np.arange(len(own)) + offset, ms=4, **marker(view, regressor))
+
+
+def responses(view: View, problem: Problem) -> Iterator[Drawing]:
+    """For the features that the recommended regressor depends on most."""
+    recorded = {r: own.responses for r, own in problem.details.items() if own.responses}
+    if not recorded or any(own.line for own in problem.details.values()):
+        return
+    chosen = view.chosen(problem) or ""
+    names = list(recorded.get(chosen) or next(iter(recorded.values())))
+    idle = {row.feature for row in features.judged_columns(problem, chosen) if row.verdict == LIKE_A_DECOY}
+    names = [name for name in names if name not in idle][: view.panels]
     if not names:
         return
-    levels = {name: x for name in names if isinstance((x := curves[best][name]["x"])[0], str)}
-    key = [(regressor, pen(palette[regressor])) for regressor in curves]
-    sheet = Sheet(
-        len(names), height=1.3, gap=0.25, below=0.85 if levels else 0.3, key=key, widest=3
-    )
-    heights = [
-        y for own in curves.values() for name in names if name in own for y in own[name]["y"]
-    ]
-    for place, name in enumerate(names):
-        if name in levels:
-            xs = names_scale([text.clip(level, 12) for level in levels[name]])
-        else:
-            xs = scale(curves[best][name]["x"], bins=3)
-        panel = sheet.panel(place, xs, scale(heights), name, y=problem.about["target"])
-        for regressor, own in reversed(curves.items()):  # the best on top
-            if name in own:
-                x = range(len(own[name]["x"])) if name in levels else own[name]["x"]
-                line = {"linestyle": ""} if name in levels else {"markersize": 2.5}
-                panel.plot(x, own[name]["y"], **line, **pen(palette[regressor]))
+    models = dict(list(recorded.items())[:_MODELS])
+    title = f"{problem.title}: how the prediction responds"
+    figure, panels = style.panels(title, len(names), sharey=True)
+    for axes, name in zip(panels, names, strict=True):
+        curves = {regressor: own[name] for regressor, own in models.items() if name in own}
+        for regressor, curve in reversed(curves.items()):
+            if isinstance(curve.x[0], str):
+                _levels(axes, curve.x[:_LEVELS], curve.y[:_LEVELS], marker(view, regressor))
+            else:
+                pen = style.line(view, regressor) | {"markevery": [-1]}
+                axes.plot(drawable(curve.x), drawable(curve.y), **pen)
+        axes.set_xlabel(style.short(name))
+    figure.supylabel(style.short(f"predicted {problem.about.target}"))
+    style.add_legend(figure, {regressor: style.line(view, regressor) for regressor in models})
     caption = (
-        f"{problem.title}: the mean prediction with one feature held at each value, in the first "
-        f"repeat, for the features with the largest effects in {text.name(best)}."
+        f"{problem.title}: the mean prediction as one of the strongest features moves and the "
+        f"others stay as they are, in the first repeat. A category shows up to {_LEVELS} levels."
     )
-    caption += f" The next {len(used) - most} are left out." * (len(used) > most)
-    yield Drawing(f"responses-{problem.dataset}", caption, sheet.figure)
+    yield Drawing(f"responses-{problem.dataset}", caption, figure)
+
+
+def _levels(axes: Axes, levels: Sequence[object], y: Sequence[float], pen: style.Pen) -> None:
+    axes.plot(range(len(levels)), drawable(y), **pen)
+    labels = [text.clip(str(level), 10) for level in levels]
+    axes.set_xticks(range(len(levels)), labels, rotation=45, ha="right", rotation_mode="anchor")
+    axes.set_xlim(-0.5, len(levels) - 0.5)
+
+
+def weights(view: View, problem: Problem) -> Iterator[Drawing]:
+    recorded = features.weights(problem)
+    models = dict(list(recorded.items())[:_MODELS])
+    if not models:
+        return
+    names, total = features.strongest_weights(models)
+    # The weights of a basis at different penalties differ by orders of magnitude.
+    parts = [{r: own} for r, own in models.items()] if features.has_basis(problem) else [models]
+    height = 0.7 + (0.22 if len(parts) == 1 else 0.17) * len(names)
+    figure, panels = style.panels(f"{problem.title}: weights", len(parts), height, sharey=True)
+    for axes, part in zip(panels, parts, strict=True):
+        axes.axvline(0, **GUIDE)
+        for offset, (regressor, own) in zip(style.side_by_side(len(part)), part.items(), strict=True):
+            places = [j for j, name in enumerate(own.names) if name in names]
+            y = np.array([names.index(own.names[j]) for j in places]) + offset
+            mean, pen = drawable(own.mean)[places], marker(view, regressor)
+            if own.std:
+                std = drawable(own.std)[places]
+                axes.hlines(y, mean - std, mean + std, pen["color"], linewidth=0.9)
+            axes.plot(mean, y, ms=4, **pen)
+            if len(parts) > 1:
+                axes.set_title(style.short(regressor))
+        axes.tick_params(axis="y", length=0)
+    style.name_rows(panels[0], names)
+    if len(parts) == 1:
+        style.add_legend(figure, {regressor: marker(view, regressor) for regressor in models})
+    caption = [f"{problem.title}: the weights of the first repeat, ± one deviation where known."]
+    caption += text.left_out(len(names), total, "weights, the largest", "details/cells.jsonl")
+    caption += text.left_out(len(models), len(recorded), "regressors", "details/cells.jsonl")
+    yield Drawing(f"weights-{problem.dataset}", " ".join(caption), figure)

@@ -4,119 +4,146 @@ from collections.abc import Iterator, Sequence
 from statistics import NormalDist
 
 import numpy as np
+from matplotlib.axes import Axes
 
 from bench.contracts import Array
-from bench.jobs import Record
+from bench.protocol.details import FittedLine, TestPredictions
 from bench.report import text
-from bench.report.figures.panel import write
-from bench.report.figures.scales import drawable, scale
-from bench.report.figures.sheet import Drawing, Pen, Sheet, pen
-from bench.report.figures.style import GREY, INK, PALE
-from bench.report.overview import Problem
-from bench.report.palette import Palette
+from bench.report.figures import style
+from bench.report.figures.style import GUIDE, INK, Drawing, Pen, drawable, marker
+from bench.report.view import Problem, View
 
 _TRUE_CURVE: Pen = {"color": INK, "linestyle": "--", "linewidth": 0.9}
-_IDEAL: Pen = {"color": GREY, "linestyle": "--", "linewidth": 0.8}
 _TRAIN: Pen = {"color": INK, "marker": "o", "markersize": 3.5, "linestyle": ""}
-_TEST: Pen = {"color": "#9a9a9a", "marker": ".", "markersize": 2.5, "linestyle": ""}
+_TEST: Pen = {"color": "#9a9a9a", "marker": ".", "markersize": 3, "linestyle": ""}
 _LEVELS = np.array([*np.arange(1, 10) / 10, 0.95, 0.99])
-_POINTS = 100
-"""More error bars than this would hide one another."""
+_POINTS, _BARS = 150, 15
+"""More than these would hide one another."""
 
 
 def _half_width(std: Sequence[float], level: float = 0.95) -> Array:
     return NormalDist().inv_cdf((1 + level) / 2) * drawable(std)
 
 
-def fitted_curves(problem: Problem, palette: Palette) -> Iterator[Drawing]:
-    lines = problem.details("line")
+def _around(values: Sequence[float], margin: float) -> tuple[float, float]:
+    """Limits that the data sets, whatever the models do."""
+    known = np.nan_to_num(drawable(values))
+    room = margin * (np.ptp(known) or abs(known[0]) or 1.0)
+    return float(known.min() - room), float(known.max() + room)
+
+
+def curves(view: View, problem: Problem) -> Iterator[Drawing]:
+    recorded = {r: own.line for r, own in problem.details.items() if own.line}
+    lines = dict(list(recorded.items())[: view.panels])
     if not lines:
         return
     first = next(iter(lines.values()))
-    key = [("training rows", _TRAIN), ("test rows", _TEST)]
-    key += [("true curve", _TRUE_CURVE)] * bool(first["truth"])
-    sheet = Sheet(len(lines), height=2.0, gap=0.2, key=key)
-    around_data = scale(first["train"]["y"] + first["test"]["y"], margin=0.3)
-    reach = [around_data.low, around_data.high]
-    for line in (line for line in lines.values() if line["std"]):
-        waist = int(np.argmin(line["std"]))  # so that the band's edges show somewhere
-        reach += [line["mean"][waist] + sign * _half_width(line["std"])[waist] for sign in (-1, 1)]
-    features = next(iter(problem.features.values()), None)
-    labels = features[0].feature if features else "", problem.about["target"]
-    xs, ys = scale(first["x"], margin=0.02, bins=3), scale(reach, margin=0.03)
-    for place, (regressor, line) in enumerate(lines.items()):
-        panel, colour = sheet.panel(place, xs, ys, regressor, *labels), palette[regressor].colour
-        x, mean = drawable(line["x"]), drawable(line["mean"])
-        if line["std"]:
-            half = _half_width(line["std"])
-            panel.band(x, mean - half, mean + half, color=colour, alpha=0.16)
-        panel.plot(line["test"]["x"], line["test"]["y"], **_TEST)
-        if line["truth"]:
-            panel.plot(x, line["truth"], **_TRUE_CURVE)
-        panel.plot(x, mean, color=colour, linewidth=1.6)
-        panel.plot(line["train"]["x"], line["train"]["y"], **_TRAIN)
-    caption = (
-        f"{problem.title}: each fitted curve, with its 95% band for a new observation where the "
-        "model gives one. A curve or a band may leave the range that is shown."
-    )
-    yield Drawing(f"curves-{problem.dataset}", caption, sheet.figure)
+    title = f"{problem.title}: the fitted curves"
+    figure, panels = style.panels(title, len(lines), 1.6, sharex=True, sharey=True)
+    panels[0].set_ylim(_around([*first.train.y, *first.test.y], 0.25))
+    for axes, (regressor, line) in zip(panels, lines.items(), strict=True):
+        _draw_curve(axes, line, view.palette[regressor].colour)
+        axes.set_title(style.short(regressor))
+    if inputs := next(iter(problem.features.values()), None):
+        for axes in panels[-2:]:
+            axes.set_xlabel(style.short(inputs[0].feature))
+    figure.supylabel(style.short(problem.about.target))
+    key = {"training rows": _TRAIN, "test rows": _TEST}
+    style.add_legend(figure, key | {"true curve": _TRUE_CURVE} if first.truth else key)
+    caption = [f"{problem.title}: each fitted curve, which may leave the range that is shown."]
+    if bands := [_band_fits(panels[0], line) for line in lines.values() if line.std]:
+        caption.append(
+            "A band holds 95% of new observations; it is left out where it would fill the panel."
+            if any(bands)
+            else "The 95% bands for new observations would fill the panels, and are left out."
+        )
+    caption += text.left_out(len(lines), len(recorded), "regressors", "details/cells.jsonl")
+    yield Drawing(f"curves-{problem.dataset}", " ".join(caption), figure)
 
 
-def against_truth(problem: Problem, most: int, palette: Palette) -> Iterator[Drawing]:
-    recorded = problem.details("predictions")
-    places = np.linspace(0, len(recorded) - 1, min(most, len(recorded))).round().astype(int)
-    shown = dict(list(recorded.items())[place] for place in places)
-    if not shown:
+def _band_fits(axes: Axes, line: FittedLine) -> bool:
+    low, high = axes.get_ylim()
+    return line.std is not None and bool((2 * _half_width(line.std) < 0.8 * (high - low)).any())
+
+
+def _draw_curve(axes: Axes, line: FittedLine, colour: str) -> None:
+    x, mean = drawable(line.x), drawable(line.mean)
+    if line.std and _band_fits(axes, line):
+        half = _half_width(line.std)
+        axes.fill_between(x, mean - half, mean + half, color=colour, alpha=0.13, linewidth=0)
+    axes.plot(drawable(line.test.x), drawable(line.test.y), **_TEST)
+    if line.truth:
+        axes.plot(x, drawable(line.truth), **_TRUE_CURVE)
+    axes.plot(x, mean, color=colour, linewidth=1.8)
+    axes.plot(drawable(line.train.x), drawable(line.train.y), **_TRAIN)
+
+
+def against_truth(view: View, problem: Problem) -> Iterator[Drawing]:
+    recorded = {r: own.predictions for r, own in problem.details.items() if own.predictions}
+    if not recorded:
         return
-    sheet = Sheet(len(shown), height=1.7, gap=0.2, widest=2.2)
-    target, observed = problem.about["target"], next(iter(shown.values()))["y"]
-    step = -(-len(observed) // _POINTS)
-    y = drawable(observed[::step])
-    xs, ys = scale(y, bins=3), scale(y, margin=0.3)
-    for place, (regressor, own) in enumerate(shown.items()):
-        panel = sheet.panel(place, xs, ys, regressor, f"observed {target}", "predicted")
-        mean, style = drawable(own["mean"][::step]), palette[regressor]
-        if outside := np.count_nonzero(~((ys.low <= mean) & (mean <= ys.high))):
-            corner = panel.box.x0 + 0.07, panel.box.y1 - 0.08
-            write(sheet.figure, *corner, f"{outside} off the scale", backgroundcolor="white")
-        if own["std"]:
-            half = _half_width(own["std"][::step])
-            panel.columns(y, mean - half, mean + half, color=style.colour, alpha=0.3, linewidth=0.6)
-        panel.plot([xs.low, xs.high], [xs.low, xs.high], **_IDEAL)
-        panel.plot(y, mean, linestyle="", markersize=2.5, markeredgewidth=0, **pen(style))
-    caption = (
-        f"{problem.title}: predictions for {len(y)} test rows of the first repeat, with 95% "
-        "intervals where the model gives them."
-    )
-    what = "regressors, evenly spaced from the best down"
-    notes = text.left_out(len(shown), len(recorded), what, "details/cells.jsonl")
-    yield Drawing(f"predictions-{problem.dataset}", " ".join([caption, *notes]), sheet.figure)
+    # The recommended one, then the best of each other family, then the rest from the best down.
+    champions = {view.families.get(label): label for label in reversed(recorded)}
+    chosen = view.chosen(problem)
+    rivals = [r for f, r in champions.items() if f and f != view.families.get(chosen or "")]
+    shown = [r for r in dict.fromkeys([chosen, *rivals, *recorded]) if r in recorded][: view.panels]
+    title = f"{problem.title}: predicted against observed"
+    figure, panels = style.panels(title, len(shown), 2.1, sharex=True, sharey=True)
+    observed = recorded[shown[0]].y
+    panels[0].set(xlim=_around(observed, 0.06), ylim=_around(observed, 0.25))
+    for axes, regressor in zip(panels, shown, strict=True):
+        _draw_predictions(axes, recorded[regressor], marker(view, regressor))
+        axes.set_title(style.short(regressor))
+    figure.supxlabel(text.clip(f"observed {problem.about.target}", 50))
+    figure.supylabel("predicted")
+    caption = [
+        f"{problem.title}: test rows of the first repeat. Perfect predictions lie on the dashed "
+        "line. Some rows show their 95% intervals, where the model gives them."
+    ]
+    caption += text.left_out(len(shown), len(recorded), "regressors", "details/cells.jsonl")
+    yield Drawing(f"predictions-{problem.dataset}", " ".join(caption), figure)
 
 
-def calibration(problems: Sequence[Problem], palette: Palette) -> Iterator[Drawing]:
-    curves = {
-        problem.title: own
-        for problem in problems
-        if (own := {r: _coverage(p) for r, p in problem.details("predictions").items() if p["std"]})
-    }
-    if not curves:
+def _draw_predictions(axes: Axes, own: TestPredictions, pen: Pen) -> None:
+    y, mean = drawable(own.y), drawable(own.mean)
+    rows = np.argsort(y)[:: -(-len(y) // _POINTS)]
+    if own.std:
+        some, half = rows[:: -(-len(rows) // _BARS)], _half_width(own.std)
+        ends = (mean - half)[some], (mean + half)[some]
+        axes.vlines(y[some], *ends, pen["color"], alpha=0.45, linewidth=0.7)
+    axes.plot(axes.get_xlim(), axes.get_xlim(), **GUIDE)
+    axes.plot(y[rows], mean[rows], markersize=3, markeredgewidth=0, **pen)
+    low, high = axes.get_ylim()
+    if outside := np.count_nonzero(~((low <= mean[rows]) & (mean[rows] <= high))):
+        axes.text(0.04, 0.96, f"{outside} off the scale", transform=axes.transAxes, va="top")
+
+
+def calibration(view: View) -> Iterator[Drawing]:
+    covered = {problem: own for problem in view.close_ups if (own := _coverages(problem))}
+    if not covered:
         return
-    regressors = dict.fromkeys(regressor for own in curves.values() for regressor in own)
-    key = [(regressor, pen(palette[regressor])) for regressor in regressors]
-    sheet = Sheet(len(curves), height=1.7, gap=0.2, key=key, widest=3)
-    shares = scale([0, 1], margin=0.04, ticks=[0, 0.5, 1])
-    for place, (title, own) in enumerate(curves.items()):
-        panel = sheet.panel(place, shares, shares, title, "interval's level", "share covered")
-        panel.plot([0, 1], [0, 1], color=PALE, linewidth=4)
-        for regressor, covered in own.items():
-            panel.plot(_LEVELS, covered, markersize=2.5, linewidth=0.9, **pen(palette[regressor]))
+    title = "Do the intervals hold what they promise?"
+    figure, panels = style.panels(title, len(covered), sharex=True, sharey=True)
+    for axes, (problem, own) in zip(panels, covered.items(), strict=True):
+        axes.plot([0, 1], [0, 1], **GUIDE)
+        for regressor, shares in own.items():
+            axes.plot(_LEVELS, shares, ms=3, linewidth=0.9, **style.line(view, regressor))
+        axes.set(title=style.short(problem.title), xticks=[0, 0.5, 1], yticks=[0, 0.5, 1])
+    for axes in panels[-2:]:
+        axes.set_xlabel("share promised")
+    figure.supylabel("share held")
+    style.add_legend(figure, {r: style.line(view, r) for own in covered.values() for r in own})
     caption = (
         "Calibration: the share of the first repeat's test rows (up to 300) inside the central "
-        "interval of each level. Below the diagonal, a model is too sure of itself."
+        "interval of each level. Below the dashed line, a model is too sure of itself."
     )
-    yield Drawing("calibration", caption, sheet.figure)
+    yield Drawing("calibration", caption, figure)
 
 
-def _coverage(predictions: Record) -> list[float]:
-    miss = np.abs(drawable(predictions["y"]) - drawable(predictions["mean"]))
-    return [float(np.mean(miss <= _half_width(predictions["std"], level))) for level in _LEVELS]
+def _coverages(problem: Problem) -> dict[str, list[float]]:
+    found = {}
+    for regressor, details in problem.details.items():
+        if (own := details.predictions) and own.std:
+            miss = np.abs(drawable(own.y) - drawable(own.mean))
+            found[regressor] = [float(np.mean(miss <= _half_width(own.std, p))) for p in _LEVELS]
+    return found

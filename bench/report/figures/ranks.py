@@ -1,69 +1,66 @@
 """Critical-difference diagrams."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
-from bench.analysis.ranking import BEST, cliques
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from bench.analysis.ranking import cliques
+from bench.analysis.verdicts import BEST
 from bench.report import text
-from bench.report.figures.panel import Panel, write
-from bench.report.figures.scales import Scale
-from bench.report.figures.sheet import ROW, WIDTH, Drawing, Sheet, pen
-from bench.report.figures.style import GREY, INK, fitted, inches
-from bench.report.overview import MOST_DRAWN, Overview, Row, rows
-from bench.report.palette import Palette
+from bench.report.figures import style
+from bench.report.figures.style import INK, Drawing
+from bench.report.view import MOST_DRAWN, View
+from bench.report.view.records import MeanRank
 
-_BAR_PITCH = 0.45
+_BAR_PITCH = 0.4
 """In lines of text."""
 
 
-def critical_differences(overview: Overview, palette: Palette) -> Iterator[Drawing]:
-    """For the metrics that the findings go by, and for any that tells regressors apart."""
-    always = (overview.main_metric, overview.first_ranked("truth"))
-    for metric in overview.metrics:
-        ranked = overview.ranking(metric)
-        if not ranked or (metric not in always and all(row.tied_with_best for row in ranked)):
+def critical_differences(view: View) -> Iterator[Drawing]:
+    """For the overview's metric, and for any other that tells regressors apart."""
+    for metric in view.scored_metrics:
+        ranked = view.ranking(metric)
+        tells_apart = not all(row.tied_with_best for row in ranked)
+        if not ranked or not (tells_apart or metric == view.leading_metric):
             continue
-        shown = ranked[:MOST_DRAWN]
-        bars = rows(cliques(overview.results, {metric: overview.metrics[metric]}, MOST_DRAWN))
+        bars = cliques(view.run.results, {metric: view.metrics[metric]}, MOST_DRAWN)
         datasets = max(row.datasets for row in ranked)
-        caption = (
-            f"Mean rank by {text.name(metric)} over {datasets:,} distinct datasets. A bar joins "
-            "regressors of which no two can be told apart (sign tests, corrected for all pairs)."
-        )
-        if shown[0].verdict != BEST:
-            caption += " The datasets are too few to tell any apart."
-        if len(ranked) > len(shown):
-            caption += f" Only the best {len(shown)} are drawn."
-        yield Drawing(f"ranks-{metric}", caption, _diagram(metric, shown, bars, palette).figure)
+        title = f"Mean rank by {text.name(metric)} over {datasets:,} datasets"
+        caption = f"{title}. A bar joins regressors of which no two can be told apart."
+        if ranked[0].verdict != BEST:
+            caption += " The datasets are too few to tell any apart by rank."
+        if len(ranked) > MOST_DRAWN:
+            caption += f" Only the best {MOST_DRAWN} are drawn."
+        ends = list(zip(bars["low"], bars["high"], strict=True))
+        yield Drawing(f"ranks-{metric}", caption, _diagram(view, title, ranked[:MOST_DRAWN], ends))
 
 
-def _diagram(metric: str, ranked: list[Row], bars: list[Row], palette: Palette) -> Sheet:
-    labels = [f"{fitted(row.regressor, 2.2)} ({row.mean_rank:.2f})" for row in ranked]
+def _diagram(
+    view: View, title: str, ranked: Sequence[MeanRank], bars: Sequence[tuple[float, float]]
+) -> Figure:
     half, top = math.ceil(len(ranked) / 2), 1.2 + _BAR_PITCH * len(bars)
-    depth, margin = top + half - 0.4, inches(labels) + 0.25
-    sheet = Sheet(1, height=(depth + 1.2) * ROW, left=0.05, below=0.05, widest=WIDTH)
     last = max(len(ranked), math.ceil(ranked[-1].mean_rank))
-    beside = margin / (sheet.panel_width - 2 * margin) * (last - 1)
-    panel = Panel(sheet.figure, sheet.box(0), Scale(1 - beside, last + beside), Scale(depth, -1.2))
-
-    def label_at(x: float, y: float, label: str, align: str = "center") -> None:
-        write(sheet.figure, float(panel.x(x)), float(panel.y(y)), label, ha=align)
-
-    label_at((1 + last) / 2, -2, f"mean rank by {text.name(metric)}")
-    marks = range(1, last + 1, math.ceil(last / 10))
-    panel.rows(0, 1, last, color=GREY, linewidth=0.6)
-    panel.columns(marks, -0.3, 0, color=GREY, linewidth=0.6)
-    for mark in marks:
-        label_at(mark, -0.8, str(mark))
-    overhang = beside * 0.08 / margin
-    for place, (row, label) in enumerate(zip(ranked, labels, strict=True)):
+    figure, (axes,) = style.panels(title, height=0.3 + 0.21 * (top + half))
+    for place, row in enumerate(ranked):
         on_left = place < half
-        y = top + (place if on_left else len(ranked) - 1 - place)
-        edge, outward = (1, -overhang) if on_left else (last, overhang)
-        corners = [row.mean_rank, row.mean_rank, edge + outward], [0, y, y]
-        panel.plot(*corners, markevery=[0, 2], **pen(palette[row.regressor]))
-        label_at(edge + 2 * outward, y, label, "right" if on_left else "left")
-    for place, bar in enumerate(bars):
-        y = 0.7 + _BAR_PITCH * place
-        panel.rows(y, bar.low, bar.high, color=INK, linewidth=2.5, solid_capstyle="round")
-    return sheet
+        edge, y = (1, top + place) if on_left else (last, top + len(ranked) - 1 - place)
+        pen = style.line(view, row.regressor)
+        axes.plot([row.mean_rank, row.mean_rank, edge], [0, y, y], markevery=[0], clip_on=False, **pen)
+        axes.annotate(
+            text.clip(row.regressor, 20),
+            (edge, y),
+            (-4 if on_left else 4, 0),
+            textcoords="offset points",
+            ha="right" if on_left else "left",
+            va="center",
+        )
+    for place, ends in enumerate(bars):
+        axes.plot(ends, [0.7 + _BAR_PITCH * place] * 2, color=INK, linewidth=2.5)
+    axes.set(xlim=(1, last), ylim=(top + half - 0.5, 0), yticks=[])
+    axes.xaxis.set_major_locator(MaxNLocator(8, integer=True))
+    axes.xaxis.tick_top()
+    axes.spines[["left", "bottom"]].set_visible(False)
+    axes.spines["top"].set_visible(True)
+    return figure

@@ -1,36 +1,61 @@
-"""Matplotlib's settings while the report is drawn, and figures as the bytes of files."""
+"""What all figures share: their size, Matplotlib's settings, and how they are saved."""
 
+import math
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from io import BytesIO
 from typing import Any
 
 import matplotlib as mpl
-from matplotlib import font_manager
+import numpy as np
+from matplotlib import font_manager, ticker
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 from matplotlib.text import Text
+from numpy.typing import ArrayLike
+from rich.cells import cell_len
 
-from bench.report.text import clip, width
+from bench.contracts import Array
+from bench.report import text
+from bench.report.view import View
 
-FONT_SIZE = 8
-INK, GREY, PALE = "#1a1a1a", "#707070", "#e6e6e6"
-_CHARACTER = FONT_SIZE / 72 * 0.6
-"""The width of a typical one, in inches."""
+Pen = dict[str, Any]
+"""The properties of a line."""
+
+WIDTH = 5.2
+"""In inches: a page's text, and still legible when a phone shrinks it."""
+INK, GREY, PALE = "#1a1a1a", "#707070", "#d9d9d9"
+GUIDE: Pen = {"color": GREY, "linestyle": "--", "linewidth": 0.8}
+"""For a line that data is compared with."""
+_LARGEST = 1e100
+"""Matplotlib overflows on ranges near the largest float."""
 _FONT = "DejaVu Sans"
 _CJK_FONTS = (
     *("Noto Sans CJK JP", "Noto Sans JP", "Source Han Sans JP", "Hiragino Sans", "Yu Gothic"),
     *("Meiryo", "IPAexGothic", "IPAGothic", "Arial Unicode MS"),
 )
 _SETTINGS: Any = {
-    "font.size": FONT_SIZE,
-    "font.family": "sans-serif",
+    "font.size": 10,
     "font.sans-serif": [_FONT, "Verdana", "Arial"],
     "text.parse_math": False,  # a label such as $x_$ is text
-    "text.color": INK,
-    "lines.linewidth": 1.2,
-    "lines.markersize": 4,
-    "lines.markeredgewidth": 0.8,
+    "figure.titlesize": "medium",
+    "figure.titleweight": "bold",
+    "figure.labelsize": "medium",
+    "axes.titlesize": "medium",
+    "axes.titley": 1.0,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.formatter.limits": (-4, 6),
+    "legend.frameon": False,
+    "legend.columnspacing": 1.0,
+    "legend.handlelength": 1.4,
+    "legend.handletextpad": 0.4,
+    "lines.linewidth": 1.3,
+    "lines.markersize": 5,
     "svg.fonttype": "none",  # text stays text, so it can be searched and edited
     "svg.hashsalt": "ard-bench",
     "savefig.dpi": 300,
@@ -38,13 +63,12 @@ _SETTINGS: Any = {
 _UNDATED = {"svg": {"Date": None}, "pdf": {"CreationDate": None}, "png": {}}
 
 
-def inches(labels: Sequence[str]) -> float:
-    """About the width of the widest. To measure it, Matplotlib would have to set each."""
-    return max(map(width, labels), default=0) * _CHARACTER
-
-
-def fitted(label: str, room: float) -> str:
-    return clip(label, max(int(room / _CHARACTER + 1e-6), 4))
+@dataclass(frozen=True)
+class Drawing:
+    name: str
+    """For its file."""
+    caption: str
+    figure: Figure
 
 
 @contextmanager
@@ -57,18 +81,105 @@ def drawing_style() -> Iterator[None]:
         yield
 
 
-def encoded(figure: Figure, extension: str) -> bytes:
-    with_cjk = extension != "svg" and _add_cjk_font(figure)
-    # Journals ask for Type 42 fonts, but most CJK fonts have outlines that only Type 3 can hold.
-    with mpl.rc_context({"pdf.fonttype": 3 if with_cjk else 42}), BytesIO() as file:
-        figure.savefig(file, format=extension, metadata=_UNDATED[extension])
-        return file.getvalue()
+def saved(figure: Figure, formats: Iterable[str]) -> dict[str, bytes]:
+    with_cjk = _add_cjk_font(figure)
+    # Laid out once for all formats.
+    if engine := figure.get_layout_engine():
+        engine.execute(figure)
+    figure.set_layout_engine(None)
+    content = {}
+    for extension in formats:
+        # Journals ask for Type 42 fonts, but most CJK fonts have outlines that only Type 3 holds.
+        with mpl.rc_context({"pdf.fonttype": 3 if with_cjk else 42}), BytesIO() as file:
+            figure.savefig(file, format=extension, metadata=_UNDATED[extension])
+            content[extension] = file.getvalue()
+    return content
 
 
 def _add_cjk_font(figure: Figure) -> bool:
-    texts = [t for t in figure.findobj(Text) if width(t.get_text()) > len(t.get_text())]
-    installed = {font.name for font in font_manager.fontManager.ttflist} if texts else set()
+    texts = [each for each in figure.findobj(Text) if cell_len(each.get_text()) > len(each.get_text())]
+    installed = font_manager.get_font_names() if texts else []
     fonts = [font for font in _CJK_FONTS if font in installed][:1]
-    for text in texts:
-        text.set_fontfamily([_FONT, *fonts])
+    for each in texts:
+        each.set_fontfamily(["sans-serif", *fonts])
     return bool(fonts)
+
+
+def line(view: View, regressor: str) -> Pen:
+    own = view.palette[regressor]
+    return {"color": own.colour, "marker": own.marker}
+
+
+def marker(view: View, regressor: str) -> Pen:
+    return line(view, regressor) | {"linestyle": ""}
+
+
+def panels(
+    title: str, count: int = 1, height: float = 1.9, **sharing: Any
+) -> tuple[Figure, list[Axes]]:
+    """A figure of `count` axes, two to a row, each row `height` inches high."""
+    columns, rows = min(count, 2), math.ceil(count / 2)
+    figure = Figure(figsize=(WIDTH, 0.5 + rows * height), layout="constrained")
+    figure.suptitle(text.clip(title, 54))
+    axes = list(figure.subplots(rows, columns, squeeze=False, **sharing).flat)
+    for spare in axes[count:]:
+        spare.remove()
+    for each in axes[:count]:
+        each.locator_params(nbins=4)
+    return figure, axes[:count]
+
+
+def short(label: str) -> str:
+    """For half a figure's width."""
+    return text.clip(label, 26)
+
+
+def add_legend(figure: Figure, entries: dict[str, Pen]) -> None:
+    """Beneath the figure, which grows to make room."""
+    if not entries:
+        return
+    # Matplotlib hides a label that starts with an underscore.
+    labels = [f" {label}" if label.startswith("_") else label for label in map(short, entries)]
+    columns = max(1, 58 // (max(map(cell_len, labels)) + 4))
+    handles = [Line2D([], [], **pen) for pen in entries.values()]
+    figure.legend(handles, labels, loc="outside lower center", ncols=columns)
+    figure.set_figheight(figure.get_figheight() + 0.21 * math.ceil(len(labels) / columns))
+
+
+def name_rows(axes: Axes, labels: Sequence[str]) -> None:
+    """Rows 0, 1, ... from the top."""
+    axes.set_yticks(range(len(labels)), [text.clip(label, 22) for label in labels])
+    axes.set_ylim(len(labels) - 0.5, -0.5)
+    axes.tick_params(axis="y", length=0)
+
+
+def side_by_side(count: int) -> Array:
+    """Offsets that keep `count` marks apart within one row."""
+    return np.linspace(-0.4, 0.4, count + 2)[1:-1]
+
+
+def drawable(values: ArrayLike) -> Array:
+    """With NaN, which Matplotlib leaves out, for what it cannot draw."""
+    numbers = np.asarray(values, dtype=float)
+    return np.where(np.abs(numbers) < _LARGEST, numbers, np.nan)
+
+
+def scale_to(axes: Axes, side: str, values: ArrayLike, span: float = 30) -> bool:
+    """Make the axis logarithmic if `values` are positive and span that factor. Says if it did."""
+    known = drawable(values)
+    known = known[~np.isnan(known)]
+    if not known.size or known.min() <= 0 or known.max() < span * known.min():
+        return False
+    axes.set(**{f"{side}scale": "log"})
+    axis: Axis = getattr(axes, f"{side}axis")
+    steps = (1.0,) if known.max() > 30 * known.min() else (1.0, 2.0, 5.0)
+    axis.set_major_locator(ticker.LogLocator(subs=steps, numticks=5))
+    axis.set_major_formatter(lambda value, _: tick(value))
+    axis.set_minor_locator(ticker.NullLocator())
+    return True
+
+
+def tick(value: float) -> str:
+    if 1e3 <= value < 1e6 and value % 1000 == 0:
+        return f"{value / 1000:g}k"
+    return f"{value:.4g}".replace("e-0", "e-").replace("e+0", "e").replace("e+", "e")

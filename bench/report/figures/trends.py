@@ -1,125 +1,187 @@
-"""Each metric against each numeric grid or sweep axis."""
+"""Scores and costs along an axis: of a grid, of a sweep, or of threads."""
 
+import math
 from collections.abc import Iterator, Sequence
-from itertools import chain, islice
 
 import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import NullLocator
 
-from bench.analysis.columns import ENTRANT, TIMES
-from bench.analysis.intervals import summarize
-from bench.analysis.sweeps import AXES
-from bench.contracts import Array
-from bench.report import text
-from bench.report.axes import MOST_VALUES, Slice, dataset_slices, regressor_slices, thread_slices
-from bench.report.figures.panel import Panel
-from bench.report.figures.scales import Scale, drawable, scale, spans_decades
-from bench.report.figures.sheet import Drawing, Sheet, pen
-from bench.report.figures.style import GREY
-from bench.report.figures.tradeoffs import HOLLOW
-from bench.report.overview import MOST_DRAWN, Overview, Problem, Row, rows
-from bench.report.palette import Palette
+from bench.analysis.columns import COSTS, MEMORY
+from bench.analysis.sweeps import sweep_costs
+from bench.report import quantities, text
+from bench.report.figures import style
+from bench.report.figures.scores import INTERVALS
+from bench.report.figures.style import GREY, INK, Drawing, Pen, drawable
+from bench.report.quantities import COST_NAMES, FIT_TIME
+from bench.report.view import MOST_DRAWN, Sweep, Trend, View, trends
+from bench.report.view.records import Standing
+from bench.report.view.run import MOST_DRAWN_DATASETS
 
-_MOST_SLICES, _MOST_TICKS = 8, 5
-_FIT_TIME = "fit time (s)"
-Lines = dict[tuple[str, str], list[Row]]
-"""By line and hardware: the rows of `summarize`, each with its `x`, from left to right."""
+_NAMED_TICKS = 6
+_LIMIT: Pen = {"color": GREY, "linestyle": ":"}
 
 
-def along_axes(
-    overview: Overview, problems: Sequence[Problem], palette: Palette
-) -> Iterator[Drawing]:
-    slices = chain(dataset_slices(overview, problems), regressor_slices(overview, problems))
-    shown = list(islice(slices, _MOST_SLICES + 1))
-    for part in shown[:_MOST_SLICES]:
-        # Time against N and M has figures of its own.
-        scaled = part.axis in AXES and part.cells["sweep"].any()
-        quantities = [*overview.metrics, *[TIMES[0]] * (not scaled)]
-        panels = [
-            ("", part.axis, _FIT_TIME if quantity in TIMES else quantity, lines)
-            for quantity, lines in _lines(part, quantities).items()
-        ]
-        caption = f"{part.title}: means against {text.name(part.axis)}."
-        caption += f" At most {MOST_VALUES} of its values are drawn." * part.thinned
-        if len(shown) > _MOST_SLICES and part is shown[-2]:
-            caption += " Further axes are left out; results.csv has them all."
-        yield from _drawing(f"{part.title}-by-{part.axis}", caption, panels, palette)
-    panels = [
-        (part.title, part.axis, _FIT_TIME, lines)
-        for part in thread_slices(overview, problems)
-        for lines in _lines(part, [TIMES[0]]).values()
+def turn(view: View, trend: Trend) -> Iterator[Drawing]:
+    """The overview's metric alone."""
+    metric = view.leading_metric or ""
+    figure, (axes,) = style.panels(f"{trend.title}: {metric} by {trend.axis}", height=2.5)
+    drawn = _draw_trend(axes, view, trend, metric)
+    axes.set_ylabel(quantities.with_direction(view, metric))
+    named = {f"{r} ({view.families[r]})" if r in view.families else r: drawn[r] for r in drawn}
+    style.add_legend(figure, named)
+    block = trend.steps[0].problem.block
+    caption = [block.description] if block and block.description else []
+    yield Drawing("overview", " ".join([*caption, _caption(trend)]), figure)
+
+
+def metrics_along(view: View, trend: Trend) -> Iterator[Drawing]:
+    first = dict.fromkeys(filter(None, [view.main_metric, view.recovery_metric]))
+    scored = [
+        metric
+        for metric in dict.fromkeys([*first, *view.scored_metrics])
+        if any(step.problem.standings(metric) for step in trend.steps)
     ]
-    caption = "Mean fit time against the number of BLAS threads."
-    yield from _drawing("time-by-threads", caption, panels, palette)
-
-
-def _lines(part: Slice, quantities: list[str]) -> dict[str, Lines]:
-    places = part.cells.drop_duplicates(list(ENTRANT))[[*ENTRANT, "x", "line"]]
-    means = summarize(part.cells, quantities).merge(places, on=list(ENTRANT))
-    by_quantity: dict[str, Lines] = {quantity: {} for quantity in quantities}
-    for row in sorted(rows(means), key=lambda row: row.x):
-        if np.isfinite(drawable(row.mean)):
-            by_quantity[row.quantity].setdefault((row.line, row.hardware), []).append(row)
-    return {quantity: lines for quantity, lines in by_quantity.items() if lines}
-
-
-def _drawing(
-    name: str, caption: str, panels: list[tuple[str, str, str, Lines]], palette: Palette
-) -> Iterator[Drawing]:
-    points = [row for *_, lines in panels for line in lines.values() for row in line]
-    if not points:
+    is_about_cost = trend.steps[0].problem.is_swept and not view.compared[0].is_swept
+    metrics = scored[: 1 if is_about_cost else view.panels]
+    if not metrics:
         return
-    regressors = list(dict.fromkeys(row.regressor for row in points))
-    named = len(regressors) <= MOST_DRAWN or all(row.line for row in points)
-    key = [(regressor, pen(palette[regressor])) for regressor in regressors if named]
-    columns, height = 4 if len(panels) in (4, 7, 8) else 3, 1.6 if len(panels) > 2 else 2.3
-    sheet = Sheet(len(panels), columns=columns, height=height, key=key)
-    for place, (title, x, y, lines) in enumerate(panels):
-        every = drawable([(r.x, r.mean, r.low, r.high) for own in lines.values() for r in own]).T
-        xs, positions = _x_scale(np.unique(every[0]))
-        ys = scale(every[1:], log=spans_decades(every[1], 8 if y == _FIT_TIME else 1000))
-        _draw(sheet.panel(place, xs, ys, title, x, y), lines, positions, palette if named else None)
-    caption += " Vertical lines are 95% intervals." * any(row.count > 1 for row in points)
-    evenly = _needs_even_spacing(np.unique([row.x for row in points]))
-    caption += " The axis's values are spaced evenly." * evenly
-    caption += " Regressors are set slightly apart." * any(len(lines) > 1 for *_, lines in panels)
-    caption += f" {HOLLOW}" * any(row.count < row.cells for row in points)
-    yield Drawing(name, caption, sheet.figure)
+    figure, panels = style.panels(f"{trend.title}, by {trend.axis}", len(metrics))
+    drawn: dict[str, Pen] = {}
+    for axes, metric in zip(panels, metrics, strict=True):
+        drawn |= _draw_trend(axes, view, trend, metric)
+        axes.set_ylabel(style.short(metric))
+    style.add_legend(figure, drawn)
+    notes = text.left_out(len(metrics), len(scored), "metrics", "standings.csv")
+    yield Drawing(f"{trend.title}-by-{trend.axis}", " ".join([_caption(trend), *notes]), figure)
 
 
-def _draw(
-    whole: Panel, lines: Lines, positions: dict[float, float], palette: Palette | None
-) -> None:
-    # Side by side, or regressors that agree would hide one another.
-    shifts = (np.arange(len(lines)) - (len(lines) - 1) / 2) * min(0.02, 0.14 / len(lines))
-    for shift, ((regressor, _), line) in zip(shifts, lines.items(), strict=True):
-        panel, x = whole.shifted(shift), [positions[row.x] for row in line]
-        mean, low, high = drawable([(row.mean, row.low, row.high) for row in line]).T
-        own = pen(palette[regressor]) if palette and regressor else {"color": GREY, "marker": "."}
-        panel.columns(x, low, high, color=own["color"], alpha=0.5)
-        panel.plot(x, mean, markersize=3.5, linewidth=1, **own)
-        for at, row in zip(x, line, strict=True):
-            partial = row.count < row.cells
-            if partial or (palette and not regressor):
-                point = pen(palette[row.regressor]) if palette else own | {"marker": "o"}
-                face = "white" if partial else point["color"]
-                panel.plot(at, row.mean, markersize=5, markerfacecolor=face, **point)
+def time_by_threads(view: View) -> Iterator[Drawing]:
+    problems = view.problems[:MOST_DRAWN_DATASETS] if len(view.info.threads) > 1 else []
+    found = [trend for each in problems for trend in trends.thread_trends(each, view.problem_at)]
+    if not found:
+        return
+    figure, panels = style.panels("Fit time by threads", len(found))
+    drawn: dict[str, Pen] = {}
+    for axes, trend in zip(panels, found, strict=True):
+        drawn |= _draw_trend(axes, view, trend, FIT_TIME)
+        axes.set_title(style.short(trend.title))
+    figure.supylabel("fit time (s)")
+    style.add_legend(figure, drawn)
+    yield Drawing("time-by-threads", "Mean fit time against the number of BLAS threads.", figure)
 
 
-def _needs_even_spacing(values: Array) -> bool:
-    """They call for a logarithmic axis, which has no place for the 0 among them."""
-    return bool(values[0] == 0) and spans_decades(values[1:])
+def _caption(trend: Trend) -> str:
+    parts = [f"Means on {trend.title} as {text.name(trend.axis)} changes."]
+    if trend.steps[0].problem.repeats > 1:
+        parts.append(INTERVALS.replace("Lines", "Vertical lines"))
+    if trend.thinned:
+        parts.append(f"Only {len(trend.steps)} evenly spaced values are drawn.")
+    return " ".join(parts)
 
 
-def _x_scale(values: Array) -> tuple[Scale, dict[float, float]]:
-    """With where each value lies on it."""
-    if _needs_even_spacing(values):
-        places = range(len(values))
-        labels = {
-            float(at): f"{values[at]:.3g}" for at in places[:: -(-len(places) // _MOST_TICKS)]
-        }
-        even = Scale(-0.1 * places[-1], 1.1 * places[-1], labels)
-        return even, dict(zip(values, places, strict=True))
-    log, few = spans_decades(values, 4), len(values) <= _MOST_TICKS
-    steps = np.diff(np.log(values) if log else values)
-    ticks = values.tolist() if few and steps.min(initial=np.inf) > steps.sum() / 6 else []
-    return scale(values, log=log, ticks=ticks, margin=0.1), dict(zip(values, values, strict=True))
+def _draw_trend(axes: Axes, view: View, trend: Trend, metric: str) -> dict[str, Pen]:
+    """Gives the legend's entries. An axis of regressors is one line, which needs none."""
+    steps, x = trend.steps, [step.x for step in trend.steps]
+    if steps[0].regressor:
+        rows = [step.problem.standing(metric, step.regressor or "") for step in steps]
+        lines, key = [(rows, {"color": INK, "marker": "o"})], {}
+    else:
+        shown = dict.fromkeys(label for step in steps for label in step.problem.regressors)
+        entered = [label for label in view.regressors if label in shown][:MOST_DRAWN]
+        key = {label: style.line(view, label) for label in entered}
+        lines = [([s.problem.standing(metric, r) for s in steps], pen) for r, pen in key.items()]
+    means = [_draw_line(axes, x, rows, pen) for rows, pen in lines]
+    _scale_steps(axes, x)
+    if metric in COSTS or view.metrics[metric]["best"] == "low":
+        style.scale_to(axes, "y", means)
+    _keep_to(axes, drawable(means))
+    axes.set_xlabel(style.short(trend.axis))
+    return key
+
+
+def _draw_line(
+    axes: Axes, x: Sequence[float], rows: Sequence[Standing | None], pen: Pen
+) -> list[float]:
+    values = [(row.mean, row.low, row.high) if row else (math.nan,) * 3 for row in rows]
+    mean, low, high = drawable(values).T
+    axes.vlines(x, low, high, pen["color"], linewidth=0.8, alpha=0.6)
+    axes.plot(x, mean, **pen)
+    return list(mean)
+
+
+def _keep_to(axes: Axes, means: np.ndarray) -> None:
+    """The means set the range, so that one wide interval does not flatten every line."""
+    known = means[~np.isnan(means)]
+    if not known.size or known.min() == known.max():
+        return
+    scale = axes.yaxis.get_transform()
+    low, high = scale.transform(np.array([known.min(), known.max()]))
+    room = 0.15 * (high - low)
+    bottom, top = scale.inverted().transform(np.array([low - room, high + room]))
+    axes.set_ylim(max(bottom, axes.get_ylim()[0]), min(top, axes.get_ylim()[1]))
+
+
+def _scale_steps(axes: Axes, x: Sequence[float]) -> None:
+    """Logarithmic where the steps are, even from a first step of 0."""
+    positive = [value for value in x if value > 0]
+    if x[0] == 0 and len(positive) > 1 and positive[-1] > 30 * positive[0]:
+        axes.set_xscale("symlog", linthresh=positive[0])
+        axes.xaxis.set_minor_locator(NullLocator())
+    else:
+        style.scale_to(axes, "x", x, span=4)
+    ticks = x[:: math.ceil(len(x) / (_NAMED_TICKS if axes.get_gridspec().ncols == 1 else 4))]
+    axes.set_xticks(ticks, [style.tick(value) for value in ticks])
+    axes.autoscale(axis="x")
+
+
+def growth(view: View, sweep: Sweep) -> Iterator[Drawing]:
+    """Fit time alone."""
+    if figure := _costs(view, sweep, [FIT_TIME], 2.6):
+        yield Drawing("overview", _law_caption(sweep), figure)
+
+
+def scaling(view: View, sweep: Sweep) -> Iterator[Drawing]:
+    """Fit time, and each other cost that has a law."""
+    lawful = {law.quantity for law in sweep.laws if not math.isnan(law.exponent)}
+    if figure := _costs(view, sweep, [c for c in COSTS if c == FIT_TIME or c in lawful], 2.0):
+        yield Drawing(f"scaling-{sweep.dataset}-{sweep.axis}", _law_caption(sweep), figure)
+
+
+def _law_caption(sweep: Sweep) -> str:
+    size = "training rows" if sweep.axis == "n" else "features"
+    return (
+        f"{sweep.title}: the typical cost against the number of {size}, {sweep.letter}. A solid "
+        "line is a fitted law; a dotted one marks the size at which a limit was hit."
+    )
+
+
+def _costs(view: View, sweep: Sweep, costs: Sequence[str], height: float) -> Figure | None:
+    if len(sweep.points) < 2:
+        return None
+    figure, panels = style.panels(f"{sweep.title}: cost by {sweep.letter}", len(costs), height)
+    for axes, cost in zip(panels, costs, strict=True):
+        _draw_cost(axes, view, sweep, cost)
+        unit = "MB" if cost == MEMORY else "s"
+        axes.set(xlabel=sweep.letter, ylabel=f"{COST_NAMES[cost]} ({unit})")
+    style.add_legend(figure, {label: style.line(view, label) for label in sweep.regressors})
+    return figure
+
+
+def _draw_cost(axes: Axes, view: View, sweep: Sweep, cost: str) -> None:
+    table = sweep_costs(sweep.cells, cost)
+    table = table[(table["axis"] == sweep.axis) & (table["hardware"] == sweep.hardware)]
+    table = table[table["cost"] > (0.1 if cost == MEMORY else 0)]
+    for regressor, own in table.groupby("regressor", sort=False):
+        axes.plot(own["size"], own["cost"], **style.marker(view, str(regressor)))
+    for law in (law for law in sweep.laws if law.quantity == cost):
+        colour = view.palette[law.regressor].colour
+        if not math.isnan(law.exponent):
+            sizes = np.geomspace(law.size_min, law.size_max, 20)
+            axes.plot(sizes, law.overhead + law.coefficient * sizes**law.exponent, color=colour)
+        if law.limit:
+            axes.axvline(law.limit_size, **_LIMIT | {"color": colour})
+    _scale_steps(axes, list(sweep.points))
+    style.scale_to(axes, "y", table["cost"], span=5)
+    _keep_to(axes, table["cost"].to_numpy(dtype=float))

@@ -1,66 +1,75 @@
-"""A run's findings in a few plain sentences, which end the summary and open the page."""
+"""A run's findings in plain sentences, each computed from its results."""
 
-import shlex
-from collections.abc import Iterator
-from pathlib import Path
+import json
+from dataclasses import dataclass
+from functools import lru_cache
 
-from bench.messages import counted
-from bench.report.findings.columns import columns_that_matter
-from bench.report.findings.costs import growth_of_cost
-from bench.report.findings.winners import across_datasets, tally, unranked, winners
-from bench.report.overview import MOST_DRAWN, Overview
-from bench.report.verdicts import verdicts
+from bench.report import quantities
+from bench.report.blocks import Sentences
+from bench.report.findings import accuracy, advice, cautions, columns, costs, families, lessons
+from bench.report.view import View
+from bench.results.run import Run
+from bench.support.files import write_text
 
-_JUDGED_DATASETS = 3
-
-
-def findings(overview: Overview) -> list[str]:
-    sentences = list(_completeness(overview))
-    if not overview.statuses["ok"]:
-        return sentences
-    main = overview.main_metric
-    if main is None:
-        sentences += unranked(overview)
-    else:
-        sentences += winners(overview, main)
-        sentences += across_datasets(overview, main)
-    recovery = overview.first_ranked("truth")
-    if recovery and recovery != main and len(overview.regressors) > 1:
-        sentences.append(tally(overview, recovery))
-    judged = [problem for problem in overview.problems(MOST_DRAWN) if problem.decoys]
-    for problem in judged[:_JUDGED_DATASETS]:
-        if found := verdicts(problem):
-            sentences += columns_that_matter(problem, found)
-    return [*sentences, *growth_of_cost(overview)]
+FINDINGS_FILE = "findings.json"
 
 
-def _completeness(overview: Overview) -> Iterator[str]:
-    info, statuses, total = overview.run.info, overview.statuses, len(overview.results)
-    if not info["finished"]:
-        planned = counted(info["cells"], "cell")
-        yield f"This run is unfinished: {total:,} of {planned} ended. Its command resumes it."
-    if others := [f"{count:,} {status}" for status, count in statuses.items() if status != "ok"]:
-        lost = total - statuses["ok"]
-        yield f"{lost:,} of {counted(total, 'cell')} gave no result ({', '.join(others)})."
-    if not statuses["ok"]:
-        yield "No cell ended ok, so there is nothing to compare."
+@dataclass(frozen=True)
+class Findings:
+    answer: Sentences
+    topics: list[Sentences]
 
 
-def next_command(overview: Overview) -> list[str]:
-    """The words of the `predict` command, for a run on tables that has a winner."""
-    run = overview.run
-    labels = [label for label, about in run.info["datasets"].items() if about["kind"] == "table"]
-    has_winner = overview.main_metric is not None and overview.main_metric == run.deciding_metric
-    if len(labels) < len(run.info["datasets"]) or not has_winner:
-        return []
-    words = ["python", "-m", "bench", "predict", shlex.quote(nearby(run.folder)), "NEW_TABLE"]
-    return words + ["--dataset", "LABEL"] * (len(labels) > 1)
+def write_findings(run: Run) -> None:
+    view = View.of(run)
+    found = findings(view)
+    recommended = view.recommended if run.has_results else {}
+    content = {
+        "recommended": {dataset: row.regressor for dataset, row in recommended.items()},
+        "sentences": [item for topic in (found.answer, *found.topics) for item in topic.items],
+    }
+    write_text(run.folder / FINDINGS_FILE, json.dumps(content, indent=1, ensure_ascii=False) + "\n")
 
 
-def nearby(path: Path) -> str:
-    """Relative to the working folder, if it lies within."""
-    here = Path.cwd()
-    if not path.is_relative_to(here):
-        return str(path)
-    relative = str(path.relative_to(here))
-    return f"./{relative}" if relative.startswith("-") else relative
+@lru_cache(maxsize=1)
+def findings(view: View) -> Findings:
+    if not view.run.has_results:
+        return Findings(_answer("This run has no results yet. Its command resumes it."), [])
+    troubles = [
+        Sentences("Take care", [*cautions.failures(view), *cautions.cautions(view)]),
+        Sentences("The data", cautions.on_the_data(view)),
+    ]
+    if not view.compared:
+        nothing = "No cell ended ok, so there is nothing to compare."
+        return Findings(_answer(*cautions.unfinished(view), nothing), troubles)
+
+    answer = _answer(
+        *cautions.unfinished(view),
+        *lessons.misleading_protocols(view),
+        *families.verdict(view),
+        *advice.what_to_use(view),
+    )
+    topics = [
+        _by_metric(view, "Accuracy", view.main_metric),
+        Sentences("Too close a fit, and too loose", lessons.over_and_underfitting(view)),
+        _by_metric(view, "Finding the features that matter", view.recovery_metric)
+        if view.recovery_metric != view.main_metric
+        else None,
+        columns.columns_that_matter(view),
+        Sentences("Cost", costs.costs(view), costs.TERMS if view.sweeps else ()),
+        *troubles,
+    ]
+    return Findings(answer, [topic for topic in topics if topic and topic.items])
+
+
+def _answer(*sentences: str) -> Sentences:
+    return Sentences("The answer", sentences)
+
+
+def _by_metric(view: View, title: str, metric: str | None) -> Sentences | None:
+    if metric is None:
+        return None
+    sentences = families.contests(view, metric) or accuracy.tiers(view, metric)
+    sentences += [*families.turns(view, metric), *accuracy.across_datasets(view, metric)]
+    title = f"{title}, by {quantities.with_direction(view, metric)}"
+    return Sentences(title, sentences, [quantities.term(view, metric)])

@@ -1,53 +1,94 @@
-"""Which columns matter, and in which direction."""
+"""Which columns matter to the recommended regressor, and in which direction."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from bench.analysis.intervals import ALPHA
-from bench.analysis.relevance import MATTERS, TOO_FEW
+from bench.analysis.relevance import GROUP_MATTERS, LIKE_A_DECOY, MATTERS, TOO_FEW
 from bench.report import text
-from bench.report.overview import Problem
-from bench.report.text import listed, name
-from bench.report.verdicts import NO_DIRECTION, SHAPES, Unit, Verdicts
+from bench.report.blocks import Sentences
+from bench.report.findings.advice import has_no_signal
+from bench.report.text import name, names
+from bench.report.view import Problem, View, features
+from bench.report.view.records import FeatureSummary
 
-_UNITS, _DIRECTIONS = 8, 5
+EFFECT = (
+    "A column's effect is its share of all the change in the predictions when each column in turn "
+    "is swapped for another row's value."
+)
+DECOY = (
+    "A decoy is a shuffled copy of a column, and so is known not to matter: a column matters when "
+    "its effect is clearly above the decoys'."
+)
+_DATASETS, _NAMED, _DIRECTIONS, _GROUPS = 3, 8, 5, 3
 
 
-def columns_that_matter(problem: Problem, found: Verdicts) -> Iterator[str]:
-    start = f"on {problem.title}, " * (problem.overview.datasets.size > 1)
-    matter = [unit for unit in found.units if unit.verdict == MATTERS]
-    yield text.capitalized(start + _what_matters(found, matter))
-    if not matter:
+def columns_that_matter(view: View) -> Sentences:
+    sentences = []
+    for problem in [problem for problem in view.compared if problem.decoys][:_DATASETS]:
+        own = list(_on_one(view, problem))
+        if own and view.dataset_count > 1:
+            own[0] = f"On {problem.title}, {own[0][0].lower()}{own[0][1:]}"
+        sentences += own
+    return Sentences("The columns that matter", sentences, [EFFECT, DECOY])
+
+
+def _on_one(view: View, problem: Problem) -> Iterator[str]:
+    regressor = view.chosen(problem)
+    judged = features.judged_columns(problem, regressor)
+    if not (regressor and judged):
         return
-    if len(found.units) * ALPHA >= 1:
+    if has_no_signal(view, problem):
+        yield "No column can be said to matter, since nothing is shown to predict the target."
+        return
+    if judged[0].verdict == TOO_FEW:
+        yield "It takes more repeats or decoys to tell which columns matter."
+        return
+    if judged[0].verdict == LIKE_A_DECOY:
+        yield f"No column does more for {name(regressor)} than a shuffled copy (a decoy) does."
+        return
+
+    matter = [row for row in judged if row.verdict == MATTERS]
+    if matter:
+        each = (f"{name(row.feature)} ({text.percent(row.effect)})" for row in matter)
+        yield (
+            f"Strongest first, with their shares of the effect on {name(regressor)}'s "
+            f"predictions: {text.listed(each, _NAMED)}."
+        )
+    yield from _groups(judged)
+    yield from _directions(problem, regressor, matter[:_DIRECTIONS])
+    if rest := [row.feature for row in judged if row.verdict == LIKE_A_DECOY]:
+        yield f"No better than a shuffled copy (a decoy): {names(rest, 6)}."
+    if len(judged) * ALPHA >= 1:
         yield f"Of so many columns, up to {ALPHA:.0%} of the irrelevant ones may pass by chance."
-    members = sorted((row for unit in matter for row in unit.members), key=lambda row: -row.effect)
+
+
+def _groups(judged: Sequence[FeatureSummary]) -> Iterator[str]:
+    groups = dict.fromkeys(row.group for row in judged if row.verdict == GROUP_MATTERS)
+    for group in list(groups)[:_GROUPS]:
+        members = [row for row in judged if row.group == group]
+        own = [row.feature for row in members if row.verdict == MATTERS]
+        others = [row.feature for row in members if row.verdict == GROUP_MATTERS]
+        if own:
+            yield (
+                f"Moving together with {names(own, 3)}, but not shown to matter alone: "
+                f"{names(others, 4)}."
+            )
+        else:
+            yield (
+                f"{len(members):,} columns move together and matter as a group, though none is "
+                f"shown to matter alone. Strongest first: {names(others, 5)}."
+            )
+
+
+def _directions(
+    problem: Problem, regressor: str, matter: Sequence[FeatureSummary]
+) -> Iterator[str]:
     shapes: dict[str, list[str]] = {}
-    for row in members[:_DIRECTIONS]:
-        shape = found.directions.get(row.feature, NO_DIRECTION)
-        if shape != NO_DIRECTION:
-            phrase = f"{shape} with" if shape in SHAPES else f"is {shape} in"
-            shapes.setdefault(phrase, []).append(name(row.feature))
-    if trends := [f"{phrase} {listed(names)}" for phrase, names in shapes.items()]:
-        target = name(problem.about["target"])
-        yield f"The prediction of {target} {'; it '.join(trends)}. This does not show cause."
-    if rest := [name(r.feature) for unit in found.units[len(matter) :] for r in unit.members]:
-        yield f"Cannot be told from a decoy: {listed(rest, 6)}."
-
-
-def _what_matters(found: Verdicts, matter: list[Unit]) -> str:
-    model, first = name(found.regressor), found.units[0].members[0]
-    if first.note:
-        return f"no column can be said to matter, even to {model}: {first.note}."
-    if first.verdict == TOO_FEW:
-        return "it takes more repeats or decoys to tell which columns matter."
-    if not matter:
-        return f"no column can be told from a decoy in {model}'s predictions."
-    each = [_unit(unit) for unit in matter]
-    each[_UNITS:] = [f"and {len(each) - _UNITS:,} more"] * (len(each) > _UNITS)
-    return f"the columns that matter to {model}, by effect: {'; '.join(each)}."
-
-
-def _unit(unit: Unit) -> str:
-    names = listed([name(row.feature) for row in unit.members], _UNITS)
-    together = " as a group, since they move together" * (len(unit.members) > 1)
-    return f"{names} ({text.number(unit.effect, 2)}{together})"
+    for row in matter:
+        if words := features.direction(problem, regressor, row.feature):
+            is_category = isinstance(features.responses(problem, regressor, row.feature)[0].x[0], str)
+            phrase = f"{text.clip(words, 120)} {'in' if is_category else 'with'}"
+            shapes.setdefault(phrase, []).append(row.feature)
+    if trends := [f"{phrase} {names(own)}" for phrase, own in shapes.items()]:
+        target = name(problem.about.target)
+        yield f"The predicted {target} {'; it '.join(trends)}. This does not show cause."

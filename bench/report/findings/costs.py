@@ -1,54 +1,98 @@
-"""How fit time grows along each sweep."""
+"""What a fit costs, and how that grows along each sweep."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
-from bench.analysis.columns import TIMES
-from bench.messages import counted
-from bench.report import growth, text
-from bench.report.overview import MOST_DRAWN, Overview, Row
+from bench.report import quantities, text
+from bench.report.quantities import FIT_TIME, quoted_time
 from bench.report.text import name
+from bench.report.view import Problem, Sweep, View
+from bench.report.view.records import Crossover, Standing
 
-_SWEEPS = 4
-
-
-def growth_of_cost(overview: Overview) -> Iterator[str]:
-    for sweep in growth.sweeps(overview, _SWEEPS, MOST_DRAWN)[0]:
-        among = f" among its first {MOST_DRAWN} regressors" * (sweep.total > MOST_DRAWN)
-        parts = [*_times_at_the_end(sweep), *_exponents(sweep)]
-        turns = [row for _, row in growth.turning_points([sweep], [TIMES[0]])]
-        parts += [growth.overtaking(sweep, row) for row in turns[-1:]]
-        if len(turns) > 1:
-            parts[-1] += f", the last of {len(turns)} crossovers"
-        if parts:
-            yield f"On {sweep.place}{among}, {'; '.join(parts)}."
+TERMS = [
+    "N is the number of training rows, and M that of features.",
+    "A time that grows as N^2 is four times as long on twice the rows.",
+]
+_SWEEPS = 5
 
 
-def _times_at_the_end(sweep: growth.Sweep) -> Iterator[str]:
-    measured = sweep.measured(TIMES[0])
-    largest = max((row.size for row in measured), default=0)
-    last = sorted((row for row in measured if row.size == largest), key=lambda row: row.cost)
-    if ends := [
-        f"{text.number(1000 * row.cost)} ms ({name(row.regressor)})" for row in _ends(last)
-    ]:
-        absent = len(sweep.regressors) - len(last)
-        rest = f", with no time for {counted(absent, 'other')}" * bool(absent)
-        yield f"a fit at {sweep.letter} = {text.size(largest)} takes {' to '.join(ends)}{rest}"
+def costs(view: View) -> list[str]:
+    first: dict[tuple[str, str], Sweep] = {}
+    for sweep in view.sweeps:
+        first.setdefault((sweep.dataset, sweep.axis), sweep)
+    growth = [sentence for sweep in list(first.values())[:_SWEEPS] for sentence in _growth(sweep)]
+    return [*_between_families(view), *growth]
 
 
-def _exponents(sweep: growth.Sweep) -> Iterator[str]:
-    laws = [law for law in sweep.laws if law.quantity == TIMES[0] and not math.isnan(law.low)]
-    ends = [
-        f"{growth.exponent(law)} for {name(law.regressor)}"
-        + (f" where {growth.regime(law)}" if law.regime else "")
-        for law in _ends(sorted(laws, key=lambda law: law.exponent))
-    ]
+def _timed(problem: Problem) -> list[Standing]:
+    """The quickest first."""
+    rows = [row for row in problem.standings(FIT_TIME) if row.count and row.mean > 0]
+    return sorted(rows, key=lambda row: row.mean)
+
+
+def _between_families(view: View) -> Iterator[str]:
+    """Each family's quickest against that of the family that is quickest most often."""
+    quickest: list[dict[str, Standing]] = []
+    for problem in view.compared:
+        own: dict[str, Standing] = {}
+        for row in _timed(problem):
+            if family := view.families.get(row.regressor):
+                own.setdefault(family, row)
+        quickest.append(own)
+    leaders = [next(iter(own)) for own in quickest if len(own) > 1]
+    if not leaders:
+        return
+    cheap = max(leaders, key=leaders.count)
+    for family in dict.fromkeys(view.families.values()):
+        pairs = [
+            (own[family].mean / own[cheap].mean, problem, own)
+            for problem, own in zip(view.compared, quickest, strict=True)
+            if family != cheap and {family, cheap} <= own.keys()
+        ]
+        if pairs:
+            pairs.sort(key=lambda pair: pair[0])
+            factors = dict.fromkeys(text.rounded(pair[0]) for pair in (pairs[0], pairs[-1]))
+            _, problem, own = pairs[-1]
+            yield (
+                f"The quickest {name(family)} takes {' to '.join(factors)} times as long to fit "
+                f"as the quickest {name(cheap)}: on {problem.title}, "
+                f"{quoted_time(problem, own[family])} against {quoted_time(problem, own[cheap])}."
+            )
+
+
+def _growth(sweep: Sweep) -> Iterator[str]:
+    turns = [row for row in sweep.crossovers if row.quantity == FIT_TIME]
+    parts = [*_times_at_the_end(sweep), *_exponents(sweep), *_last_crossover(sweep, turns)]
+    if parts:
+        yield f"On {sweep.title}, {'; '.join(parts)}."
+
+
+def _times_at_the_end(sweep: Sweep) -> Iterator[str]:
+    for size in reversed(sweep.points):
+        problem = sweep.at(size)
+        if problem and (rows := _timed(problem)):
+            ends = dict.fromkeys(quoted_time(problem, row) for row in (rows[0], rows[-1]))
+            yield f"a fit at {sweep.letter} = {text.size(size)} takes {' to '.join(ends)}"
+            if absent := [label for label in sweep.regressors if not problem.fits[label]]:
+                yield f"{text.names(absent, 2)} did not get that far"
+            return
+
+
+def _exponents(sweep: Sweep) -> Iterator[str]:
+    laws = [law for law in sweep.laws if law.quantity == FIT_TIME and not math.isnan(law.low)]
+    laws.sort(key=lambda law: law.exponent)
+    ends = dict.fromkeys(
+        f"{sweep.letter}^{quantities.exponent(law)} ({name(law.regressor)}"
+        + (f", where {quantities.regime(law)})" if law.regime else ")")
+        for law in laws[:1] + laws[-1:]
+    )
     if ends:
-        lawless = len(sweep.regressors) - len({law.regressor for law in laws})
-        rest = f", and is withheld for {lawless:,} more" * bool(lawless)
-        value = f"runs from {' to '.join(ends)}" if ends[1:] else f"is {ends[0]}"
-        yield f"the exponent of {sweep.letter} {value}{rest}"
+        yield f"time grows as {' to '.join(ends)}"
 
 
-def _ends(ordered: list[Row]) -> list[Row]:
-    return ordered[:1] + ordered[1:][-1:]
+def _last_crossover(sweep: Sweep, turns: Sequence[Crossover]) -> Iterator[str]:
+    for row in turns[-1:]:
+        yield (
+            f"{name(row.regressor)} overtakes {name(row.overtakes)} near "
+            f"{sweep.letter} = {text.rounded(row.size)}"
+        )

@@ -20,3 +20,8 @@ document.addEventListener("click", (event) => {
   const key = (row) => sortKey(row.cells[heading.cellIndex]);
   body.append(...[...body.rows].sort((one, other) => compare(key(one), key(other), direction)));
 });
+
+// Paper cannot be unfolded.
+addEventListener("beforeprint", () => {
+  for (const section of document.querySelectorAll(".section")) section.open = true;
+});

@@ -1,0 +1,131 @@
+"""Which regressor to use, and how good its predictions are."""
+
+import shlex
+from collections.abc import Iterable, Mapping
+
+from bench.analysis.signal import NO, YES
+from bench.analysis.standings import deciding_metric
+from bench.report import quantities, text
+from bench.report.blocks import Code
+from bench.report.findings import lessons
+from bench.report.text import name, names
+from bench.report.view import Problem, View
+from bench.report.view.records import Recommendation, Signal
+from bench.support.messages import counted
+
+_NAMED_REGRESSORS, _NAMED_DATASETS = 5, 3
+
+
+def what_to_use(view: View) -> list[str]:
+    metric = view.main_metric
+    if metric is None:
+        return lessons.without_a_ranking(view)
+    if metric != deciding_metric(view.metrics):
+        return _leaders(view, metric)
+    if view.dataset_count == 1:
+        return _on_one_dataset(view, view.compared[0], metric)
+
+    set_aside = {problem.dataset for problem in view.problems if problem not in view.compared}
+    hopeless = [problem for problem in view.compared if has_no_signal(view, problem)]
+    set_aside |= {problem.dataset for problem in hopeless}
+    choices = {
+        dataset: _with_family(view, advice.regressor)
+        for dataset, advice in view.recommended.items()
+        if dataset not in set_aside
+    }
+    sentences = [f"Use {_on_which(choices)}."] if choices else []
+    if hopeless:
+        places = names(problem.dataset for problem in hopeless)
+        sentences.append(f"On {places}, nothing is shown to beat guessing the average.")
+    return sentences
+
+
+def has_no_signal(view: View, problem: Problem) -> bool:
+    """Whether neither the recommended nor the most accurate is shown to beat the training mean."""
+    advice = view.recommended.get(problem.dataset)
+    if problem.about.kind != "table" or advice is None:
+        return False
+    both = (problem.signals.get(label) for label in (advice.regressor, advice.most_accurate))
+    verdicts = {signal.verdict for signal in both if signal}
+    return NO in verdicts and YES not in verdicts
+
+
+def predict_command(view: View) -> list[Code]:
+    """For a run on tables that has something to predict with."""
+    tables = all(about.kind == "table" for about in view.info.datasets.values())
+    if not (tables and view.recommended) or all(has_no_signal(view, p) for p in view.compared):
+        return []
+    command = f"python -m bench predict {shlex.quote(view.folder)} NEW_TABLE"
+    if view.dataset_count > 1:
+        command += " --dataset LABEL"
+    return [Code("To predict new rows", command)]
+
+
+def _on_one_dataset(view: View, problem: Problem, metric: str) -> list[str]:
+    advice = view.recommended[problem.dataset]
+    signal = problem.signals.get(advice.regressor) if problem.about.kind == "table" else None
+    target = name(problem.about.target)
+    if signal and has_no_signal(view, problem):
+        return [
+            f"No regressor is shown to predict {target} better than guessing its average.",
+            f"The best, {name(advice.regressor)}, is {_typical_error(signal)}",
+        ]
+    sentences = [f"Use {_with_family(view, advice.regressor)}: {_why(problem, advice, metric)}."]
+    if signal:
+        sentences.append(f"Its predictions of {target} are {_typical_error(signal)}")
+    if signal and signal.verdict == YES:
+        sentences.append(
+            f"So it explains {text.percent(signal.skill)} of how {target} varies "
+            f"(95% interval: {text.percent(max(signal.low, 0))} to {text.percent(signal.high)})."
+        )
+    return sentences
+
+
+def _typical_error(signal: Signal) -> str:
+    return (
+        f"typically off by {text.number(signal.rmse)} on rows that it has not seen, against "
+        f"{text.number(signal.baseline_rmse)} for guessing the average (root mean squared errors)."
+    )
+
+
+def _why(problem: Problem, advice: Recommendation, metric: str) -> str:
+    if advice.regressor != advice.most_accurate:
+        return (
+            f"it is within 2% of the most accurate, {name(advice.most_accurate)}, "
+            f"and {text.rounded(advice.times_cheaper)} times as quick"
+        )
+    leader, *rivals = (row for row in problem.standings(metric) if row.count)
+    if not rivals:
+        return f"it alone has a score ({name(metric)} {quantities.mean(leader)})"
+    if any(row.failed > leader.failed for row in rivals):
+        return "it is the most accurate of those that failed least often"
+    if rivals[0].rank == leader.rank:
+        return "none is more accurate"
+    return f"it is the most accurate of the {len(rivals) + 1:,} tried"
+
+
+def _leaders(view: View, metric: str) -> list[str]:
+    """Where no metric scores plain predictions, as when solvers are compared."""
+    leaders = {p.title: name(rows[0].regressor) for p in view.compared if (rows := p.standings(metric))}
+    return [f"By {name(metric)}, the best is {_on_which(leaders)}."] if leaders else []
+
+
+def _with_family(view: View, regressor: str) -> str:
+    family = view.families.get(regressor)
+    return name(regressor) + (f" ({name(family)})" if family else "")
+
+
+def _on_which(choices: Mapping[str, str]) -> str:
+    """As in "a on x and y; b on z", from each dataset's choice."""
+    places: dict[str, list[str]] = {}
+    for dataset, choice in choices.items():
+        places.setdefault(choice, []).append(dataset)
+    ranked = sorted(places.items(), key=lambda item: -len(item[1]))
+    parts = [f"{choice} on {_datasets(own)}" for choice, own in ranked[:_NAMED_REGRESSORS]]
+    if rest := sum(len(own) for _, own in ranked[_NAMED_REGRESSORS:]):
+        parts.append(f"others on {counted(rest, 'dataset')}")
+    return "; ".join(parts)
+
+
+def _datasets(labels: Iterable[str]) -> str:
+    return names(labels, _NAMED_DATASETS)

@@ -1,0 +1,110 @@
+"""Which family of regressors wins where, and at which point of an axis that changes."""
+
+from dataclasses import dataclass
+from itertools import groupby
+
+from bench.analysis.verdicts import WORSE
+from bench.report import quantities, text
+from bench.report.text import name, names
+from bench.report.view import Problem, Trend, View
+from bench.report.view.records import Standing
+
+
+@dataclass(frozen=True)
+class Contest:
+    problem: Problem
+    champions: dict[str, Standing]
+    """Each family's best, the best first."""
+    winner: str | None
+    """The family that has the best regressor, if all of every other family are worse."""
+
+    @property
+    def scores(self) -> str:
+        first, *others = map(quantities.mean, self.champions.values())
+        return f"{first} against {text.listed(others)}"
+
+
+def contest(view: View, problem: Problem, metric: str | None) -> Contest | None:
+    """None unless two families have a score."""
+    standings = problem.standings(metric)
+    members = [row for row in standings if row.regressor in view.families and row.count]
+    champions: dict[str, Standing] = {}
+    for row in members:
+        champions.setdefault(view.families[row.regressor], row)
+    if len(champions) < 2:
+        return None
+    leader = standings[0]
+    family = view.families.get(leader.regressor)
+    others = [row for row in members if view.families[row.regressor] != family]
+    # A family that ranks behind only for its failures has not been shown to score worse.
+    fairly = all(row.failed <= leader.failed for row in champions.values())
+    wins = family and fairly and all(row.verdict == WORSE for row in others)
+    return Contest(problem, champions, family if wins else None)
+
+
+def _by_winner(view: View, metric: str | None) -> dict[str | None, list[Contest]]:
+    """The family with the most wins first, and the undecided last."""
+    found: dict[str | None, list[Contest]] = {}
+    for problem in view.compared:
+        if one := contest(view, problem, metric):
+            found.setdefault(one.winner, []).append(one)
+    return dict(sorted(found.items(), key=lambda item: (item[0] is None, -len(item[1]))))
+
+
+def verdict(view: View) -> list[str]:
+    """The contests by the leading metric, in one sentence without numbers."""
+    metric = view.leading_metric
+    is_recovery = metric == view.recovery_metric
+    wins = "finds the features that matter better" if is_recovery else "is more accurate"
+    parts: list[str] = []
+    for winner, own in _by_winner(view, metric).items():
+        places = names((one.problem.title for one in own), 4)
+        if winner:
+            parts.append(f"{name(winner)}{'' if parts else f' {wins}'} on {places}")
+        elif parts:
+            parts.append(f"no family is shown to be ahead on {places}")
+    return [f"{'; '.join(parts)}."] if parts else []
+
+
+def contests(view: View, metric: str) -> list[str]:
+    """With the scores of each family's best."""
+    sentences = []
+    for winner, own in _by_winner(view, metric).items():
+        if winner:
+            losers = dict.fromkeys(f for one in own for f in one.champions if f != winner)
+            places = text.listed((f"{one.problem.title} ({one.scores})" for one in own), 4)
+            sentences.append(f"{name(winner)} beats {names(losers)} on {places}.")
+        else:
+            places = text.listed((f"{one.problem.title} ({_each(one)})" for one in own), 2)
+            sentences.append(f"No family is shown to be ahead on {places}.")
+    return sentences
+
+
+def _each(one: Contest) -> str:
+    return ", ".join(f"{name(f)} {quantities.mean(row)}" for f, row in one.champions.items())
+
+
+def turns(view: View, metric: str) -> list[str]:
+    return [sentence for trend in view.trends if (sentence := turn(view, trend, metric))]
+
+
+def turn(view: View, trend: Trend, metric: str | None) -> str:
+    """Empty unless the winner changes along the axis. Without families, regressors contend."""
+    winners = [(step.x, _winner(view, step.problem, metric)) for step in trend.steps]
+    stretches = [(who, [x for x, _ in own]) for who, own in groupby(winners, lambda w: w[1])]
+    if not 2 <= len(stretches) <= 4:
+        return ""
+    axis, parts = name(trend.axis), []
+    for winner, places in stretches:
+        ends = " to ".join(dict.fromkeys(f"{x:,g}" for x in (places[0], places[-1])))
+        parts.append(f"{name(winner) if winner else 'none clearly'} at {axis} = {ends}")
+    return f"On {trend.title}, who wins turns with {axis}: {'; '.join(parts)}."
+
+
+def _winner(view: View, problem: Problem, metric: str | None) -> str | None:
+    if len(set(view.families.values())) > 1:
+        one = contest(view, problem, metric)
+        return one.winner if one else None
+    standings = problem.standings(metric)
+    beaten = [row.verdict == WORSE for row in standings[1:]]
+    return standings[0].regressor if beaten and all(beaten) else None

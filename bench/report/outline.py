@@ -1,0 +1,166 @@
+"""What a run shows, and in which order: the answer first, then the details.
+
+To add a part, write a function that gives its blocks, and name it in `sections`.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+from bench.analysis.relevance import GROUP_MATTERS, MATTERS
+from bench.report import provenance, quantities, text
+from bench.report.blocks import Block, Code, Figures, Section, Sentences, Table
+from bench.report.findings import advice, cautions, findings
+from bench.report.tables import features as feature_tables
+from bench.report.tables import scaling, scores
+from bench.report.view import Problem, View, features, trends
+from bench.report.view.run import MOST_DRAWN_DATASETS
+from bench.support.messages import counted
+
+_FAILURES, _NOTES, _LOG_CHARACTERS = 40, 100, 6000
+
+
+@dataclass(frozen=True)
+class Opening:
+    """All of the terminal's summary, and what the page shows unfolded."""
+
+    title: str
+    introduction: Sequence[str]
+    answer: Sentences
+    overview: Table | None
+    findings: Sequence[Sentences]
+    commands: Sequence[Code]
+
+
+def opening(view: View, most_rows: int, most_columns: int) -> Opening:
+    """The bounds are those of the overview table."""
+    found, description = findings(view), view.info.suite.description
+    title, introduction = text.name(view.info.name), [description] if description else []
+    if not view.run.has_results:
+        return Opening(title, introduction, found.answer, None, found.topics, [])
+    overview = scores.overview(view, most_rows, most_columns)
+    commands = advice.predict_command(view)
+    return Opening(title, introduction, found.answer, overview, found.topics, commands)
+
+
+def first_figure(view: View) -> Figures | None:
+    """The one that best shows the answer."""
+    if not (view.run.has_results and view.compared):
+        return None
+    first = view.compared[0]
+    if view.dataset_count == 1:
+        judged = features.judged_columns(first, view.chosen(first))
+        found = judged and judged[0].verdict in (MATTERS, GROUP_MATTERS)
+        if found and not advice.has_no_signal(view, first):
+            return Figures("columns", first)
+        if any(details.line for details in first.details.values()):
+            return Figures("curves", first)
+    for trend in view.trends:
+        if view.leading_metric and not trend.steps[0].problem.is_swept:
+            return Figures("turn", trend)
+    if first.is_swept and view.sweeps:
+        return Figures("growth", view.sweeps[0])
+    return Figures("standings")
+
+
+def sections(view: View) -> list[Section]:
+    if not view.run.has_results:
+        return [provenance.section(view)]
+    found = [
+        *(_datasets(view, title, problems) for title, problems in _by_heading(view).items()),
+        _across_datasets(view),
+        _failures(view),
+        _notes(view),
+        provenance.section(view),
+    ]
+    return [section for section in found if section.blocks]
+
+
+def _section(title: str, gist: str, blocks: Iterable[Block | None]) -> Section:
+    return Section(title, gist, [block for block in blocks if block])
+
+
+def _by_heading(view: View) -> dict[str, list[Problem]]:
+    """Each dataset has its own, but those along an axis share their block's."""
+    on_an_axis = {trend.block_label for trend in view.trends}
+    found: dict[str, list[Problem]] = {}
+    for problem in view.problems:
+        if problem.fits:
+            shared = problem.block_label in on_an_axis
+            found.setdefault(problem.block_label if shared else problem.dataset, []).append(problem)
+    return found
+
+
+def _datasets(view: View, title: str, problems: Sequence[Problem]) -> Section:
+    block = problems[0].block
+    blocks: list[Block | None] = [
+        Figures("trend", trend) for trend in view.trends if trend.block_label == title
+    ]
+    for problem in problems:
+        blocks += _dataset(view, problem)
+    gist = (block and block.description) or _gist(view, problems)
+    return _section(text.name(title), gist, blocks)
+
+
+def _gist(view: View, problems: Sequence[Problem]) -> str:
+    problem, *others = problems
+    if others:
+        return counted(len(problems), "variant")
+    row = problem.standing(view.main_metric, view.chosen(problem) or "")
+    if row is None or problem.is_swept:
+        return "Scores and figures."
+    return f"{text.name(row.regressor)} has {text.name(row.metric)} {quantities.mean(row)}."
+
+
+def _dataset(view: View, problem: Problem) -> Iterator[Block | None]:
+    yield scores.scores(view, problem)
+    yield scores.against_the_best(view, problem)
+    if problem in view.problems[:MOST_DRAWN_DATASETS]:
+        yield from (Figures("trend", trend) for trend in trends.regressor_trends(problem))
+    if problem in view.close_ups:
+        yield feature_tables.verdicts(view, problem)
+        yield from feature_tables.relevance(problem)
+        yield feature_tables.weights(problem)
+        yield Figures("curves", problem)
+        yield Figures("predictions", problem)
+        yield Figures("responses", problem)
+        yield Figures("relevance", problem)
+        yield Figures("weights", problem)
+    elif not problem.is_swept and problem.block_label not in {t.block_label for t in view.trends}:
+        yield f"Single fits are drawn for only {counted(len(view.close_ups), 'dataset')}."
+    if view.dataset_count == 1:
+        yield from _figures_of_all_datasets()
+    for sweep in view.sweeps:
+        if sweep.dataset == problem.dataset:
+            yield scaling.exponents(sweep)
+            yield scaling.crossovers(sweep)
+            yield Figures("scaling", sweep)
+
+
+def _figures_of_all_datasets() -> list[Figures]:
+    return [Figures("against time"), Figures("calibration"), Figures("threads")]
+
+
+def _across_datasets(view: View) -> Section:
+    blocks: list[Block | None] = []
+    if view.dataset_count > 1 and view.compared:
+        blocks += [scores.mean_ranks(view), Figures("ranks"), *_figures_of_all_datasets()]
+    blocks += text.left_out(len(view.sweeps), view.sweep_count, "sweeps", "scaling.csv")
+    return _section("Across datasets", "Ranks, accuracy against time, and calibration.", blocks)
+
+
+def _failures(view: View) -> Section:
+    kinds, more = cautions.kinds_of_failure(view, _FAILURES)
+    blocks: list[Block] = []
+    for kind in kinds:
+        blocks.append(kind.sentence)
+        if kind.logged_cell is not None:
+            log = view.run.log(kind.logged_cell)[-_LOG_CHARACTERS:]
+            blocks.append(Code("The log", log, folded=True))
+    return _section("Failures", "Cells without a result, and their logs.", [*blocks, *more])
+
+
+def _notes(view: View) -> Section:
+    """Only where the findings have no room for them all."""
+    notes = cautions.on_the_data(view, _NOTES)
+    blocks = [] if notes == cautions.on_the_data(view) else [Sentences("The data", notes)]
+    return _section("Notes", "How the data was read and split.", blocks)

@@ -1,0 +1,110 @@
+"""Tables of the columns' verdicts, of relevance and of weights."""
+
+import math
+from collections.abc import Iterator, Sequence
+
+from bench.analysis.relevance import GROUP_MATTERS, LIKE_A_DECOY, MATTERS
+from bench.protocol.details import Weights
+from bench.report import text
+from bench.report.blocks import Column, Entry, Table
+from bench.report.findings.columns import DECOY, EFFECT
+from bench.report.tables.scores import NOTHING
+from bench.report.view import Problem, View, features
+from bench.report.view.records import FeatureSummary
+
+NATIVE = "Native relevance is what a model says of itself, such as a weight or 1 / lengthscale."
+_MOST_COLUMNS = 60
+_INTERCEPT = "(intercept)"
+
+
+def verdicts(view: View, problem: Problem) -> Table | None:
+    regressor = view.chosen(problem)
+    judged = features.judged_columns(problem, regressor)
+    if not (regressor and judged):
+        return None
+    shown = judged[:_MOST_COLUMNS]
+    decoy = max((row for row in problem.features[regressor] if row.decoy), key=lambda r: r.effect)
+    rows, top = [*shown, decoy], max(row.effect for row in [*shown, decoy]) or 1.0
+    words = ("like a decoy" if row.verdict == LIKE_A_DECOY else row.verdict for row in rows)
+    columns: list[Column] = [
+        ("column", [*(Entry(row.feature) for row in shown), Entry("(top decoy)")]),
+        ("effect", [_effect(row, top) for row in rows]),
+        ("verdict", [Entry(each, strong=each == MATTERS) for each in words]),
+    ]
+    terms = [EFFECT, DECOY]
+    shapes = [
+        features.direction(problem, regressor, row.feature) if row.verdict == MATTERS else ""
+        for row in rows
+    ]
+    if any(shapes):
+        columns.append(("the prediction", [Entry(each) for each in shapes]))
+    if not math.isnan(shown[0].stability):
+        columns.append(("kept", [Entry(text.percent(r.stability), r.stability) for r in rows]))
+        terms.append("Kept: the share of repeats in which the model used the column at all.")
+    if groups := list(dict.fromkeys(row.group for row in shown if row.group)):
+        numbers = [str(groups.index(row.group) + 1) if row.group else "" for row in rows]
+        columns.append(("group", [Entry(number) for number in numbers]))
+        terms.append(
+            f'The columns of a group move together, so one can stand in for another; "{GROUP_MATTERS}" '
+            "is said of a column that only belongs to a group that matters."
+        )
+    notes = ["With 95% intervals."]
+    notes += text.left_out(len(shown), len(judged), "columns", "features.csv")
+    title = f"{problem.title}: the columns that {text.name(regressor)} uses"
+    return Table.of(title, columns, notes, terms)
+
+
+def _effect(row: FeatureSummary, top: float) -> Entry:
+    interval = text.interval(row.low, row.high, text.percent)
+    return Entry(text.percent(row.effect), row.effect, interval, bar=row.effect / top)
+
+
+def relevance(problem: Problem) -> Iterator[Table]:
+    shown = features.relevance(problem)
+    if shown is None:
+        return
+    start: list[Column] = [("feature", [Entry(label) for label in shown.labels])]
+    if shown.truth:
+        start.append(("truth", _numbers(shown.truth)))
+    measures: dict[features.Measure, tuple[str, str]] = {
+        "effect": ("each feature's share of the effects", EFFECT),
+        "native": ("native relevance, on each model's own scale", NATIVE),
+    }
+    for measure, (title, term) in measures.items():
+        if values := shown.values(measure):
+            columns = start + [(regressor, _numbers(own)) for regressor, own in values.items()]
+            yield Table.of(f"{problem.title}: {title}", columns, terms=[term], folded=True)
+
+
+def _numbers(values: Sequence[float]) -> list[Entry]:
+    return [Entry(text.fixed(value, 3), value) for value in values]
+
+
+def weights(problem: Problem) -> Table | None:
+    models = features.weights(problem)
+    if not models:
+        return None
+    names, total = features.strongest_weights(models)
+    notes = text.left_out(len(names), total, "weights, the largest", "details/cells.jsonl")
+    if any(own.intercept for own in models.values()):
+        names.append(_INTERCEPT)
+    columns: list[Column] = [("weight", [Entry(label) for label in names])]
+    columns += [(regressor, _weights(own, names)) for regressor, own in models.items()]
+    title = f"{problem.title}: weights ± one deviation, first repeat"
+    return Table.of(title, columns, notes, folded=not features.has_basis(problem))
+
+
+def _weights(own: Weights, names: Sequence[str]) -> list[Entry]:
+    are_small = max(map(abs, own.mean), default=0) < 0.005
+
+    def spelled(value: float) -> str:
+        return text.number(value) if are_small else text.fixed(value, 4)
+
+    means = dict(zip(own.names, own.mean, strict=True))
+    if own.intercept is not None:
+        means[_INTERCEPT] = own.intercept
+    spreads = {n: f"± {spelled(std)}" for n, std in zip(own.names, own.std or (), strict=False)}
+    return [
+        Entry(spelled(means[name]), means[name], spreads.get(name, "")) if name in means else NOTHING
+        for name in names
+    ]

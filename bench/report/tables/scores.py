@@ -1,0 +1,234 @@
+"""Tables of accuracy and cost: the overview, each dataset's scores, and ranks across datasets."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from bench.analysis.columns import COSTS, TIMES
+from bench.analysis.verdicts import AS_GOOD, BEST, CANNOT_TELL
+from bench.report import quantities, text
+from bench.report.blocks import Column, Entry, Table
+from bench.report.quantities import FIT_TIME
+from bench.report.view import MOST_TABULATED, Problem, View
+from bench.report.view.records import MeanRank, Standing
+from bench.support.messages import counted
+
+CACHED, NOISY, UNCONVERGED = "†", "~", "!"
+_VERDICT_MARKS = {BEST: "*", AS_GOOD: "=", CANNOT_TELL: "?"}
+_MEANINGS = {
+    "*": "best",
+    "=": "as good",
+    "?": "cannot be told from the best",
+    UNCONVERGED: "some fits did not converge",
+    CACHED: "measured in an earlier run",
+    NOISY: "noisy timing",
+}
+_AS_GOOD = "As good: shown to be within 2% of the best, or the like for a metric that is no error."
+_REPEAT = "A repeat is one draw of the data, or one split of a table into training and test rows."
+NOTHING = Entry(text.EMPTY, math.nan)
+
+
+def labels(regressors: Iterable[str]) -> Column:
+    return "regressor", [Entry(label, regressor=label) for label in regressors]
+
+
+def legend(columns: Sequence[Column]) -> list[str]:
+    """What the marks in these columns mean."""
+    used = {mark for _, entries in columns for entry in entries for mark in entry.marks}
+    meanings = [f"{mark} {meaning}" for mark, meaning in _MEANINGS.items() if mark in used]
+    return [f"{'; '.join(meanings)}."] if meanings else []
+
+
+def overview(view: View, most_rows: int, most_columns: int) -> Table | None:
+    """Datasets against regressors, with the longer list running down."""
+    metric = view.leading_metric or next(iter(view.scored_metrics), FIT_TIME)
+    problems = [problem for problem in view.compared if problem.standings(metric)]
+    if len(problems) < 2:
+        return _of_one(view, (problems or view.compared)[0], most_rows) if view.compared else None
+
+    entered = list(dict.fromkeys(label for problem in problems for label in problem.regressors))
+    across = len(problems) <= min(most_columns, max(len(entered), 4))
+    ranks = {row.regressor: row.mean_rank for row in view.ranking(metric)}
+    entered.sort(key=lambda label: ranks.get(label, math.inf))
+    regressors = entered[: most_rows if across else most_columns]
+    shown = problems[:most_rows]
+    scores = [
+        (problem.title, [replace(e, interval="") for e in _scores(problem, metric, regressors)])
+        for problem in shown
+    ]
+    if across:
+        columns = [labels(regressors), *scores]
+    else:
+        by_regressor = zip(*(entries for _, entries in scores), strict=True)
+        columns = [("dataset", [Entry(title) for title, _ in scores])]
+        columns += zip(regressors, by_regressor, strict=True)
+
+    notes = legend(columns)
+    if all(problem.repeats > 1 for problem in shown) and view.metrics.get(metric, {}).get("ranked"):
+        notes.append("The others are worse.")
+    notes += [_rescaled(problem) for problem in shown if problem.scale != 1]
+    hidden = view.dataset_count - len(view.problems)
+    notes += text.left_out(len(shown), len(problems) + hidden, "datasets", "standings.csv")
+    if len(regressors) < len(entered):
+        notes += text.left_out(len(regressors), len(view.regressors), "regressors", "standings.csv")
+    is_metric = metric in view.metrics
+    title = quantities.with_direction(view, metric) if is_metric else quantities.heading(metric)
+    return Table.of(f"Mean {title}", columns, notes, _terms(view, [metric], columns))
+
+
+def _of_one(view: View, problem: Problem, most: int) -> Table:
+    """The main metric with its verdict, and the time. A table's other metrics are left for later."""
+    main, shown = view.main_metric, problem.regressors[:most]
+    metrics = [m for m in view.scored_metrics if m != main and problem.standings(m)]
+    if main and problem.about.kind == "table":
+        metrics = []
+    columns, notes = [labels(shown), *_finished(problem, shown)], []
+    if main and problem.standings(main):
+        scores = [replace(entry, marks="") for entry in _scores(problem, main, shown)]
+        columns.append((main, scores))
+        if problem.repeats > 1:
+            verdicts = {row.regressor: row.verdict for row in problem.standings(main)}
+            columns.append(("verdict", [Entry(verdicts.get(label, "")) for label in shown]))
+            notes.append(f"Means, with the 95% interval of {quantities.with_direction(view, main)}.")
+    for quantity in [FIT_TIME, *metrics] if main else [*metrics, FIT_TIME]:
+        entries = [replace(entry, interval="") for entry in _scores(problem, quantity, shown)]
+        columns.append((quantities.heading(quantity), entries))
+    notes += legend(columns)
+    notes += text.left_out(len(shown), len(problem.entered), "regressors", "standings.csv")
+    terms = _terms(view, [*filter(None, [main]), *metrics], columns)
+    return Table.of(f"{problem.title}: {shape(problem)}", columns, notes, terms)
+
+
+def scores(view: View, problem: Problem) -> Table:
+    shown = problem.regressors
+    metrics = [metric for metric in view.scored_metrics if problem.standings(metric)]
+    columns = [labels(shown), *_finished(problem, shown)]
+    columns += [(metric, _scores(problem, metric, shown)) for metric in metrics]
+    machines = list(dict.fromkeys(each for cost in COSTS for each in problem.by_hardware(cost)))
+    for cost in COSTS:
+        for hardware, rows in problem.by_hardware(cost).items():
+            number = f" ({machines.index(hardware) + 1})" if len(machines) > 1 else ""
+            columns.append((quantities.heading(cost) + number, _entries(problem, rows, shown)))
+
+    notes = ["Means, with 95% intervals."] if problem.repeats > 1 else []
+    notes += legend(columns)
+    if not problem.cells["timed"].all():
+        notes.append("Each fit was timed only once, so times are rough.")
+    if len(machines) > 1:
+        notes += [f"({number}) on {hardware}." for number, hardware in enumerate(machines, 1)]
+    if problem.scale != 1:
+        notes.append(_rescaled(problem))
+    notes += text.left_out(len(shown), len(problem.entered), "regressors", "standings.csv")
+    title = f"{problem.title}: {shape(problem)}"
+    return Table.of(title, columns, notes, _terms(view, metrics, columns))
+
+
+def against_the_best(view: View, problem: Problem) -> Table | None:
+    """The ratios behind the main metric's verdicts."""
+    rows = problem.standings(view.main_metric)[:MOST_TABULATED]
+    if len(rows) < 2 or problem.repeats < 2 or all(math.isnan(row.ratio) for row in rows):
+        return None
+    ratios = [
+        Entry(text.number(row.ratio), row.ratio, text.interval(row.ratio_low, row.ratio_high))
+        for row in rows
+    ]
+    columns: list[Column] = [
+        labels(row.regressor for row in rows),
+        ("times the best's", ratios),
+        ("verdict", [Entry(row.verdict) for row in rows]),
+        ("failed", [Entry(str(row.failed), row.failed) for row in rows]),
+    ]
+    title = f"{problem.title}: {text.name(rows[0].metric)} against {text.name(rows[0].regressor)}'s"
+    note = "The typical ratio on the same rows, with 95% intervals that hold all at once."
+    return Table.of(title, columns, [note], folded=True)
+
+
+def shape(problem: Problem) -> str:
+    parts = []
+    for column, noun in (("n", "training row"), ("m", "feature")):
+        if len(sizes := problem.cells[column].dropna()):
+            low, high = int(sizes.min()), int(sizes.max())
+            parts.append((f"{low:,} to " if low < high else "") + counted(high, noun))
+    if len(problem.run.info.threads) > 1:
+        parts.append(counted(problem.cells["threads"].iloc[0], "thread"))
+    return ", ".join([*parts, counted(problem.repeats, "repeat")])
+
+
+def _finished(problem: Problem, shown: Sequence[str]) -> list[Column]:
+    """A column only where some repeat failed."""
+    if problem.fits.total() == len(problem.cells):
+        return []
+    tried, done = problem.cells["regressor"].value_counts(), problem.fits
+    return [("ok", [Entry(f"{done[label]}/{tried[label]}", done[label]) for label in shown])]
+
+
+def _scores(problem: Problem, quantity: str, shown: Sequence[str]) -> list[Entry]:
+    return _entries(problem, problem.standings(quantity), shown)
+
+
+def _entries(problem: Problem, rows: Sequence[Standing], shown: Sequence[str]) -> list[Entry]:
+    flags: dict[str, set[str]] = {}
+    if rows and rows[0].metric in TIMES:
+        flags |= {UNCONVERGED: set(problem.unconverged), NOISY: problem.flagged("noisy")}
+    if rows and rows[0].metric in COSTS:
+        flags[CACHED] = problem.flagged("cached")
+    entries = {}
+    for row in (row for row in rows if row.regressor in shown):
+        if not row.count:
+            entries[row.regressor] = Entry("failed", math.nan)
+            continue
+        verdict = BEST if row.rank == rows[0].rank else row.verdict
+        # One repeat can tell nobody from anybody, and a lone entrant beats nobody.
+        if len(rows) < 2 or (problem.repeats < 2 and verdict != BEST):
+            verdict = ""
+        marks = [_VERDICT_MARKS.get(verdict, ""), *(f for f in flags if row.regressor in flags[f])]
+        entries[row.regressor] = Entry(
+            quantities.mean(row),
+            row.mean,
+            quantities.interval(row),
+            "".join(marks),
+            strong=verdict in (BEST, AS_GOOD),
+        )
+    return [entries.get(label, NOTHING) for label in shown]
+
+
+def _rescaled(problem: Problem) -> str:
+    return f"The errors of {problem.title} are multiplied by {problem.scale:g}, to be comparable."
+
+
+def _terms(view: View, metrics: Sequence[str], columns: Sequence[Column]) -> list[str]:
+    terms = [quantities.term(view, metric) for metric in metrics if metric in view.metrics]
+    entries = [entry for _, own in columns for entry in own]
+    if any(entry.text == AS_GOOD or "=" in entry.marks for entry in entries):
+        terms.append(_AS_GOOD)
+    if any(entry.text == CANNOT_TELL for entry in entries):
+        terms.append("Cannot tell: the gap to the best may be chance.")
+    if any(entry.text == text.EMPTY for entry in entries):
+        terms.append(f"{text.EMPTY} was not run, or does not apply.")
+    return [*terms, _REPEAT] if any(entry.interval for entry in entries) else terms
+
+
+def mean_ranks(view: View) -> Table | None:
+    first = [row.regressor for row in view.ranking(view.main_metric)]
+    shown = list(dict.fromkeys([*first, *view.regressors]))[:MOST_TABULATED]
+    columns, undecided = [labels(shown)], []
+    for metric in view.scored_metrics:
+        if ranked := view.ranking(metric):
+            decided = ranked[0].verdict == BEST
+            if not decided:
+                undecided.append(metric)
+            entries = {row.regressor: _mean_rank(row, decided) for row in ranked}
+            columns.append((metric, [entries.get(label, NOTHING) for label in shown]))
+    if len(columns) == 1:
+        return None
+    notes = ["1 is best. Variants of one dataset count once.", *legend(columns)]
+    if undecided:
+        by = "rank" if len(undecided) == len(columns) - 1 else text.names(undecided)
+        notes.append(f"The datasets are too few to tell any two regressors apart by {by}.")
+    notes += text.left_out(len(shown), len(view.regressors), "regressors", "ranking.csv")
+    return Table.of("Mean rank across datasets", columns, notes)
+
+
+def _mean_rank(row: MeanRank, decided: bool) -> Entry:
+    mark = _VERDICT_MARKS.get(row.verdict, "") if decided else ""
+    return Entry(text.fixed(row.mean_rank, 2), row.mean_rank, marks=mark, strong=mark == "*")

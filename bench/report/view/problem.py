@@ -1,0 +1,151 @@
+"""One dataset, at one point of its sweep."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import pandas as pd
+
+from bench.analysis.columns import is_ok
+from bench.analysis.standings import deciding_metric
+from bench.protocol.details import Details
+from bench.report import text
+from bench.report.view.records import FeatureSummary, Signal, Standing, records
+from bench.results.info import DatasetInfo
+from bench.results.run import Run
+from bench.suite.schema import DatasetBlock
+
+MOST_TABULATED = 50
+"""Regressors in a table of scores."""
+MOST_DRAWN = 20
+"""Regressors in a figure, and in anything about features."""
+
+
+def without_threads(point: str) -> str:
+    return re.sub(r"(^|, )threads=\d+$", "", point)
+
+
+def problem_title(dataset: str, point: str) -> str:
+    place = without_threads(point)
+    return text.name(dataset) + (f" at {text.name(place)}" if place else "")
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    run: Run
+    dataset: str
+    point: str
+    cells: pd.DataFrame
+    """Its rows of the results."""
+    standing_rows: pd.DataFrame
+    ordered_by: str | None
+    """The metric by which its regressors are listed."""
+
+    @property
+    def title(self) -> str:
+        return problem_title(self.dataset, self.point)
+
+    @property
+    def about(self) -> DatasetInfo:
+        return self.run.info.datasets[self.dataset]
+
+    @property
+    def block(self) -> DatasetBlock | None:
+        """None in a folder that does not record it."""
+        place = self.about.block
+        return None if place is None else self.run.info.suite.datasets[place]
+
+    @cached_property
+    def block_label(self) -> str:
+        return str(self.cells["dataset_block"].iloc[0])
+
+    @cached_property
+    def is_swept(self) -> bool:
+        return bool(self.cells["sweep"].iloc[0])
+
+    @cached_property
+    def decoys(self) -> int:
+        return int(self.cells["decoys"].max())
+
+    @cached_property
+    def repeats(self) -> int:
+        return self.cells["repeat"].nunique()
+
+    @cached_property
+    def entered(self) -> list[str]:
+        return list(self.cells["regressor"].unique())
+
+    @cached_property
+    def regressors(self) -> list[str]:
+        """Those that are shown, the best first."""
+        ranked = [row.regressor for row in self.standings(self.ordered_by)]
+        return list(dict.fromkeys([*ranked, *self.entered]))[:MOST_TABULATED]
+
+    def standings(self, metric: str | None) -> list[Standing]:
+        """The best first. Of a cost, those on the hardware that most regressors share."""
+        return max(self.by_hardware(metric).values(), key=len, default=[])
+
+    def by_hardware(self, metric: str | None) -> dict[str, list[Standing]]:
+        return self._standings.get(metric or "", {})
+
+    def standing(self, metric: str | None, regressor: str) -> Standing | None:
+        """None without a value."""
+        own = (row for row in self.standings(metric) if row.regressor == regressor and row.count)
+        return next(own, None)
+
+    @property
+    def scale(self) -> float:
+        """What its errors are multiplied by, wherever they are shown."""
+        return (self.block and self.block.scale) or 1.0
+
+    @cached_property
+    def _standings(self) -> dict[str, dict[str, list[Standing]]]:
+        metrics = self.run.info.metrics
+        errors = {n for n, m in metrics.items() if m["best"] == "low" and deciding_metric({n: m})}
+        found: dict[str, dict[str, list[Standing]]] = {}
+        for row in records(self.standing_rows, Standing):
+            if row.metric in errors and (by := self.scale) != 1:
+                row = replace(row, mean=row.mean * by, low=row.low * by, high=row.high * by)
+            found.setdefault(row.metric, {}).setdefault(row.hardware, []).append(row)
+        return found
+
+    @cached_property
+    def _finished(self) -> pd.DataFrame:
+        return self.cells[is_ok(self.cells)]
+
+    @cached_property
+    def fits(self) -> Counter[str]:
+        """Each regressor's cells that ended ok."""
+        return Counter(self._finished["regressor"].tolist())
+
+    @cached_property
+    def unconverged(self) -> Counter[str]:
+        converged = self._finished["converged"].to_numpy(dtype=bool, na_value=True)
+        return Counter(self._finished["regressor"][~converged].tolist())
+
+    def flagged(self, column: str) -> set[str]:
+        """The regressors for which this column of the results is true in some repeat."""
+        return set(self._finished["regressor"][self._finished[column]].tolist())
+
+    @cached_property
+    def signals(self) -> dict[str, Signal]:
+        return {row.regressor: row for row in records(self._own(self.run.signal), Signal)}
+
+    @cached_property
+    def features(self) -> dict[str, list[FeatureSummary]]:
+        """For each regressor that has any, the best first."""
+        table = self._own(self.run.features)
+        own = {r: table[table["regressor"] == r] for r in self.regressors[:MOST_DRAWN]}
+        return {r: records(rows, FeatureSummary) for r, rows in own.items() if len(rows)}
+
+    @cached_property
+    def details(self) -> dict[str, Details]:
+        """What the first repeat recorded, by regressor, the best first."""
+        first = self.cells[self.cells["repeat"] == 0]
+        cells = dict(zip(first["regressor"], first["cell"], strict=True))
+        found = {r: self.run.details.get(cells.get(r, -1)) for r in self.regressors[:MOST_DRAWN]}
+        return {regressor: details for regressor, details in found.items() if details}
+
+    def _own(self, table: pd.DataFrame) -> pd.DataFrame:
+        return table[(table["dataset"] == self.dataset) & (table["point"] == self.point)]
