@@ -2,7 +2,7 @@
 
 import warnings
 from dataclasses import dataclass
-from typing import Any, Literal, Self
+from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +11,26 @@ from sklearn.gaussian_process import GaussianProcessRegressor, kernels
 
 Array = NDArray[Any]
 _SMOOTHNESS = {"matern32": 1.5, "matern52": 2.5}
+
+
+class _Start(NamedTuple):
+    loss: float
+    converged: bool
+
+
+class _RecordsItsStarts(GaussianProcessRegressor):
+    """It keeps the start with the least loss, and only warns of those that did not converge."""
+
+    def fit(self, X: Array, y: Array) -> Any:
+        self.starts_: list[_Start] = []
+        return super().fit(X, y)
+
+    def _constrained_optimization(self, *arguments: Any) -> tuple[Array, float]:
+        with warnings.catch_warnings(record=True, action="always") as heard:
+            theta, loss = super()._constrained_optimization(*arguments)
+        failed = any(issubclass(warning.category, ConvergenceWarning) for warning in heard)
+        self.starts_.append(_Start(loss, not failed))
+        return theta, loss
 
 
 @dataclass
@@ -35,17 +55,16 @@ class GaussianProcess:
         else:
             shape = kernels.Matern(scales, nu=_SMOOTHNESS[self.kernel])
         # Noise as a WhiteKernel is learned, and counts in the predicted deviation; `alpha` is not.
-        self.model_ = GaussianProcessRegressor(
+        self.model_ = _RecordsItsStarts(
             kernels.ConstantKernel() * shape + kernels.WhiteKernel(),
             n_restarts_optimizer=self.restarts,
             normalize_y=self.normalize_y,
             random_state=self.random_state,
         )
-        with warnings.catch_warnings(record=True) as heard:
-            warnings.simplefilter("always", ConvergenceWarning)
+        # It warns of a lengthscale at its bound, which is how ARD drops a feature.
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
             self.model_.fit(X, y)
-        # It also warns of a lengthscale at its bound, which is how ARD drops a feature.
-        self.converged_ = not any("failed to converge" in str(w.message) for w in heard)
+        self.converged_ = min(self.model_.starts_, key=lambda start: start.loss).converged
         self.relevance_ = np.ones(m) / self.model_.kernel_.k1.k2.length_scale
         return self
 

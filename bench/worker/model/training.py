@@ -1,0 +1,85 @@
+"""Constructing, tuning and fitting a regressor."""
+
+import inspect
+import itertools
+import math
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from bench.contracts import Array
+from bench.protocol.arrays import Folds
+from bench.protocol.recipes import ModelRecipe, Params
+from bench.worker.errors import PluginError, one_line
+from bench.worker.model.fitted import Fitted
+from bench.worker.plugins.building import constructor
+from bench.worker.plugins.loading import load
+
+
+@dataclass(frozen=True)
+class _Candidate:
+    """One combination of the values under `tune`."""
+
+    chosen: Params
+    construct: Callable[[], Any]
+
+    def fit(self, X: Array, y: Array) -> Fitted:
+        regressor = self.construct()
+        regressor.fit(X, y)
+        return Fitted(regressor, self.chosen)
+
+    def squared_error(self, X: Array, y: Array, folds: Folds) -> float:
+        """Infinite if it cannot be fitted."""
+        try:
+            errors = [self.fit(X[a], y[a]).predict(X[b]) - y[b].ravel() for a, b in folds]
+        except (ValueError, ArithmeticError, PluginError) as error:
+            print(f"A candidate was passed over: {one_line(error)}")
+            return math.inf
+        return float(np.sum(np.concatenate(errors) ** 2))
+
+
+class Trainer:
+    """Calling it constructs, tunes and fits. All else is done beforehand, outside the timer."""
+
+    def __init__(self, model: ModelRecipe, random_state: int) -> None:
+        combinations = itertools.product(*model.tune.values())
+        choices = [dict(zip(model.tune, values, strict=True)) for values in combinations]
+        self._candidates = [_Candidate(c, constructor(model, random_state, c)) for c in choices]
+        target = load(model.plugin)
+        self._may_decline = hasattr(target, "skip_reason") or inspect.isfunction(target)
+        self._wants_a_matrix = hasattr(target, "__sklearn_tags__") and _is_multi_output_only(
+            self._candidates[0].construct()
+        )
+
+    def skip_reason(self, n: int, m: int) -> str:
+        """Drop the candidates that decline this size. If that is all of them, say why."""
+        if not self._may_decline:
+            return ""
+        asks = (getattr(each.construct(), "skip_reason", None) for each in self._candidates)
+        reasons = [ask and ask(n, m) for ask in asks]
+        self._candidates = [c for c, why in zip(self._candidates, reasons, strict=True) if not why]
+        return "" if self._candidates else str(reasons[0])
+
+    def __call__(self, X: Array, y: Array, folds: Folds = ()) -> Fitted:
+        """`folds` are for tuning; without any, the first candidate is fitted."""
+        if self._wants_a_matrix:
+            y = y[:, None]
+        if not folds:
+            return self._candidates[0].fit(X, y)
+        # A rejected candidate's failure to converge says nothing of the chosen one.
+        with warnings.catch_warnings(action="ignore"):
+            errors = [candidate.squared_error(X, y, folds) for candidate in self._candidates]
+        if min(errors) == math.inf:
+            raise PluginError("no candidate of `tune` could be cross-validated; see the log")
+        return self._candidates[int(np.argmin(errors))].fit(X, y)
+
+
+def _is_multi_output_only(regressor: Any) -> bool:
+    """As scikit-learn's MultiTaskLasso is. It takes a single target as a column."""
+    try:
+        return not regressor.__sklearn_tags__().target_tags.single_output
+    except Exception:  # a pipeline asks its steps, which need not be scikit-learn's
+        return False

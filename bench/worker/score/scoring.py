@@ -1,0 +1,69 @@
+"""A cell's metrics and relevance."""
+
+import math
+import traceback
+from dataclasses import replace
+
+import numpy as np
+
+from bench.contracts import Metric
+from bench.protocol.outcomes import Relevance, Scores
+from bench.protocol.requests import Score
+from bench.worker.data.draw import draw_for
+from bench.worker.errors import one_line
+from bench.worker.score.details import details, listed
+from bench.worker.score.needs import Needs
+from bench.worker.session import Session
+
+
+def score(session: Session, request: Score) -> Scores:
+    job = request.job
+    metrics: dict[str, Metric] = {plugin.name: session.load(plugin) for plugin in job.metrics}
+    needs = Needs(draw_for(session, job), request.answers)
+    session.begin("being scored", "seconds")
+    values, problem = {}, ""
+    for name, metric in metrics.items():
+        try:
+            if (value := _evaluate(metric, needs)) is not None:
+                values[name] = value
+        except Exception as error:
+            traceback.print_exc()
+            problem = f"the metric {name} failed: {one_line(error)}"
+    # Verdicts depend on these errors, and must not depend on the choice of metrics.
+    squared_error, variance = float(np.mean((needs.y - needs.mean) ** 2)), float(needs.y.var())
+    scores = Scores(
+        status="error" if problem and job.metrics_named else "ok",
+        reason=problem,
+        metrics=values,
+        squared_error=squared_error,
+        baseline_error=float(np.mean((needs.y - needs.y_train.mean()) ** 2)),
+        explained=1 - squared_error / variance if job.data.decoys and variance > 0 else None,
+        relevance=_relevance(needs),
+    )
+    if job.drawn:
+        try:
+            return replace(scores, details=details(needs))
+        except Exception:  # a picture that cannot be drawn must not fail one repeat alone
+            traceback.print_exc()
+    return scores
+
+
+def _evaluate(metric: Metric, needs: Needs) -> float | None:
+    given = {need: getattr(needs, need) for need in metric.needs}
+    if any(value is None for value in given.values()):
+        return None
+    # As copies, which it cannot spoil for the other metrics.
+    value = metric(**{need: value.copy() for need, value in given.items()})
+    return None if value is None or math.isnan(value) else float(value)
+
+
+def _relevance(needs: Needs) -> Relevance | None:
+    if needs.native is None and needs.effect is None:
+        return None
+    return Relevance(
+        native=listed(needs.native),
+        selected=listed(needs.selected),
+        effect=listed(needs.effect),
+        group_effect=listed(needs.group_effect),
+        truth=listed(needs.truth),
+    )
