@@ -37,7 +37,7 @@ def build_report(run: Run, formats: Sequence[str] = ()) -> Path:
         for section in outline.sections(view)
     ]
     blocks = [opening.overview, first, *(block for each in sections for block in each.blocks)]
-    pictures = _pictures(view, blocks, wanted | _IN_THE_PAGE)
+    pictures = _pictures(view, blocks, wanted)
 
     texts = {PAGE: page.render(opening, first, sections, pictures, view.palette)}
     if tables := [block for block in blocks if isinstance(block, Table)]:
@@ -55,7 +55,7 @@ def build_report(run: Run, formats: Sequence[str] = ()) -> Path:
 
 
 def _pictures(
-    view: View, blocks: Iterable[Block | None], formats: set[str]
+    view: View, blocks: Iterable[Block | None], wanted: set[str]
 ) -> dict[Figures, list[Picture]]:
     """Each figure is saved and let go before the next is drawn."""
     pictures: dict[Figures, list[Picture]] = {b: [] for b in blocks if isinstance(b, Figures)}
@@ -64,5 +64,6 @@ def _pictures(
         for place, own in pictures.items():
             for drawing in figures.draw(view, place):
                 stems.add(stem := file_stem(drawing.name, stems))
-                own.append(Picture(stem, drawing.caption, saved(drawing.figure, formats)))
+                content = saved(drawing.figure, wanted | _IN_THE_PAGE, for_journals="pdf" in wanted)
+                own.append(Picture(stem, drawing.caption, content))
     return pictures

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from bench.analysis.relevance import GROUP_MATTERS, MATTERS
 from bench.report import provenance, quantities, text
-from bench.report.blocks import Block, Code, Figures, Section, Sentences, Table
+from bench.report.blocks import Block, Code, FigureKind, Figures, Section, Sentences, Table
 from bench.report.findings import advice, cautions, findings
 from bench.report.tables import features as feature_tables
 from bench.report.tables import scaling, scores
@@ -17,6 +17,7 @@ from bench.report.view.run import MOST_DRAWN_DATASETS
 from bench.support.messages import counted
 
 _FAILURES, _NOTES, _LOG_CHARACTERS = 40, 100, 6000
+_CLOSE_UP: list[FigureKind] = ["curves", "predictions", "responses", "relevance", "weights"]
 
 
 @dataclass(frozen=True)
@@ -97,7 +98,7 @@ def _datasets(view: View, title: str, problems: Sequence[Problem]) -> Section:
     ]
     for problem in problems:
         blocks += _dataset(view, problem)
-    gist = (block and block.description) or _gist(view, problems)
+    gist = block.description or _gist(view, problems)
     return _section(text.name(title), gist, blocks)
 
 
@@ -113,22 +114,21 @@ def _gist(view: View, problems: Sequence[Problem]) -> str:
 
 def _dataset(view: View, problem: Problem) -> Iterator[Block | None]:
     yield scores.scores(view, problem)
-    yield scores.against_the_best(view, problem)
+    is_close_up = problem in view.close_ups
+    if is_close_up:
+        yield feature_tables.verdicts(view, problem)
     if problem in view.problems[:MOST_DRAWN_DATASETS]:
         yield from (Figures("trend", trend) for trend in trends.regressor_trends(problem))
-    if problem in view.close_ups:
-        yield feature_tables.verdicts(view, problem)
-        yield from feature_tables.relevance(problem)
-        yield feature_tables.weights(problem)
-        yield Figures("curves", problem)
-        yield Figures("predictions", problem)
-        yield Figures("responses", problem)
-        yield Figures("relevance", problem)
-        yield Figures("weights", problem)
-    elif not problem.is_swept and problem.block_label not in {t.block_label for t in view.trends}:
+    if is_close_up:
+        yield from (Figures(kind, problem) for kind in _CLOSE_UP)
+    elif problem.block_label not in {trend.block_label for trend in view.trends}:
         yield f"Single fits are drawn for only {counted(len(view.close_ups), 'dataset')}."
     if view.dataset_count == 1:
         yield from _figures_of_all_datasets()
+    if is_close_up:
+        yield feature_tables.weights(problem)
+        yield from feature_tables.relevance(problem)
+    yield scores.against_the_best(view, problem)
     for sweep in view.sweeps:
         if sweep.dataset == problem.dataset:
             yield scaling.exponents(sweep)

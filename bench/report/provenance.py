@@ -31,7 +31,9 @@ def _facts(view: View) -> dict[str, str | None]:
     blas = (f"{each['internal_api']} {each.get('version') or ''}".strip() for each in home.blas)
     own = [(label, about.environment) for label, about in info.regressors.items()]
     environments = [
-        (f"Environment of {text.name(label)}", _versions(each.resolved)) for label, each in own if each
+        (f"Environment of {text.name(label)}", _versions(each.resolved))
+        for label, each in own
+        if each
     ]
     return {
         "Started (UTC)": info.started[:19].replace("T", " "),

@@ -1,5 +1,7 @@
 """How each metric and cost is named, explained and spelled: one way, wherever it appears."""
 
+from collections.abc import Iterable
+
 from bench.analysis.columns import COSTS, MEMORY, TIMES
 from bench.contracts import Best
 from bench.report import text
@@ -42,10 +44,13 @@ def with_direction(view: View, metric: str) -> str:
     return f"{text.name(metric)} ({better(view.metrics[metric]['best'])})"
 
 
-def term(view: View, metric: str) -> str:
-    """What a metric means, in its author's words."""
-    summary = view.metrics[metric].get("summary", "")
-    return with_direction(view, metric) + (f": {text.clip(summary, 300)}" if summary else ".")
+def terms(view: View, metrics: Iterable[str]) -> list[str]:
+    """What these metrics mean, in their authors' words."""
+    summaries = {m: view.metrics[m].get("summary") for m in metrics if m in view.metrics}
+    return [
+        with_direction(view, metric) + (f": {text.clip(summary, 300)}" if summary else ".")
+        for metric, summary in summaries.items()
+    ]
 
 
 def quoted_time(problem: Problem, row: Standing) -> str:

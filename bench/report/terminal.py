@@ -22,8 +22,7 @@ LINES = 58
 _OVERVIEW_ROWS, _OVERVIEW_COLUMNS = 12, 8
 _LABEL, _HEADER, _BAR = 28, 9, 8
 _IN_ASCII = str.maketrans(
-    {"±": "+/-", "–": "-", "…": "~", "†": "+", "·": "-", "→": "to", "≥": ">=", "∞": "inf"}
-    | {"×": "x", "█": "#"}
+    {"±": "+/-", "–": "-", "…": "~", "†": "+", "→": "to", "≥": ">=", "∞": "inf", "█": "#"}
 )
 
 
@@ -31,7 +30,10 @@ def print_summary(run: Run, full: bool = False) -> None:
     """Print the overview table, the findings and the folder; with `full`, every table first."""
     view, printer = View.of(run), _Printer()
     opening = outline.opening(view, _OVERVIEW_ROWS, _OVERVIEW_COLUMNS)
-    start = [printer.heading(opening.title), *printer.render(opening.introduction)]
+    start = [
+        printer.heading(f"{opening.title}: {_extent(run)}"),
+        *printer.render(opening.introduction),
+    ]
     if full:
         for section in outline.sections(view):
             if shown := printer.render([b for b in section.blocks if not _is_for_the_page(b)]):
@@ -53,6 +55,11 @@ def print_summary(run: Run, full: bool = False) -> None:
     for part in (*start, "", *findings, *end, *printer.wrapped(" ".join(hints), "  ")):
         # Everything is wrapped already, but for commands and paths, which must stay whole.
         printer.console.print(part, soft_wrap=isinstance(part, Text))
+
+
+def _extent(run: Run) -> str:
+    cached = int(run.results["cached"].sum()) if run.has_results else 0
+    return counted(run.info.cells, "cell") + (f", {cached:,} of them cached" if cached else "")
 
 
 def _is_for_the_page(block: Block) -> bool:
@@ -103,7 +110,9 @@ class _Printer:
             return []
         lines = Text(self._plain(sentence)).wrap(self.console, COLUMNS - len(first))
         indent = " " * len(first)
-        return [Text((indent if i else first) + each.plain.rstrip()) for i, each in enumerate(lines)]
+        return [
+            Text((indent if i else first) + each.plain.rstrip()) for i, each in enumerate(lines)
+        ]
 
     def sentences(self, block: Sentences) -> list[Text]:
         lines = [line for item in block.items for line in self.wrapped(item, "- ")]

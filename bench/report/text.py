@@ -72,8 +72,9 @@ def fixed(value: float, decimals: int) -> str:
 
 
 def interval(low: float, high: float, spelled: Callable[[float], str] = number) -> str:
-    """Empty where there is none."""
-    return "" if math.isnan(low) or math.isnan(high) else f"({spelled(low)}, {spelled(high)})"
+    """Empty where there is none, or where its ends read the same."""
+    ends = spelled(low), spelled(high)
+    return "" if math.isnan(low + high) or ends[0] == ends[1] else f"({', '.join(ends)})"
 
 
 def rounded(value: float) -> str:

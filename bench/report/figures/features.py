@@ -23,18 +23,19 @@ def columns(view: View, problem: Problem) -> Iterator[Drawing]:
     regressor = view.chosen(problem) or ""
     judged = features.judged_columns(problem, regressor)
     rows = judged[:_COLUMNS]
-    title = f"{problem.title}: what drives {text.name(problem.about.target)}"
+    title = f"{problem.title}: what predicts {text.name(problem.about.target)}"
     figure, (axes,) = style.panels(title, height=0.7 + 0.24 * len(rows))
     places = np.arange(len(rows))
     colours = [_VERDICT_COLOURS[row.verdict] for row in rows]
     axes.barh(places, [row.effect for row in rows], 0.7, color=colours)
     axes.hlines(places, [row.low for row in rows], [row.high for row in rows], INK, linewidth=0.9)
     style.name_rows(axes, [row.feature for row in rows])
-    axes.xaxis.set_major_formatter(PercentFormatter(1))
+    axes.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     axes.set_xlabel("share of the effect on the predictions")
     key = {row.verdict: {"color": c, "linewidth": 6} for row, c in zip(rows, colours, strict=True)}
-    style.add_legend(figure, {v.replace(LIKE_A_DECOY, "not shown to matter"): key[v] for v in key})
-    caption = f"How much {text.name(regressor)}'s predictions depend on each column, with 95% intervals."
+    if set(key) != {MATTERS}:
+        style.add_legend(figure, {v.replace(LIKE_A_DECOY, "like a decoy"): key[v] for v in key})
+    caption = f"How much {text.name(regressor)} depends on each column, with 95% intervals."
     notes = text.left_out(len(rows), len(judged), "columns", "features.csv")
     yield Drawing("overview", " ".join([caption, *notes]), figure)
 
@@ -65,7 +66,9 @@ def relevance(view: View, problem: Problem) -> Iterator[Drawing]:
 
 
 def _dots(axes: Axes, view: View, values: Mapping[str, Sequence[float]]) -> None:
-    for offset, (regressor, own) in zip(style.side_by_side(len(values)), values.items(), strict=True):
+    for offset, (regressor, own) in zip(
+        style.side_by_side(len(values)), values.items(), strict=True
+    ):
         axes.plot(drawable(own), np.arange(len(own)) + offset, ms=4, **marker(view, regressor))
 
 
@@ -76,7 +79,11 @@ def responses(view: View, problem: Problem) -> Iterator[Drawing]:
         return
     chosen = view.chosen(problem) or ""
     names = list(recorded.get(chosen) or next(iter(recorded.values())))
-    idle = {row.feature for row in features.judged_columns(problem, chosen) if row.verdict == LIKE_A_DECOY}
+    idle = {
+        row.feature
+        for row in features.judged_columns(problem, chosen)
+        if row.verdict == LIKE_A_DECOY
+    }
     names = [name for name in names if name not in idle][: view.panels]
     if not names:
         return
@@ -89,8 +96,8 @@ def responses(view: View, problem: Problem) -> Iterator[Drawing]:
             if isinstance(curve.x[0], str):
                 _levels(axes, curve.x[:_LEVELS], curve.y[:_LEVELS], marker(view, regressor))
             else:
-                pen = style.line(view, regressor) | {"markevery": [-1]}
-                axes.plot(drawable(curve.x), drawable(curve.y), **pen)
+                pen = style.line(view, regressor)
+                axes.plot(drawable(curve.x), drawable(curve.y), markevery=[-1], **pen)
         axes.set_xlabel(style.short(name))
     figure.supylabel(style.short(f"predicted {problem.about.target}"))
     style.add_legend(figure, {regressor: style.line(view, regressor) for regressor in models})
@@ -113,14 +120,16 @@ def weights(view: View, problem: Problem) -> Iterator[Drawing]:
     models = dict(list(recorded.items())[:_MODELS])
     if not models:
         return
-    names, total = features.strongest_weights(models)
+    names, total = features.strongest_weights(problem)
     # The weights of a basis at different penalties differ by orders of magnitude.
     parts = [{r: own} for r, own in models.items()] if features.has_basis(problem) else [models]
     height = 0.7 + (0.22 if len(parts) == 1 else 0.17) * len(names)
     figure, panels = style.panels(f"{problem.title}: weights", len(parts), height, sharey=True)
     for axes, part in zip(panels, parts, strict=True):
         axes.axvline(0, **GUIDE)
-        for offset, (regressor, own) in zip(style.side_by_side(len(part)), part.items(), strict=True):
+        for offset, (regressor, own) in zip(
+            style.side_by_side(len(part)), part.items(), strict=True
+        ):
             places = [j for j, name in enumerate(own.names) if name in names]
             y = np.array([names.index(own.names[j]) for j in places]) + offset
             mean, pen = drawable(own.mean)[places], marker(view, regressor)
@@ -134,7 +143,9 @@ def weights(view: View, problem: Problem) -> Iterator[Drawing]:
     style.name_rows(panels[0], names)
     if len(parts) == 1:
         style.add_legend(figure, {regressor: marker(view, regressor) for regressor in models})
-    caption = [f"{problem.title}: the weights of the first repeat, ± one deviation where known."]
+    caption = [
+        f"{problem.title}: the weights of the first repeat, per unit of each feature, ± one deviation where known."
+    ]
     caption += text.left_out(len(names), total, "weights, the largest", "details/cells.jsonl")
     caption += text.left_out(len(models), len(recorded), "regressors", "details/cells.jsonl")
     yield Drawing(f"weights-{problem.dataset}", " ".join(caption), figure)

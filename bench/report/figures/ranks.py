@@ -47,7 +47,9 @@ def _diagram(
         on_left = place < half
         edge, y = (1, top + place) if on_left else (last, top + len(ranked) - 1 - place)
         pen = style.line(view, row.regressor)
-        axes.plot([row.mean_rank, row.mean_rank, edge], [0, y, y], markevery=[0], clip_on=False, **pen)
+        axes.plot(
+            [row.mean_rank, row.mean_rank, edge], [0, y, y], markevery=[0], clip_on=False, **pen
+        )
         axes.annotate(
             text.clip(row.regressor, 20),
             (edge, y),

@@ -49,7 +49,7 @@ def _of_one(view: View, problem: Problem, metric: str) -> Drawing:
 def _of_several(view: View, problems: Sequence[Problem], metric: str) -> Drawing:
     """Errors in the units of different targets compare only as ratios."""
     leaders = [problem.standings(metric)[0] for problem in problems]
-    one_unit = any(problem.block and problem.block.reference for problem in problems)
+    one_unit = any(problem.block.reference for problem in problems)
     as_ratios = not one_unit and all(math.isfinite(row.ratio) for row in leaders)
     regressors = list(dict.fromkeys(r for problem in problems for r in problem.regressors))[:_ROWS]
     title = f"{text.name(metric)} on each dataset"
@@ -79,7 +79,7 @@ def against_time(view: View) -> Iterator[Drawing]:
         figure, panels = style.panels(f"{text.name(metric)} against fit time", len(points))
         for axes, (problem, pairs) in zip(panels, points.items(), strict=True):
             _draw_tradeoff(axes, view, problem, pairs, view.metrics[metric]["best"])
-            axes.set(title=style.short(problem.title), xlabel="fit time (s)")
+            axes.set(title=style.short(problem.title), xlabel="fit time (ms)")
         figure.supylabel(style.short(metric))
         drawn = {score.regressor for pairs in points.values() for _, score in pairs}
         key = {label: marker(view, label) for label in view.regressors if label in drawn}
@@ -92,10 +92,10 @@ def against_time(view: View) -> Iterator[Drawing]:
         yield Drawing(f"{metric}-against-time", caption, figure)
 
 
-def pareto_front(seconds: Array, loss: Array) -> list[int]:
+def pareto_front(times: Array, loss: Array) -> list[int]:
     """Those that nothing else beats on both counts, the quickest first."""
     front, least = [], math.inf
-    for place in np.lexsort((loss, seconds)):
+    for place in np.lexsort((loss, times)):
         if loss[place] < least:
             front.append(int(place))
             least = loss[place]
@@ -112,17 +112,18 @@ def _points(problem: Problem, metric: str) -> list[tuple[Standing, Standing]]:
 def _draw_tradeoff(
     axes: Axes, view: View, problem: Problem, pairs: Sequence[tuple[Standing, Standing]], best: Best
 ) -> None:
-    seconds, means = np.array([(time.mean, score.mean) for time, score in pairs]).T
+    times = style.in_units(FIT_TIME, [time.mean for time, _ in pairs])
+    means = drawable([score.mean for _, score in pairs])
     whole = np.flatnonzero([not score.failed for _, score in pairs])
     loss = as_loss(pd.Series(means[whole]), best).to_numpy()
-    front = whole[pareto_front(seconds[whole], loss)]
-    axes.plot(seconds[front], means[front], drawstyle="steps-post", **GUIDE)
-    for time, score in pairs:
+    front = whole[pareto_front(times[whole], loss)]
+    axes.plot(times[front], means[front], drawstyle="steps-post", **GUIDE)
+    for time, (_, score) in zip(times, pairs, strict=True):
         pen = marker(view, score.regressor)
         if score.failed or problem.unconverged[score.regressor]:
             pen["markerfacecolor"] = "white"
-        axes.plot(time.mean, score.mean, **pen)
-    style.scale_to(axes, "x", seconds, span=5)
+        axes.plot(time, score.mean, **pen)
+    style.scale_to(axes, "x", times, span=5)
     if best == "low":
         style.scale_to(axes, "y", means)
     axes.margins(0.08)

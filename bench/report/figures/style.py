@@ -19,6 +19,7 @@ from matplotlib.text import Text
 from numpy.typing import ArrayLike
 from rich.cells import cell_len
 
+from bench.analysis.columns import TIMES
 from bench.contracts import Array
 from bench.report import text
 from bench.report.view import View
@@ -26,7 +27,7 @@ from bench.report.view import View
 Pen = dict[str, Any]
 """The properties of a line."""
 
-WIDTH = 5.2
+WIDTH = 4.8
 """In inches: a page's text, and still legible when a phone shrinks it."""
 INK, GREY, PALE = "#1a1a1a", "#707070", "#d9d9d9"
 GUIDE: Pen = {"color": GREY, "linestyle": "--", "linewidth": 0.8}
@@ -42,8 +43,7 @@ _SETTINGS: Any = {
     "font.size": 10,
     "font.sans-serif": [_FONT, "Verdana", "Arial"],
     "text.parse_math": False,  # a label such as $x_$ is text
-    "figure.titlesize": "medium",
-    "figure.titleweight": "bold",
+    "figure.titlesize": 11,
     "figure.labelsize": "medium",
     "axes.titlesize": "medium",
     "axes.titley": 1.0,
@@ -81,23 +81,27 @@ def drawing_style() -> Iterator[None]:
         yield
 
 
-def saved(figure: Figure, formats: Iterable[str]) -> dict[str, bytes]:
+def saved(figure: Figure, formats: Iterable[str], for_journals: bool) -> dict[str, bytes]:
+    """Journals ask for Type 42 fonts in a PDF, which take longer to embed than all the drawing."""
     with_cjk = _add_cjk_font(figure)
+    # Most CJK fonts have outlines that only Type 3 can hold.
+    font_type = 42 if for_journals and not with_cjk else 3
     # Laid out once for all formats.
     if engine := figure.get_layout_engine():
         engine.execute(figure)
     figure.set_layout_engine(None)
     content = {}
     for extension in formats:
-        # Journals ask for Type 42 fonts, but most CJK fonts have outlines that only Type 3 holds.
-        with mpl.rc_context({"pdf.fonttype": 3 if with_cjk else 42}), BytesIO() as file:
+        with mpl.rc_context({"pdf.fonttype": font_type}), BytesIO() as file:
             figure.savefig(file, format=extension, metadata=_UNDATED[extension])
             content[extension] = file.getvalue()
     return content
 
 
 def _add_cjk_font(figure: Figure) -> bool:
-    texts = [each for each in figure.findobj(Text) if cell_len(each.get_text()) > len(each.get_text())]
+    texts = [
+        each for each in figure.findobj(Text) if cell_len(each.get_text()) > len(each.get_text())
+    ]
     installed = font_manager.get_font_names() if texts else []
     fonts = [font for font in _CJK_FONTS if font in installed][:1]
     for each in texts:
@@ -120,18 +124,19 @@ def panels(
     """A figure of `count` axes, two to a row, each row `height` inches high."""
     columns, rows = min(count, 2), math.ceil(count / 2)
     figure = Figure(figsize=(WIDTH, 0.5 + rows * height), layout="constrained")
-    figure.suptitle(text.clip(title, 54))
+    figure.suptitle(text.clip(title, 52))
     axes = list(figure.subplots(rows, columns, squeeze=False, **sharing).flat)
     for spare in axes[count:]:
         spare.remove()
+        axes[count - 2].tick_params(labelbottom=True)
     for each in axes[:count]:
-        each.locator_params(nbins=4)
+        each.locator_params(nbins=4, min_n_ticks=3)
     return figure, axes[:count]
 
 
 def short(label: str) -> str:
     """For half a figure's width."""
-    return text.clip(label, 26)
+    return text.clip(label, 25)
 
 
 def add_legend(figure: Figure, entries: dict[str, Pen]) -> None:
@@ -140,7 +145,7 @@ def add_legend(figure: Figure, entries: dict[str, Pen]) -> None:
         return
     # Matplotlib hides a label that starts with an underscore.
     labels = [f" {label}" if label.startswith("_") else label for label in map(short, entries)]
-    columns = max(1, 58 // (max(map(cell_len, labels)) + 4))
+    columns = max(1, 62 // (max(map(cell_len, labels)) + 4))
     handles = [Line2D([], [], **pen) for pen in entries.values()]
     figure.legend(handles, labels, loc="outside lower center", ncols=columns)
     figure.set_figheight(figure.get_figheight() + 0.21 * math.ceil(len(labels) / columns))
@@ -177,6 +182,11 @@ def scale_to(axes: Axes, side: str, values: ArrayLike, span: float = 30) -> bool
     axis.set_major_formatter(lambda value, _: tick(value))
     axis.set_minor_locator(ticker.NullLocator())
     return True
+
+
+def in_units(quantity: str, values: ArrayLike) -> Array:
+    """Times are drawn in milliseconds, whose ticks are short."""
+    return drawable(values) * (1000 if quantity in TIMES else 1)
 
 
 def tick(value: float) -> str:

@@ -10,17 +10,17 @@ from matplotlib.ticker import NullLocator
 
 from bench.analysis.columns import COSTS, MEMORY
 from bench.analysis.sweeps import sweep_costs
+from bench.contracts import Array
 from bench.report import quantities, text
 from bench.report.figures import style
 from bench.report.figures.scores import INTERVALS
-from bench.report.figures.style import GREY, INK, Drawing, Pen, drawable
+from bench.report.figures.style import INK, Drawing, Pen, drawable
 from bench.report.quantities import COST_NAMES, FIT_TIME
 from bench.report.view import MOST_DRAWN, Sweep, Trend, View, trends
 from bench.report.view.records import Standing
 from bench.report.view.run import MOST_DRAWN_DATASETS
 
-_NAMED_TICKS = 6
-_LIMIT: Pen = {"color": GREY, "linestyle": ":"}
+_NAMED_TICKS = 5
 
 
 def turn(view: View, trend: Trend) -> Iterator[Drawing]:
@@ -32,7 +32,7 @@ def turn(view: View, trend: Trend) -> Iterator[Drawing]:
     named = {f"{r} ({view.families[r]})" if r in view.families else r: drawn[r] for r in drawn}
     style.add_legend(figure, named)
     block = trend.steps[0].problem.block
-    caption = [block.description] if block and block.description else []
+    caption = [block.description] if block.description else []
     yield Drawing("overview", " ".join([*caption, _caption(trend)]), figure)
 
 
@@ -43,9 +43,9 @@ def metrics_along(view: View, trend: Trend) -> Iterator[Drawing]:
         for metric in dict.fromkeys([*first, *view.scored_metrics])
         if any(step.problem.standings(metric) for step in trend.steps)
     ]
-    is_about_cost = trend.steps[0].problem.is_swept and not view.compared[0].is_swept
-    metrics = scored[: 1 if is_about_cost else view.panels]
-    if not metrics:
+    metrics, start = scored[: view.panels], trend.steps[0].problem
+    # Beside other datasets, a sweep with so few repeats is there for its times.
+    if not metrics or (start.is_swept and start.repeats < 3 and not view.compared[0].is_swept):
         return
     figure, panels = style.panels(f"{trend.title}, by {trend.axis}", len(metrics))
     drawn: dict[str, Pen] = {}
@@ -67,7 +67,7 @@ def time_by_threads(view: View) -> Iterator[Drawing]:
     for axes, trend in zip(panels, found, strict=True):
         drawn |= _draw_trend(axes, view, trend, FIT_TIME)
         axes.set_title(style.short(trend.title))
-    figure.supylabel("fit time (s)")
+    figure.supylabel("fit time (ms)")
     style.add_legend(figure, drawn)
     yield Drawing("time-by-threads", "Mean fit time against the number of BLAS threads.", figure)
 
@@ -92,7 +92,7 @@ def _draw_trend(axes: Axes, view: View, trend: Trend, metric: str) -> dict[str, 
         entered = [label for label in view.regressors if label in shown][:MOST_DRAWN]
         key = {label: style.line(view, label) for label in entered}
         lines = [([s.problem.standing(metric, r) for s in steps], pen) for r, pen in key.items()]
-    means = [_draw_line(axes, x, rows, pen) for rows, pen in lines]
+    means = [_draw_line(axes, x, metric, rows, pen) for rows, pen in lines]
     _scale_steps(axes, x)
     if metric in COSTS or view.metrics[metric]["best"] == "low":
         style.scale_to(axes, "y", means)
@@ -102,16 +102,16 @@ def _draw_trend(axes: Axes, view: View, trend: Trend, metric: str) -> dict[str, 
 
 
 def _draw_line(
-    axes: Axes, x: Sequence[float], rows: Sequence[Standing | None], pen: Pen
+    axes: Axes, x: Sequence[float], metric: str, rows: Sequence[Standing | None], pen: Pen
 ) -> list[float]:
     values = [(row.mean, row.low, row.high) if row else (math.nan,) * 3 for row in rows]
-    mean, low, high = drawable(values).T
+    mean, low, high = style.in_units(metric, values).T
     axes.vlines(x, low, high, pen["color"], linewidth=0.8, alpha=0.6)
     axes.plot(x, mean, **pen)
     return list(mean)
 
 
-def _keep_to(axes: Axes, means: np.ndarray) -> None:
+def _keep_to(axes: Axes, means: Array) -> None:
     """The means set the range, so that one wide interval does not flatten every line."""
     known = means[~np.isnan(means)]
     if not known.size or known.min() == known.max():
@@ -131,7 +131,7 @@ def _scale_steps(axes: Axes, x: Sequence[float]) -> None:
         axes.xaxis.set_minor_locator(NullLocator())
     else:
         style.scale_to(axes, "x", x, span=4)
-    ticks = x[:: math.ceil(len(x) / (_NAMED_TICKS if axes.get_gridspec().ncols == 1 else 4))]
+    ticks = x[:: math.ceil(len(x) / _NAMED_TICKS)]
     axes.set_xticks(ticks, [style.tick(value) for value in ticks])
     axes.autoscale(axis="x")
 
@@ -163,7 +163,7 @@ def _costs(view: View, sweep: Sweep, costs: Sequence[str], height: float) -> Fig
     figure, panels = style.panels(f"{sweep.title}: cost by {sweep.letter}", len(costs), height)
     for axes, cost in zip(panels, costs, strict=True):
         _draw_cost(axes, view, sweep, cost)
-        unit = "MB" if cost == MEMORY else "s"
+        unit = "MB" if cost == MEMORY else "ms"
         axes.set(xlabel=sweep.letter, ylabel=f"{COST_NAMES[cost]} ({unit})")
     style.add_legend(figure, {label: style.line(view, label) for label in sweep.regressors})
     return figure
@@ -173,15 +173,17 @@ def _draw_cost(axes: Axes, view: View, sweep: Sweep, cost: str) -> None:
     table = sweep_costs(sweep.cells, cost)
     table = table[(table["axis"] == sweep.axis) & (table["hardware"] == sweep.hardware)]
     table = table[table["cost"] > (0.1 if cost == MEMORY else 0)]
+    table = table.assign(cost=style.in_units(cost, table["cost"]))
     for regressor, own in table.groupby("regressor", sort=False):
         axes.plot(own["size"], own["cost"], **style.marker(view, str(regressor)))
     for law in (law for law in sweep.laws if law.quantity == cost):
         colour = view.palette[law.regressor].colour
         if not math.isnan(law.exponent):
             sizes = np.geomspace(law.size_min, law.size_max, 20)
-            axes.plot(sizes, law.overhead + law.coefficient * sizes**law.exponent, color=colour)
+            fitted = law.overhead + law.coefficient * sizes**law.exponent
+            axes.plot(sizes, style.in_units(cost, fitted), color=colour)
         if law.limit:
-            axes.axvline(law.limit_size, **_LIMIT | {"color": colour})
+            axes.axvline(law.limit_size, color=colour, linestyle=":")
     _scale_steps(axes, list(sweep.points))
     style.scale_to(axes, "y", table["cost"], span=5)
     _keep_to(axes, table["cost"].to_numpy(dtype=float))

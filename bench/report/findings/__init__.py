@@ -72,4 +72,4 @@ def _by_metric(view: View, title: str, metric: str | None) -> Sentences | None:
     sentences = families.contests(view, metric) or accuracy.tiers(view, metric)
     sentences += [*families.turns(view, metric), *accuracy.across_datasets(view, metric)]
     title = f"{title}, by {quantities.with_direction(view, metric)}"
-    return Sentences(title, sentences, [quantities.term(view, metric)])
+    return Sentences(title, sentences, quantities.terms(view, [metric]))

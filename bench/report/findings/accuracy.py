@@ -47,7 +47,10 @@ def _tally(problems: Sequence[Problem], metric: str) -> list[str]:
     rows = [row for problem in problems for row in problem.standings(metric)]
     entered = Counter(row.regressor for row in rows)
     sentences = []
-    for verdicts, start in (({BEST, AS_GOOD}, "Best, or as good"), ({WORSE}, "Worse than the best")):
+    for verdicts, start in (
+        ({BEST, AS_GOOD}, "Best, or as good"),
+        ({WORSE}, "Worse than the best"),
+    ):
         counts = Counter(row.regressor for row in rows if row.verdict in verdicts)
         each = [f"{name(r)} on {count} of {entered[r]}" for r, count in counts.most_common()]
         if each:

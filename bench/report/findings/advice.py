@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 
 from bench.analysis.signal import NO, YES
 from bench.analysis.standings import deciding_metric
+from bench.analysis.verdicts import WORSE
 from bench.report import quantities, text
 from bench.report.blocks import Code
 from bench.report.findings import lessons
@@ -25,7 +26,7 @@ def what_to_use(view: View) -> list[str]:
     if view.dataset_count == 1:
         return _on_one_dataset(view, view.compared[0], metric)
 
-    set_aside = {problem.dataset for problem in view.problems if problem not in view.compared}
+    set_aside = {p.dataset for p in view.problems if p not in view.compared or p.block.reference}
     hopeless = [problem for problem in view.compared if has_no_signal(view, problem)]
     set_aside |= {problem.dataset for problem in hopeless}
     choices = {
@@ -101,12 +102,17 @@ def _why(problem: Problem, advice: Recommendation, metric: str) -> str:
         return "it is the most accurate of those that failed least often"
     if rivals[0].rank == leader.rank:
         return "none is more accurate"
-    return f"it is the most accurate of the {len(rivals) + 1:,} tried"
+    reason = f"it is the most accurate of the {len(rivals) + 1:,} tried"
+    if problem.repeats > 1 and (close := [row for row in rivals if row.verdict != WORSE]):
+        reason += f", though {names((row.regressor for row in close), 2)} may be as good"
+    return reason
 
 
 def _leaders(view: View, metric: str) -> list[str]:
     """Where no metric scores plain predictions, as when solvers are compared."""
-    leaders = {p.title: name(rows[0].regressor) for p in view.compared if (rows := p.standings(metric))}
+    leaders = {
+        p.title: name(rows[0].regressor) for p in view.compared if (rows := p.standings(metric))
+    }
     return [f"By {name(metric)}, the best is {_on_which(leaders)}."] if leaders else []
 
 

@@ -51,8 +51,8 @@ def _on_one(view: View, problem: Problem) -> Iterator[str]:
     if matter:
         each = (f"{name(row.feature)} ({text.percent(row.effect)})" for row in matter)
         yield (
-            f"Strongest first, with their shares of the effect on {name(regressor)}'s "
-            f"predictions: {text.listed(each, _NAMED)}."
+            f"Strongest first, with their shares of the effect on the predictions of "
+            f"{name(regressor)}: {text.listed(each, _NAMED)}."
         )
     yield from _groups(judged)
     yield from _directions(problem, regressor, matter[:_DIRECTIONS])
@@ -86,7 +86,9 @@ def _directions(
     shapes: dict[str, list[str]] = {}
     for row in matter:
         if words := features.direction(problem, regressor, row.feature):
-            is_category = isinstance(features.responses(problem, regressor, row.feature)[0].x[0], str)
+            is_category = isinstance(
+                features.responses(problem, regressor, row.feature)[0].x[0], str
+            )
             phrase = f"{text.clip(words, 120)} {'in' if is_category else 'with'}"
             shapes.setdefault(phrase, []).append(row.feature)
     if trends := [f"{phrase} {names(own)}" for phrase, own in shapes.items()]:

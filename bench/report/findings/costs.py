@@ -4,10 +4,11 @@ import math
 from collections.abc import Iterator, Sequence
 
 from bench.report import quantities, text
+from bench.report.findings.families import quickest_members
 from bench.report.quantities import FIT_TIME, quoted_time
 from bench.report.text import name
-from bench.report.view import Problem, Sweep, View
-from bench.report.view.records import Crossover, Standing
+from bench.report.view import Sweep, View
+from bench.report.view.records import Crossover
 
 TERMS = [
     "N is the number of training rows, and M that of features.",
@@ -24,21 +25,9 @@ def costs(view: View) -> list[str]:
     return [*_between_families(view), *growth]
 
 
-def _timed(problem: Problem) -> list[Standing]:
-    """The quickest first."""
-    rows = [row for row in problem.standings(FIT_TIME) if row.count and row.mean > 0]
-    return sorted(rows, key=lambda row: row.mean)
-
-
 def _between_families(view: View) -> Iterator[str]:
     """Each family's quickest against that of the family that is quickest most often."""
-    quickest: list[dict[str, Standing]] = []
-    for problem in view.compared:
-        own: dict[str, Standing] = {}
-        for row in _timed(problem):
-            if family := view.families.get(row.regressor):
-                own.setdefault(family, row)
-        quickest.append(own)
+    quickest = [quickest_members(view, problem) for problem in view.compared]
     leaders = [next(iter(own)) for own in quickest if len(own) > 1]
     if not leaders:
         return
@@ -70,7 +59,7 @@ def _growth(sweep: Sweep) -> Iterator[str]:
 def _times_at_the_end(sweep: Sweep) -> Iterator[str]:
     for size in reversed(sweep.points):
         problem = sweep.at(size)
-        if problem and (rows := _timed(problem)):
+        if problem and (rows := problem.quickest_first()):
             ends = dict.fromkeys(quoted_time(problem, row) for row in (rows[0], rows[-1]))
             yield f"a fit at {sweep.letter} = {text.size(size)} takes {' to '.join(ends)}"
             if absent := [label for label in sweep.regressors if not problem.fits[label]]:

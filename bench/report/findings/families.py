@@ -1,8 +1,10 @@
 """Which family of regressors wins where, and at which point of an axis that changes."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
+from bench.analysis.standings import MUCH_CHEAPER
 from bench.analysis.verdicts import WORSE
 from bench.report import quantities, text
 from bench.report.text import name, names
@@ -52,7 +54,7 @@ def _by_winner(view: View, metric: str | None) -> dict[str | None, list[Contest]
 
 
 def verdict(view: View) -> list[str]:
-    """The contests by the leading metric, in one sentence without numbers."""
+    """The contests by the leading metric, without numbers."""
     metric = view.leading_metric
     is_recovery = metric == view.recovery_metric
     wins = "finds the features that matter better" if is_recovery else "is more accurate"
@@ -62,8 +64,29 @@ def verdict(view: View) -> list[str]:
         if winner:
             parts.append(f"{name(winner)}{'' if parts else f' {wins}'} on {places}")
         elif parts:
-            parts.append(f"no family is shown to be ahead on {places}")
+            undecided = f"No family is shown to be ahead on {places}{_the_quicker(view, own)}."
+            return [f"{'; '.join(parts)}.", undecided]
     return [f"{'; '.join(parts)}."] if parts else []
+
+
+def quickest_members(view: View, problem: Problem) -> dict[str, Standing]:
+    """Each family's least fit time, the quickest first."""
+    found: dict[str, Standing] = {}
+    for row in problem.quickest_first():
+        if family := view.families.get(row.regressor):
+            found.setdefault(family, row)
+    return found
+
+
+def _the_quicker(view: View, undecided: Sequence[Contest]) -> str:
+    """A clause, if one family is much the quickest on each of them."""
+    quickest = set()
+    for one in undecided:
+        times = list(quickest_members(view, one.problem).items())
+        if len(times) < 2 or times[1][1].mean < MUCH_CHEAPER * times[0][1].mean:
+            return ""
+        quickest.add(times[0][0])
+    return f", but {name(quickest.pop())} is much quicker to fit" if len(quickest) == 1 else ""
 
 
 def contests(view: View, metric: str) -> list[str]:
@@ -97,8 +120,8 @@ def turn(view: View, trend: Trend, metric: str | None) -> str:
     axis, parts = name(trend.axis), []
     for winner, places in stretches:
         ends = " to ".join(dict.fromkeys(f"{x:,g}" for x in (places[0], places[-1])))
-        parts.append(f"{name(winner) if winner else 'none clearly'} at {axis} = {ends}")
-    return f"On {trend.title}, who wins turns with {axis}: {'; '.join(parts)}."
+        parts.append(f"{name(winner) if winner else 'undecided'} at {axis} = {ends}")
+    return f"On {trend.title}, the winner changes with {axis}: {'; '.join(parts)}."
 
 
 def _winner(view: View, problem: Problem, metric: str | None) -> str | None:

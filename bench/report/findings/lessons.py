@@ -83,7 +83,7 @@ def misleading_protocols(view: View) -> list[str]:
     misleading: dict[str, list[str]] = {}
     sentences = []
     for problem in view.problems:
-        reference = by_label.get((problem.block and problem.block.reference) or "")
+        reference = by_label.get(problem.block.reference or "")
         if reference is None:
             continue
         if changes := list(_changes(view, problem, reference)):

@@ -45,8 +45,8 @@ def verdicts(view: View, problem: Problem) -> Table | None:
         numbers = [str(groups.index(row.group) + 1) if row.group else "" for row in rows]
         columns.append(("group", [Entry(number) for number in numbers]))
         terms.append(
-            f'The columns of a group move together, so one can stand in for another; "{GROUP_MATTERS}" '
-            "is said of a column that only belongs to a group that matters."
+            "The columns of a group move together, so one can stand in for another. "
+            f'"{GROUP_MATTERS}" is said of a column that only belongs to a group that matters.'
         )
     notes = ["With 95% intervals."]
     notes += text.left_out(len(shown), len(judged), "columns", "features.csv")
@@ -84,7 +84,7 @@ def weights(problem: Problem) -> Table | None:
     models = features.weights(problem)
     if not models:
         return None
-    names, total = features.strongest_weights(models)
+    names, total = features.strongest_weights(problem)
     notes = text.left_out(len(names), total, "weights, the largest", "details/cells.jsonl")
     if any(own.intercept for own in models.values()):
         names.append(_INTERCEPT)
@@ -105,6 +105,8 @@ def _weights(own: Weights, names: Sequence[str]) -> list[Entry]:
         means[_INTERCEPT] = own.intercept
     spreads = {n: f"± {spelled(std)}" for n, std in zip(own.names, own.std or (), strict=False)}
     return [
-        Entry(spelled(means[name]), means[name], spreads.get(name, "")) if name in means else NOTHING
+        Entry(spelled(means[name]), means[name], spreads.get(name, ""))
+        if name in means
+        else NOTHING
         for name in names
     ]

@@ -64,7 +64,7 @@ def overview(view: View, most_rows: int, most_columns: int) -> Table | None:
         columns += zip(regressors, by_regressor, strict=True)
 
     notes = legend(columns)
-    if all(problem.repeats > 1 for problem in shown) and view.metrics.get(metric, {}).get("ranked"):
+    if all(problem.repeats > 1 for problem in shown) and view.main_metric:
         notes.append("The others are worse.")
     notes += [_rescaled(problem) for problem in shown if problem.scale != 1]
     hidden = view.dataset_count - len(view.problems)
@@ -77,7 +77,7 @@ def overview(view: View, most_rows: int, most_columns: int) -> Table | None:
 
 
 def _of_one(view: View, problem: Problem, most: int) -> Table:
-    """The main metric with its verdict, and the time. A table's other metrics are left for later."""
+    """The main metric with its verdict, and the time. A table's other metrics come later."""
     main, shown = view.main_metric, problem.regressors[:most]
     metrics = [m for m in view.scored_metrics if m != main and problem.standings(m)]
     if main and problem.about.kind == "table":
@@ -89,9 +89,11 @@ def _of_one(view: View, problem: Problem, most: int) -> Table:
         if problem.repeats > 1:
             verdicts = {row.regressor: row.verdict for row in problem.standings(main)}
             columns.append(("verdict", [Entry(verdicts.get(label, "")) for label in shown]))
-            notes.append(f"Means, with the 95% interval of {quantities.with_direction(view, main)}.")
+            notes.append(f"Mean {quantities.with_direction(view, main)}, with its 95% interval.")
     for quantity in [FIT_TIME, *metrics] if main else [*metrics, FIT_TIME]:
         entries = [replace(entry, interval="") for entry in _scores(problem, quantity, shown)]
+        if quantity == FIT_TIME:  # one verdict is enough here, and it is on accuracy
+            entries = [replace(e, marks=e.marks.lstrip("*=?"), strong=False) for e in entries]
         columns.append((quantities.heading(quantity), entries))
     notes += legend(columns)
     notes += text.left_out(len(shown), len(problem.entered), "regressors", "standings.csv")
@@ -138,7 +140,7 @@ def against_the_best(view: View, problem: Problem) -> Table | None:
         ("verdict", [Entry(row.verdict) for row in rows]),
         ("failed", [Entry(str(row.failed), row.failed) for row in rows]),
     ]
-    title = f"{problem.title}: {text.name(rows[0].metric)} against {text.name(rows[0].regressor)}'s"
+    title = f"{problem.title}: {text.name(rows[0].metric)} as a ratio to the best"
     note = "The typical ratio on the same rows, with 95% intervals that hold all at once."
     return Table.of(title, columns, [note], folded=True)
 
@@ -197,14 +199,14 @@ def _rescaled(problem: Problem) -> str:
 
 
 def _terms(view: View, metrics: Sequence[str], columns: Sequence[Column]) -> list[str]:
-    terms = [quantities.term(view, metric) for metric in metrics if metric in view.metrics]
+    terms = quantities.terms(view, metrics)
     entries = [entry for _, own in columns for entry in own]
     if any(entry.text == AS_GOOD or "=" in entry.marks for entry in entries):
         terms.append(_AS_GOOD)
     if any(entry.text == CANNOT_TELL for entry in entries):
         terms.append("Cannot tell: the gap to the best may be chance.")
     if any(entry.text == text.EMPTY for entry in entries):
-        terms.append(f"{text.EMPTY} was not run, or does not apply.")
+        terms.append("A dash: it was not run there, or the metric does not apply.")
     return [*terms, _REPEAT] if any(entry.interval for entry in entries) else terms
 
 

@@ -85,14 +85,15 @@ def weights(problem: Problem) -> dict[str, Weights]:
     return {regressor: own.weights for regressor, own in problem.details.items() if own.weights}
 
 
-def strongest_weights(models: Mapping[str, Weights]) -> tuple[list[str], int]:
-    """The names of the weights to show, and how many there are."""
+def strongest_weights(problem: Problem) -> tuple[list[str], int]:
+    """The names of the weights to show, and how many there are, decoys apart."""
     rating: dict[str, float] = {}
-    for own in models.values():
+    for own in weights(problem).values():
         for label, share in zip(own.names, shares([abs(w) for w in own.mean]), strict=True):
             rating[label] = max(rating.get(label, 0.0), share)
-    names = list(rating)
-    kept, _ = _strongest(list(range(len(names))), np.array(list(rating.values())))
+    decoys = {row.feature for own in problem.features.values() for row in own if row.decoy}
+    names = [label for label in rating if label not in decoys]
+    kept, _ = _strongest(list(range(len(names))), np.array([rating[label] for label in names]))
     return [names[j] for j in kept], len(names)
 
 
@@ -111,18 +112,14 @@ def judged_columns(problem: Problem, regressor: str | None) -> list[FeatureSumma
 
 
 def responses(problem: Problem, regressor: str, feature: str) -> list[Response]:
-    """Each repeat's curve that is recorded at the same places as the first."""
+    """Its curve in each repeat that recorded one."""
     cells = problem.cells["cell"][problem.cells["regressor"] == regressor]
-    recorded = (problem.run.details.get(cell) for cell in cells)
-    curves = [own.responses[feature] for own in recorded if own and feature in (own.responses or ())]
-    return [curve for curve in curves if curve.x == curves[0].x]
+    recorded = (own.responses or {} for cell in cells if (own := problem.run.details.get(cell)))
+    return [curves[feature] for curves in recorded if feature in curves]
 
 
 def direction(problem: Problem, regressor: str, feature: str) -> str:
     """Words that complete "the prediction ..."; empty where no shape is clear."""
-    curves = responses(problem, regressor, feature)
-    if not curves:
-        return ""
     overlap = float(problem.cells["overlap"].fillna(0).mean())
-    words = shape(curves[0].x, [curve.y for curve in curves], overlap)
+    words = shape(responses(problem, regressor, feature), overlap)
     return "" if words == NO_SHAPE else words

@@ -7,7 +7,7 @@ from functools import cached_property
 
 import pandas as pd
 
-from bench.analysis.columns import is_ok
+from bench.analysis.columns import TIMES, is_ok
 from bench.analysis.standings import deciding_metric
 from bench.protocol.details import Details
 from bench.report import text
@@ -51,10 +51,8 @@ class Problem:
         return self.run.info.datasets[self.dataset]
 
     @property
-    def block(self) -> DatasetBlock | None:
-        """None in a folder that does not record it."""
-        place = self.about.block
-        return None if place is None else self.run.info.suite.datasets[place]
+    def block(self) -> DatasetBlock:
+        return self.run.info.suite.datasets[self.about.block]
 
     @cached_property
     def block_label(self) -> str:
@@ -94,10 +92,15 @@ class Problem:
         own = (row for row in self.standings(metric) if row.regressor == regressor and row.count)
         return next(own, None)
 
+    def quickest_first(self) -> list[Standing]:
+        """The fit times, whoever failed more often."""
+        rows = [row for row in self.standings(TIMES[0]) if row.count and row.mean > 0]
+        return sorted(rows, key=lambda row: row.mean)
+
     @property
     def scale(self) -> float:
         """What its errors are multiplied by, wherever they are shown."""
-        return (self.block and self.block.scale) or 1.0
+        return self.block.scale or 1.0
 
     @cached_property
     def _standings(self) -> dict[str, dict[str, list[Standing]]]:

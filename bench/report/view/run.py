@@ -20,7 +20,7 @@ _ALL_CLOSE_UP = 4
 """With more datasets than this, a grid's variants are drawn only along their axis."""
 _PAIRS_CLOSE_UP = 80
 """Datasets times regressors whose single fits are drawn."""
-_PANELS_OF_A_KIND = 8
+_PANELS_OF_A_KIND = 12
 """Of predictions, say, which the datasets share out."""
 
 
