@@ -49,9 +49,9 @@ def first_figure(view: View) -> Figures | None:
         return None
     first = view.compared[0]
     if view.dataset_count == 1:
-        judged = features.judged_columns(first, view.chosen(first))
+        judged = features.judged_columns(first)
         found = judged and judged[0].verdict in (MATTERS, GROUP_MATTERS)
-        if found and not advice.has_no_signal(view, first):
+        if found and not advice.has_no_signal(first):
             return Figures("columns", first)
         if any(details.line for details in first.details.values()):
             return Figures("curves", first)
@@ -106,7 +106,7 @@ def _gist(view: View, problems: Sequence[Problem]) -> str:
     problem, *others = problems
     if others:
         return counted(len(problems), "variant")
-    row = problem.standing(view.main_metric, view.chosen(problem) or "")
+    row = problem.standing(view.main_metric, problem.best)
     if row is None or problem.is_swept:
         return "Scores and figures."
     return f"{text.name(row.regressor)} has {text.name(row.metric)} {quantities.mean(row)}."
@@ -116,7 +116,7 @@ def _dataset(view: View, problem: Problem) -> Iterator[Block | None]:
     yield scores.scores(view, problem)
     is_close_up = problem in view.close_ups
     if is_close_up:
-        yield feature_tables.verdicts(view, problem)
+        yield feature_tables.verdicts(problem)
     if problem in view.problems[:MOST_DRAWN_DATASETS]:
         yield from (Figures("trend", trend) for trend in trends.regressor_trends(problem))
     if is_close_up:

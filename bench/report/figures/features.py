@@ -19,9 +19,9 @@ _VERDICT_COLOURS = {MATTERS: "#0072b2", GROUP_MATTERS: "#9ccbe8", LIKE_A_DECOY: 
 
 
 def columns(view: View, problem: Problem) -> Iterator[Drawing]:
-    """The recommended regressor's columns, strongest first."""
-    regressor = view.chosen(problem) or ""
-    judged = features.judged_columns(problem, regressor)
+    """The most accurate regressor's columns, strongest first."""
+    regressor = problem.best
+    judged = features.judged_columns(problem)
     rows = judged[:_COLUMNS]
     title = f"{problem.title}: what predicts {text.name(problem.about.target)}"
     figure, (axes,) = style.panels(title, height=0.7 + 0.24 * len(rows))
@@ -73,17 +73,12 @@ def _dots(axes: Axes, view: View, values: Mapping[str, Sequence[float]]) -> None
 
 
 def responses(view: View, problem: Problem) -> Iterator[Drawing]:
-    """For the features that the recommended regressor depends on most."""
+    """For the features that the most accurate regressor depends on most."""
     recorded = {r: own.responses for r, own in problem.details.items() if own.responses}
     if not recorded or any(own.line for own in problem.details.values()):
         return
-    chosen = view.chosen(problem) or ""
-    names = list(recorded.get(chosen) or next(iter(recorded.values())))
-    idle = {
-        row.feature
-        for row in features.judged_columns(problem, chosen)
-        if row.verdict == LIKE_A_DECOY
-    }
+    names = list(recorded.get(problem.best) or next(iter(recorded.values())))
+    idle = {row.feature for row in features.judged_columns(problem) if row.verdict == LIKE_A_DECOY}
     names = [name for name in names if name not in idle][: view.panels]
     if not names:
         return
@@ -143,9 +138,7 @@ def weights(view: View, problem: Problem) -> Iterator[Drawing]:
     style.name_rows(panels[0], names)
     if len(parts) == 1:
         style.add_legend(figure, {regressor: marker(view, regressor) for regressor in models})
-    caption = [
-        f"{problem.title}: the weights of the first repeat, per unit of each feature, ± one deviation where known."
-    ]
+    caption = [f"{problem.title}: the first repeat's weights, ± one deviation where known."]
     caption += text.left_out(len(names), total, "weights, the largest", "details/cells.jsonl")
     caption += text.left_out(len(models), len(recorded), "regressors", "details/cells.jsonl")
     yield Drawing(f"weights-{problem.dataset}", " ".join(caption), figure)

@@ -51,7 +51,7 @@ def curves(view: View, problem: Problem) -> Iterator[Drawing]:
     key = {"training rows": _TRAIN, "test rows": _TEST}
     style.add_legend(figure, key | {"true curve": _TRUE_CURVE} if first.truth else key)
     caption = [f"{problem.title}: each fitted curve, which may leave the range that is shown."]
-    if bands := [_band_fits(panels[0], line) for line in lines.values() if line.std]:
+    if bands := [_leaves_room(panels[0], line.std) for line in lines.values() if line.std]:
         caption.append(
             "A band holds 95% of new observations; it is left out where it would fill the panel."
             if any(bands)
@@ -61,14 +61,15 @@ def curves(view: View, problem: Problem) -> Iterator[Drawing]:
     yield Drawing(f"curves-{problem.dataset}", " ".join(caption), figure)
 
 
-def _band_fits(axes: Axes, line: FittedLine) -> bool:
+def _leaves_room(axes: Axes, std: Sequence[float]) -> bool:
+    """Whether the narrowest 95% interval fits well inside the axes."""
     low, high = axes.get_ylim()
-    return line.std is not None and bool((2 * _half_width(line.std) < 0.8 * (high - low)).any())
+    return bool((2 * _half_width(std) < 0.8 * (high - low)).any())
 
 
 def _draw_curve(axes: Axes, line: FittedLine, colour: str) -> None:
     x, mean = drawable(line.x), drawable(line.mean)
-    if line.std and _band_fits(axes, line):
+    if line.std and _leaves_room(axes, line.std):
         half = _half_width(line.std)
         axes.fill_between(x, mean - half, mean + half, color=colour, alpha=0.13, linewidth=0)
     axes.plot(drawable(line.test.x), drawable(line.test.y), **_TEST)
@@ -82,11 +83,11 @@ def against_truth(view: View, problem: Problem) -> Iterator[Drawing]:
     recorded = {r: own.predictions for r, own in problem.details.items() if own.predictions}
     if not recorded:
         return
-    # The recommended one, then the best of each other family, then the rest from the best down.
-    champions = {view.families.get(label): label for label in reversed(recorded)}
-    chosen = view.chosen(problem)
-    rivals = [r for f, r in champions.items() if f and f != view.families.get(chosen or "")]
-    shown = [r for r in dict.fromkeys([chosen, *rivals, *recorded]) if r in recorded][: view.panels]
+    # The best of each family first, so that one family's near copies do not take every panel.
+    champions: dict[str, str] = {}
+    for regressor in recorded:
+        champions.setdefault(view.families.get(regressor, ""), regressor)
+    shown = list(dict.fromkeys([*champions.values(), *recorded]))[: view.panels]
     title = f"{problem.title}: predicted against observed"
     figure, panels = style.panels(title, len(shown), 2.1, sharex=True, sharey=True)
     observed = recorded[shown[0]].y
@@ -98,7 +99,7 @@ def against_truth(view: View, problem: Problem) -> Iterator[Drawing]:
     figure.supylabel("predicted")
     caption = [
         f"{problem.title}: test rows of the first repeat. Perfect predictions lie on the dashed "
-        "line. Some rows show their 95% intervals, where the model gives them."
+        "line. Some rows show their 95% intervals, unless those would fill the panel."
     ]
     caption += text.left_out(len(shown), len(recorded), "regressors", "details/cells.jsonl")
     yield Drawing(f"predictions-{problem.dataset}", " ".join(caption), figure)
@@ -107,15 +108,15 @@ def against_truth(view: View, problem: Problem) -> Iterator[Drawing]:
 def _draw_predictions(axes: Axes, own: TestPredictions, pen: Pen) -> None:
     y, mean = drawable(own.y), drawable(own.mean)
     rows = np.argsort(y)[:: -(-len(y) // _POINTS)]
-    if own.std:
+    low, high = axes.get_ylim()
+    if own.std and _leaves_room(axes, own.std):
         some, half = rows[:: -(-len(rows) // _BARS)], _half_width(own.std)
         ends = (mean - half)[some], (mean + half)[some]
         axes.vlines(y[some], *ends, pen["color"], alpha=0.45, linewidth=0.7)
     axes.plot(axes.get_xlim(), axes.get_xlim(), **GUIDE)
     axes.plot(y[rows], mean[rows], markersize=3, markeredgewidth=0, **pen)
-    low, high = axes.get_ylim()
     if outside := np.count_nonzero(~((low <= mean[rows]) & (mean[rows] <= high))):
-        axes.text(0.04, 0.96, f"{outside} off the scale", transform=axes.transAxes, va="top")
+        axes.text(1, 0.02, f"{outside} off the scale", transform=axes.transAxes, ha="right")
 
 
 def calibration(view: View) -> Iterator[Drawing]:

@@ -73,7 +73,7 @@ def time_by_threads(view: View) -> Iterator[Drawing]:
 
 
 def _caption(trend: Trend) -> str:
-    parts = [f"Means on {trend.title} as {text.name(trend.axis)} changes."]
+    parts = [f"{trend.title}: means as {text.name(trend.axis)} changes."]
     if trend.steps[0].problem.repeats > 1:
         parts.append(INTERVALS.replace("Lines", "Vertical lines"))
     if trend.thinned:
@@ -132,7 +132,8 @@ def _scale_steps(axes: Axes, x: Sequence[float]) -> None:
     else:
         style.scale_to(axes, "x", x, span=4)
     ticks = x[:: math.ceil(len(x) / _NAMED_TICKS)]
-    axes.set_xticks(ticks, [style.tick(value) for value in ticks])
+    labels = [style.tick(value) for value in ticks]
+    axes.set_xticks(ticks, labels, rotation=50 if max(map(len, labels)) > 4 else 0)
     axes.autoscale(axis="x")
 
 

@@ -49,9 +49,13 @@ def findings(view: View) -> Findings:
         *families.verdict(view),
         *advice.what_to_use(view),
     )
+    # Without a ranked metric, these are the answer.
+    fitting = lessons.over_and_underfitting(view)
     topics = [
         _by_metric(view, "Accuracy", view.main_metric),
-        Sentences("Too close a fit, and too loose", lessons.over_and_underfitting(view)),
+        Sentences("Overfitting and underfitting", fitting)
+        if view.main_metric
+        else Sentences("By each metric", lessons.extremes(view) if fitting else []),
         _by_metric(view, "Finding the features that matter", view.recovery_metric)
         if view.recovery_metric != view.main_metric
         else None,

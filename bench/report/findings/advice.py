@@ -20,14 +20,14 @@ _NAMED_REGRESSORS, _NAMED_DATASETS = 5, 3
 def what_to_use(view: View) -> list[str]:
     metric = view.main_metric
     if metric is None:
-        return lessons.without_a_ranking(view)
+        return lessons.over_and_underfitting(view) or lessons.extremes(view)
     if metric != deciding_metric(view.metrics):
         return _leaders(view, metric)
     if view.dataset_count == 1:
         return _on_one_dataset(view, view.compared[0], metric)
 
     set_aside = {p.dataset for p in view.problems if p not in view.compared or p.block.reference}
-    hopeless = [problem for problem in view.compared if has_no_signal(view, problem)]
+    hopeless = [problem for problem in view.compared if has_no_signal(problem)]
     set_aside |= {problem.dataset for problem in hopeless}
     choices = {
         dataset: _with_family(view, advice.regressor)
@@ -41,20 +41,16 @@ def what_to_use(view: View) -> list[str]:
     return sentences
 
 
-def has_no_signal(view: View, problem: Problem) -> bool:
-    """Whether neither the recommended nor the most accurate is shown to beat the training mean."""
-    advice = view.recommended.get(problem.dataset)
-    if problem.about.kind != "table" or advice is None:
-        return False
-    both = (problem.signals.get(label) for label in (advice.regressor, advice.most_accurate))
-    verdicts = {signal.verdict for signal in both if signal}
-    return NO in verdicts and YES not in verdicts
+def has_no_signal(problem: Problem) -> bool:
+    """Whether even the most accurate on a table is not shown to beat the training mean."""
+    signal = problem.signals.get(problem.best) if problem.about.kind == "table" else None
+    return signal is not None and signal.verdict == NO
 
 
 def predict_command(view: View) -> list[Code]:
     """For a run on tables that has something to predict with."""
     tables = all(about.kind == "table" for about in view.info.datasets.values())
-    if not (tables and view.recommended) or all(has_no_signal(view, p) for p in view.compared):
+    if not (tables and view.recommended) or all(has_no_signal(p) for p in view.compared):
         return []
     command = f"python -m bench predict {shlex.quote(view.folder)} NEW_TABLE"
     if view.dataset_count > 1:
@@ -66,10 +62,10 @@ def _on_one_dataset(view: View, problem: Problem, metric: str) -> list[str]:
     advice = view.recommended[problem.dataset]
     signal = problem.signals.get(advice.regressor) if problem.about.kind == "table" else None
     target = name(problem.about.target)
-    if signal and has_no_signal(view, problem):
+    if has_no_signal(problem):
         return [
             f"No regressor is shown to predict {target} better than guessing its average.",
-            f"The best, {name(advice.regressor)}, is {_typical_error(signal)}",
+            f"The best, {name(problem.best)}, is {_typical_error(problem.signals[problem.best])}",
         ]
     sentences = [f"Use {_with_family(view, advice.regressor)}: {_why(problem, advice, metric)}."]
     if signal:

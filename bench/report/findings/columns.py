@@ -1,4 +1,4 @@
-"""Which columns matter to the recommended regressor, and in which direction."""
+"""Which columns matter to the most accurate regressor, and in which direction."""
 
 from collections.abc import Iterator, Sequence
 
@@ -25,19 +25,18 @@ _DATASETS, _NAMED, _DIRECTIONS, _GROUPS = 3, 8, 5, 3
 def columns_that_matter(view: View) -> Sentences:
     sentences = []
     for problem in [problem for problem in view.compared if problem.decoys][:_DATASETS]:
-        own = list(_on_one(view, problem))
+        own = list(_on_one(problem))
         if own and view.dataset_count > 1:
             own[0] = f"On {problem.title}, {own[0][0].lower()}{own[0][1:]}"
         sentences += own
     return Sentences("The columns that matter", sentences, [EFFECT, DECOY])
 
 
-def _on_one(view: View, problem: Problem) -> Iterator[str]:
-    regressor = view.chosen(problem)
-    judged = features.judged_columns(problem, regressor)
-    if not (regressor and judged):
+def _on_one(problem: Problem) -> Iterator[str]:
+    regressor, judged = problem.best, features.judged_columns(problem)
+    if not judged:
         return
-    if has_no_signal(view, problem):
+    if has_no_signal(problem):
         yield "No column can be said to matter, since nothing is shown to predict the target."
         return
     if judged[0].verdict == TOO_FEW:
@@ -54,15 +53,15 @@ def _on_one(view: View, problem: Problem) -> Iterator[str]:
             f"Strongest first, with their shares of the effect on the predictions of "
             f"{name(regressor)}: {text.listed(each, _NAMED)}."
         )
-    yield from _groups(judged)
-    yield from _directions(problem, regressor, matter[:_DIRECTIONS])
+    yield from _groups(problem, judged)
+    yield from _directions(problem, matter[:_DIRECTIONS])
     if rest := [row.feature for row in judged if row.verdict == LIKE_A_DECOY]:
         yield f"No better than a shuffled copy (a decoy): {names(rest, 6)}."
     if len(judged) * ALPHA >= 1:
         yield f"Of so many columns, up to {ALPHA:.0%} of the irrelevant ones may pass by chance."
 
 
-def _groups(judged: Sequence[FeatureSummary]) -> Iterator[str]:
+def _groups(problem: Problem, judged: Sequence[FeatureSummary]) -> Iterator[str]:
     groups = dict.fromkeys(row.group for row in judged if row.verdict == GROUP_MATTERS)
     for group in list(groups)[:_GROUPS]:
         members = [row for row in judged if row.group == group]
@@ -73,6 +72,12 @@ def _groups(judged: Sequence[FeatureSummary]) -> Iterator[str]:
                 f"Moving together with {names(own, 3)}, but not shown to matter alone: "
                 f"{names(others, 4)}."
             )
+        elif band := problem.bands.get(group):
+            yield (
+                f"{len(members):,} columns move together and matter as a group. "
+                f"{text.percent(band.share)} of their effect lies in the band from "
+                f"{name(band.first)} to {name(band.last)}, with its peak at {name(band.peak)}."
+            )
         else:
             yield (
                 f"{len(members):,} columns move together and matter as a group, though none is "
@@ -80,15 +85,11 @@ def _groups(judged: Sequence[FeatureSummary]) -> Iterator[str]:
             )
 
 
-def _directions(
-    problem: Problem, regressor: str, matter: Sequence[FeatureSummary]
-) -> Iterator[str]:
+def _directions(problem: Problem, matter: Sequence[FeatureSummary]) -> Iterator[str]:
     shapes: dict[str, list[str]] = {}
     for row in matter:
-        if words := features.direction(problem, regressor, row.feature):
-            is_category = isinstance(
-                features.responses(problem, regressor, row.feature)[0].x[0], str
-            )
+        if words := features.direction(problem, row.feature):
+            is_category = isinstance(features.responses(problem, row.feature)[0].x[0], str)
             phrase = f"{text.clip(words, 120)} {'in' if is_category else 'with'}"
             shapes.setdefault(phrase, []).append(row.feature)
     if trends := [f"{phrase} {names(own)}" for phrase, own in shapes.items()]:

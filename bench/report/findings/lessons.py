@@ -13,8 +13,8 @@ _FACTOR = 1.5
 _DATASETS = 3
 
 
-def without_a_ranking(view: View) -> list[str]:
-    """The extremes of each metric, those on new rows first."""
+def extremes(view: View) -> list[str]:
+    """Who has the best value of the first metrics, where none is ranked."""
     sentences = []
     on_new_rows = [m for m in view.scored_metrics if "y_train" not in view.metrics[m]["needs"]]
     for problem in view.compared[:_DATASETS]:
@@ -55,6 +55,12 @@ def _misfits(problem: Problem, training: str, testing: str) -> Iterator[str]:
     poor = [(train, test) for train, test in others if _is_far_above(test, best_test)]
     close = [pair for pair in poor if pair[0].mean < best_train.mean]
     loose = [pair for pair in poor if _is_far_above(pair[0], best_train)]
+    if close or loose:
+        yield (
+            f"{name(best_test.regressor)} strikes the best balance between fitting too closely and too "
+            f"loosely ({name(training)} "
+            f"{quantities.mean(best_train)}, {name(testing)} {quantities.mean(best_test)})."
+        )
     for own, lesson in (
         (close, "overfits: it follows the training rows more closely, yet predicts new ones worse"),
         (loose, "underfits: it misses even the training rows"),
@@ -65,11 +71,6 @@ def _misfits(problem: Problem, training: str, testing: str) -> Iterator[str]:
                 f"{name(test.regressor)} {lesson} ({name(training)} {quantities.mean(train)}, "
                 f"{name(testing)} {quantities.mean(test)})."
             )
-    if close or loose:
-        yield (
-            f"{name(best_test.regressor)} strikes the best balance ({name(training)} "
-            f"{quantities.mean(best_train)}, {name(testing)} {quantities.mean(best_test)})."
-        )
 
 
 def _is_far_above(one: Standing, other: Standing) -> bool:

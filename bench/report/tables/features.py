@@ -9,7 +9,7 @@ from bench.report import text
 from bench.report.blocks import Column, Entry, Table
 from bench.report.findings.columns import DECOY, EFFECT
 from bench.report.tables.scores import NOTHING
-from bench.report.view import Problem, View, features
+from bench.report.view import Problem, features
 from bench.report.view.records import FeatureSummary
 
 NATIVE = "Native relevance is what a model says of itself, such as a weight or 1 / lengthscale."
@@ -17,10 +17,9 @@ _MOST_COLUMNS = 60
 _INTERCEPT = "(intercept)"
 
 
-def verdicts(view: View, problem: Problem) -> Table | None:
-    regressor = view.chosen(problem)
-    judged = features.judged_columns(problem, regressor)
-    if not (regressor and judged):
+def verdicts(problem: Problem) -> Table | None:
+    regressor, judged = problem.best, features.judged_columns(problem)
+    if not judged:
         return None
     shown = judged[:_MOST_COLUMNS]
     decoy = max((row for row in problem.features[regressor] if row.decoy), key=lambda r: r.effect)
@@ -33,8 +32,7 @@ def verdicts(view: View, problem: Problem) -> Table | None:
     ]
     terms = [EFFECT, DECOY]
     shapes = [
-        features.direction(problem, regressor, row.feature) if row.verdict == MATTERS else ""
-        for row in rows
+        features.direction(problem, row.feature) if row.verdict == MATTERS else "" for row in rows
     ]
     if any(shapes):
         columns.append(("the prediction", [Entry(each) for each in shapes]))

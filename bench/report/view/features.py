@@ -103,23 +103,23 @@ def has_basis(problem: Problem) -> bool:
     return bool((problem.cells["m"] == 1).any()) and not problem.decoys and any(several)
 
 
-def judged_columns(problem: Problem, regressor: str | None) -> list[FeatureSummary]:
-    """Those with a verdict: what matters first, and each kind by falling effect."""
-    features = problem.features.get(regressor or "", []) if problem.decoys else []
+def judged_columns(problem: Problem) -> list[FeatureSummary]:
+    """The best regressor's: what matters first, and each kind by falling effect."""
+    features = problem.features.get(problem.best, []) if problem.decoys else []
     judged = [row for row in features if row.verdict]
     order = {MATTERS: 0, GROUP_MATTERS: 1}
     return sorted(judged, key=lambda row: (order.get(row.verdict, 2), -row.effect))
 
 
-def responses(problem: Problem, regressor: str, feature: str) -> list[Response]:
-    """Its curve in each repeat that recorded one."""
-    cells = problem.cells["cell"][problem.cells["regressor"] == regressor]
+def responses(problem: Problem, feature: str) -> list[Response]:
+    """The best regressor's curve in each repeat that recorded one."""
+    cells = problem.cells["cell"][problem.cells["regressor"] == problem.best]
     recorded = (own.responses or {} for cell in cells if (own := problem.run.details.get(cell)))
     return [curves[feature] for curves in recorded if feature in curves]
 
 
-def direction(problem: Problem, regressor: str, feature: str) -> str:
+def direction(problem: Problem, feature: str) -> str:
     """Words that complete "the prediction ..."; empty where no shape is clear."""
     overlap = float(problem.cells["overlap"].fillna(0).mean())
-    words = shape(responses(problem, regressor, feature), overlap)
+    words = shape(responses(problem, feature), overlap)
     return "" if words == NO_SHAPE else words

@@ -8,10 +8,11 @@ from functools import cached_property
 import pandas as pd
 
 from bench.analysis.columns import TIMES, is_ok
+from bench.analysis.relevance import bands
 from bench.analysis.standings import deciding_metric
 from bench.protocol.details import Details
 from bench.report import text
-from bench.report.view.records import FeatureSummary, Signal, Standing, records
+from bench.report.view.records import Band, FeatureSummary, Signal, Standing, records
 from bench.results.info import DatasetInfo
 from bench.results.run import Run
 from bench.suite.schema import DatasetBlock
@@ -80,6 +81,11 @@ class Problem:
         ranked = [row.regressor for row in self.standings(self.ordered_by)]
         return list(dict.fromkeys([*ranked, *self.entered]))[:MOST_TABULATED]
 
+    @property
+    def best(self) -> str:
+        """The most accurate. Its columns are the ones to read, even if another is recommended."""
+        return self.regressors[0]
+
     def standings(self, metric: str | None) -> list[Standing]:
         """The best first. Of a cost, those on the hardware that most regressors share."""
         return max(self.by_hardware(metric).values(), key=len, default=[])
@@ -141,6 +147,14 @@ class Problem:
         table = self._own(self.run.features)
         own = {r: table[table["regressor"] == r] for r in self.regressors[:MOST_DRAWN]}
         return {r: records(rows, FeatureSummary) for r, rows in own.items() if len(rows)}
+
+    @property
+    def bands(self) -> dict[str, Band]:
+        """By group, for the best regressor."""
+        table = self._own(self.run.features)
+        return {
+            row.group: row for row in records(bands(table[table["regressor"] == self.best]), Band)
+        }
 
     @cached_property
     def details(self) -> dict[str, Details]:

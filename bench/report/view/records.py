@@ -68,6 +68,15 @@ class FeatureSummary:
 
 
 @dataclass(frozen=True)
+class Band:
+    group: str
+    first: str
+    last: str
+    peak: str
+    share: float
+
+
+@dataclass(frozen=True)
 class MeanRank:
     regressor: str
     mean_rank: float

@@ -94,13 +94,6 @@ class View:
     def recommended(self) -> dict[str, Recommendation]:
         return {row.dataset: row for row in records(self.run.recommended, Recommendation)}
 
-    def chosen(self, problem: Problem) -> str | None:
-        """The recommended regressor, or else the best by the main metric."""
-        advice = self.recommended.get(problem.dataset)
-        if advice and advice.point == problem.point:
-            return advice.regressor
-        return next((row.regressor for row in problem.standings(self.main_metric)), None)
-
     def ranking(self, metric: str | None) -> list[MeanRank]:
         """Across datasets, where there are several of them and rivals to rank."""
         ranked = records(self.run.ranking[self.run.ranking["metric"] == metric], MeanRank)
