@@ -57,8 +57,8 @@ def _misfits(problem: Problem, training: str, testing: str) -> Iterator[str]:
     loose = [pair for pair in poor if _is_far_above(pair[0], best_train)]
     if close or loose:
         yield (
-            f"{name(best_test.regressor)} strikes the best balance between fitting too closely and too "
-            f"loosely ({name(training)} "
+            f"{name(best_test.regressor)} strikes the best balance between fitting too closely "
+            f"and too loosely ({name(training)} "
             f"{quantities.mean(best_train)}, {name(testing)} {quantities.mean(best_test)})."
         )
     for own, lesson in (

@@ -91,8 +91,9 @@ def strongest_weights(problem: Problem) -> tuple[list[str], int]:
     for own in weights(problem).values():
         for label, share in zip(own.names, shares([abs(w) for w in own.mean]), strict=True):
             rating[label] = max(rating.get(label, 0.0), share)
-    decoys = {row.feature for own in problem.features.values() for row in own if row.decoy}
-    names = [label for label in rating if label not in decoys]
+    decoys = tuple({row.feature for own in problem.features.values() for row in own if row.decoy})
+    # A category has a weight for each level, whose name starts with its own.
+    names = [label for label in rating if not label.startswith(decoys)]
     kept, _ = _strongest(list(range(len(names))), np.array([rating[label] for label in names]))
     return [names[j] for j in kept], len(names)
 

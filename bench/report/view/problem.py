@@ -21,6 +21,7 @@ MOST_TABULATED = 50
 """Regressors in a table of scores."""
 MOST_DRAWN = 20
 """Regressors in a figure, and in anything about features."""
+_DECIMALS = 12
 
 
 def without_threads(point: str) -> str:
@@ -110,14 +111,21 @@ class Problem:
 
     @cached_property
     def _standings(self) -> dict[str, dict[str, list[Standing]]]:
-        metrics = self.run.info.metrics
-        errors = {n for n, m in metrics.items() if m["best"] == "low" and deciding_metric({n: m})}
         found: dict[str, dict[str, list[Standing]]] = {}
-        for row in records(self.standing_rows, Standing):
-            if row.metric in errors and (by := self.scale) != 1:
-                row = replace(row, mean=row.mean * by, low=row.low * by, high=row.high * by)
+        for row in map(self._as_shown, records(self.standing_rows, Standing)):
             found.setdefault(row.metric, {}).setdefault(row.hardware, []).append(row)
         return found
+
+    def _as_shown(self, row: Standing) -> Standing:
+        about, values = self.run.info.metrics.get(row.metric), (row.mean, row.low, row.high)
+        if about and about["best"] != "low":
+            # A score such as R² is a difference, whose 0 comes out as 1e-17.
+            mean, low, high = (round(value, _DECIMALS) for value in values)
+        elif about and deciding_metric({row.metric: about}):
+            mean, low, high = (value * self.scale for value in values)
+        else:
+            return row
+        return replace(row, mean=mean, low=low, high=high)
 
     @cached_property
     def _finished(self) -> pd.DataFrame:
