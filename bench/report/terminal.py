@@ -153,7 +153,7 @@ class _Printer:
         room = max(_HEADER, *(cell.cell_len for cell in cells))
         words = self._plain(text.clip(header, 2 * _LABEL)).replace("[", " [")
         lines = textwrap.wrap(words, room, break_long_words=False)
-        return [Text("\n".join(text.clip(line, _LABEL) for line in lines)), *cells]
+        return [Text("\n".join(self._plain(text.clip(line, _LABEL)) for line in lines)), *cells]
 
     def _plain(self, words: str) -> str:
         """In the characters that the stream can take."""

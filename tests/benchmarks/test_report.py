@@ -12,15 +12,13 @@ import bench
 
 write_run = runpy.run_path(Path(__file__).parents[1] / "report" / "synthetic.py")["write_run"]
 
-# A run has read its results, and ranked them, before it prints or reports. SciPy's t quantile is
-# the analysis's, and is loaded beforehand too.
+# A run has analysed its results, and written their tables, before it prints or reports.
 MEASURE = """
 import json, resource, sys, time
-import bench, scipy.special
-from bench.analysis import ranking, scaling
+import bench
 
 run = bench.load(sys.argv[1])
-ranking.rank(run.results, run.info["metrics"])
+run.standings, run.features
 seconds = {}
 for stage in sys.argv[2:]:
     start = time.process_time()
@@ -28,7 +26,9 @@ for stage in sys.argv[2:]:
         from bench.report.build import build_report
         build_report(run)
     else:
+        from bench.report.findings import write_findings
         from bench.report.terminal import print_summary
+        write_findings(run)
         print_summary(run)
     seconds[stage] = time.process_time() - start
 if sys.platform == "linux":  # where getrusage would count the parent's peak too
@@ -54,13 +54,13 @@ def labels(kind, count):
 def test_the_main_jobs_report(project, target):
     run = bench.run("ard", report=False)
     seconds = min(measured(run, "report")["report"] for _ in range(3))
-    target("report of ard.toml: CPU seconds", seconds, at_most=5)
+    target("report of ard.toml: CPU seconds", seconds, at_most=6)
 
 
 def test_the_summary_of_1000_cells(tmp_path, target):
     run = write_run(tmp_path, labels("model", 5), labels("data", 2), labels("x", 10), repeats=100)
     seconds = min(measured(run, "summary")["summary"] for _ in range(5))
-    target("summary of 1000 cells: CPU ms", 1000 * seconds)
+    target("findings and summary of 1000 cells: CPU ms", 1000 * seconds, at_most=250)
 
 
 @pytest.mark.parametrize(

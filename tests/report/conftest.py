@@ -1,9 +1,11 @@
 import itertools
+import json
 import runpy
 from pathlib import Path
 
 import pytest
 
+from bench.report.findings import write_findings
 from bench.report.terminal import print_summary
 
 write_run = runpy.run_path(Path(__file__).with_name("synthetic.py"))["write_run"]
@@ -19,11 +21,22 @@ def made_up(tmp_path, monkeypatch):
 
 @pytest.fixture
 def summary(capsys):
-    def printed(run):
-        print_summary(run)
+    def printed(run, full=False):
+        print_summary(run, full)
         return capsys.readouterr().out
 
     return printed
+
+
+@pytest.fixture
+def said():
+    """`said(run)` gives the sentences of its findings.json, as one text."""
+
+    def sentences(run):
+        write_findings(run)
+        return " ".join(json.loads((run.folder / "findings.json").read_bytes())["sentences"])
+
+    return sentences
 
 
 @pytest.fixture

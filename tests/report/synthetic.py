@@ -4,15 +4,16 @@ import json
 
 import numpy as np
 import pandas as pd
-from bench.folder.frames import write_frame
-from bench.folder.layout import CELL_COLUMNS, FORMAT, RELEVANCE_COLUMNS, RESULT_COLUMNS, write_info
 
 import bench
 from bench.analysis.ranking import rank
 from bench.analysis.scaling import scaling_laws
+from bench.results.columns import CELL_COLUMNS, RELEVANCE_COLUMNS, RESULT_COLUMNS
+from bench.results.frames import write_frame
+from bench.results.info import RunInfo, write_info
 
 METRICS = {
-    "miss": {"best": "low", "ranked": True, "needs": ["y", "mean"]},
+    "miss": {"best": "low", "ranked": True, "needs": ["y", "mean"], "summary": "How far off."},
     "gain": {"best": "high", "ranked": True, "needs": ["y", "mean", "std"]},
     "share": {"best": 0.95, "ranked": False, "needs": ["y", "mean", "std"]},
 }
@@ -29,11 +30,20 @@ def write_run(
     sizes=(),
     decoys=0,
     change=lambda results: results,
+    families=None,
+    blocks=None,
+    about=None,
+    suite=None,
     **info,
 ):
-    """Regressor k misses by about k + 1, and takes time N^(1 + k/2). Feature j has share ∝ 1/4ʲ."""
+    """Regressor k misses by about k + 1, and takes time N^(1 + k/2). Feature j has share ∝ 1/4ʲ.
+
+    Guessing the mean misses by 4. `families` is by regressor, and `blocks` has further keys of each
+    dataset's block. `about` is added to each dataset's part of run.json, and `info` to the whole.
+    """
     rng = np.random.default_rng(0)
     results = change(_results(rng, regressors, datasets, repeats, sizes, len(features), decoys))
+    results = results.assign(squared_error=results["miss"].clip(upper=1e100) ** 2)
     ok = results[results["status"] == "ok"]
     (folder / "details" / "logs").mkdir(parents=True)
     write_frame(folder / "results.csv", results)
@@ -41,12 +51,16 @@ def write_run(
     with (folder / "details" / "cells.jsonl").open("w") as file:
         for cell in ok["cell"][ok["repeat"] == 0][:DETAILED_CELLS]:
             file.write(json.dumps({"cell": cell, **_details(rng, features)}) + "\n")
-    about = {"kind": "table" if decoys else "generator", "target": features[0], "notes": []}
-    environment = {"python": "3", "platform": "any", "cpu": "a CPU", "blas": [], "libraries": {}}
+    kind = {"kind": "table" if decoys else "generator", "target": "price"} | (about or {})
+    environment = {"python": "3", "platform": "any", "cpu": "a CPU", "cores": 1, "blas": []}
+    settings = {
+        "datasets": [{"use": "made-up", **(blocks or {}).get(label, {})} for label in datasets],
+        "regressors": [{"use": "toy", "family": (families or {}).get(r)} for r in regressors],
+    }
     content = {
-        "format": FORMAT,
+        "identity": "",
         "name": datasets[0],
-        "suite": {"seed": 0, "regressors": [{"use": label} for label in regressors[:100]]},
+        "suite": settings | (suite or {}),
         "base": ".",
         "command": f"python -m bench run {datasets[0]}",
         "started": "2020-01-01T00:00:00",
@@ -57,15 +71,16 @@ def write_run(
         "scheduler": None,
         "metrics": METRICS,
         "axes": {"dataset": ["n"] if sizes else [], "regressor": []},
-        "environment": environment,
+        "environment": environment | {"libraries": {}},
         "code": {},
-        "datasets": dict.fromkeys(datasets, about),
+        "datasets": {label: kind | {"block": k, "params": {}} for k, label in enumerate(datasets)},
+        "regressors": {label: {"block": k, "params": {}} for k, label in enumerate(regressors)},
         "notes": [],
     }
-    write_info(folder, content | info)
+    write_info(folder, RunInfo.model_validate(content | info))
     run = bench.load(folder)
     write_frame(folder / "scaling.csv", scaling_laws(run.results))
-    write_frame(folder / "ranking.csv", rank(run.results, run.info["metrics"]))
+    write_frame(folder / "ranking.csv", rank(run.results, run.info.metrics))
     return bench.load(folder)
 
 
@@ -97,6 +112,9 @@ def _results(rng, regressors, datasets, repeats, sizes, m, decoys):
         miss=k + 1 + 0.05 * noise[1],
         gain=-k + 0.05 * noise[2],
         share=0.9,
+        n_test=300,
+        overlap=0.0,
+        baseline_error=16.0,
     )
 
 

@@ -3,6 +3,7 @@
 import itertools
 import json
 import os
+import re
 import select
 import shutil
 import signal
@@ -20,6 +21,11 @@ FLAGS = (
     *("--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"),
     *("--disable-background-networking", "--disable-component-update", "--remote-debugging-pipe"),
 )
+UNFOLD = "document.querySelectorAll('details').forEach(each => each.open = true)"
+
+
+def one(selector):
+    return f"document.querySelector({json.dumps(selector)})"
 
 
 class Browser:
@@ -49,6 +55,16 @@ class Browser:
         self._call("Page.navigate", url=path.as_uri())
         while not self.seen("Page.loadEventFired"):
             self.events.append(self._receive())
+
+    def emulate(self, width, height, scheme="light"):
+        size = {"width": width, "height": height, "deviceScaleFactor": 1, "mobile": width < 500}
+        self._call("Emulation.setDeviceMetricsOverride", **size)
+        feature = {"name": "prefers-color-scheme", "value": scheme}
+        self._call("Emulation.setEmulatedMedia", features=[feature])
+
+    def download(self, selector, folder):
+        self._call("Page.setDownloadBehavior", behavior="allow", downloadPath=str(folder))
+        self._call("Runtime.evaluate", expression=f"{one(selector)}.click()", userGesture=True)
 
     def evaluate(self, expression):
         answer = self._call("Runtime.evaluate", expression=expression, returnByValue=True)
@@ -87,12 +103,15 @@ def test_the_page_is_offline_free_of_errors_and_sortable(made_up, hostile, tmp_p
         def sorted_by_miss():
             browser.evaluate("document.querySelectorAll('th button')[1].click()")
             rows = "[...document.querySelector('tbody').rows]"
-            *texts, last = browser.evaluate(f"{rows}.map(row => row.cells[1].textContent)")
+            *texts, last = browser.evaluate(
+                f"{rows}.map(row => row.cells[1].firstChild.textContent)"
+            )
             assert last == "–"
             return [round(float(text.split()[0])) for text in texts]
 
         assert sorted_by_miss() == [6, *range(8, 15)]
         assert sorted_by_miss() == [*range(14, 7, -1), 6]
+        browser.evaluate(UNFOLD)
         widths = browser.evaluate("[...document.images].map(image => image.naturalWidth)")
         assert len(widths) == len(list(page.parent.glob("figures/*.svg")))
         assert min(widths) > 100
@@ -103,3 +122,37 @@ def test_the_page_is_offline_free_of_errors_and_sortable(made_up, hostile, tmp_p
         assert browser.seen(*complaints) == []
         urls = [sent["request"]["url"] for sent in browser.seen("Network.requestWillBeSent")]
         assert [url for url in urls if not url.startswith("data:")] == [page.as_uri()]
+
+
+def test_the_page_alone_on_a_desk_and_on_a_phone_in_the_dark(made_up, project, tmp_path):
+    regressors = [f"regressor-{k}" for k in range(8)]
+    built = build_report(made_up(regressors=regressors, datasets=tuple("abcd"), decoys=5))
+    page = built.rename(tmp_path / "passed-on.html")
+    overview = (built.parent / "figures" / "overview.svg").read_bytes()
+    shutil.rmtree(built.parent)
+    with closing(Browser(tmp_path / "profile")) as browser:
+        browser.open(page)
+        browser.emulate(1280, 800)
+        for part in ("#answer", "#overview table", "#overview img"):
+            assert browser.evaluate(f"{one(part)}.getBoundingClientRect().bottom") < 800
+        assert browser.evaluate("document.querySelectorAll('details[open]').length") == 0
+
+        for extension in ("svg", "pdf"):
+            browser.download(f"#overview a[download$='{extension}']", tmp_path / "saved")
+            project.wait_for((tmp_path / "saved" / f"overview.{extension}").exists)
+        assert (tmp_path / "saved" / "overview.svg").read_bytes() == overview
+        assert (tmp_path / "saved" / "overview.pdf").read_bytes().startswith(b"%PDF")
+
+        browser.emulate(390, 844, "dark")
+        browser.evaluate(UNFOLD)
+        assert browser.evaluate("document.documentElement.scrollWidth") == 390
+        shrunk = browser.evaluate("[...document.images].map(i => i.width / i.naturalWidth)")
+        assert min(shrunk) * 10 * 96 / 72 >= 10  # pixels, of the figures' 10-point text
+        style = "getComputedStyle(document.body)"
+        ink, paper = (browser.evaluate(f"{style}.{key}") for key in ("color", "backgroundColor"))
+        assert brightness(paper) < 40 < 200 < brightness(ink)
+        assert "invert" in browser.evaluate(f"getComputedStyle({one('img')}).filter")
+
+
+def brightness(colour):
+    return np.mean([int(part) for part in re.findall(r"\d+", colour)])

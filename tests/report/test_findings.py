@@ -1,13 +1,11 @@
+import json
+
 import numpy as np
 import pytest
 
-from bench.report.findings import findings, next_command
-from bench.report.overview import Overview
-from bench.report.verdicts import direction
+from bench.report.findings import write_findings
 
-
-def said(run):
-    return " ".join(findings(Overview(run)))
+FAMILIES = {"line": "linear", "ridge": "linear", "kernel": "GP", "sparse": "GP"}
 
 
 def failing(regressor, repeats, status="error"):
@@ -20,102 +18,159 @@ def failing(regressor, repeats, status="error"):
     return change
 
 
-def test_a_clear_lead_is_real(made_up):
-    run = made_up(regressors=("good", "poor", "worst"))
-    mean = run.results.groupby("regressor")["miss"].mean()
-    assert f"good predicts best, with miss {mean['good']:.3g} ±" in said(run)
-    assert "The lead is real: poor is worse by" in said(run)
+def scoring(miss, noise=0.002, **seconds):
+    """`miss` is a function of a row of the results."""
+
+    def change(results):
+        scatter = 1 + noise * np.random.default_rng(1).standard_normal(len(results))
+        fit = results["regressor"].map(seconds).fillna(results["fit_seconds"])
+        return results.assign(miss=results.apply(miss, axis=1) * scatter, fit_seconds=fit)
+
+    return change
 
 
-def test_a_lead_within_the_noise_is_not(made_up):
-    noise = np.random.default_rng(1).uniform(1, 2, 10)
-    sentences = said(made_up(change=lambda results: results.assign(miss=noise)))
-    assert "may be chance: it cannot be told from" in sentences
-    assert "is real" not in sentences
+def test_the_file_names_the_choice_for_each_dataset(made_up):
+    change = scoring(lambda row: 1 + ((row.dataset == "a") == (row.regressor == "poor")))
+    run = made_up(datasets=("a", "b"), change=change)
+    write_findings(run)
+    content = json.loads((run.folder / "findings.json").read_bytes())
+    assert content["recommended"] == {"a": "good", "b": "poor"}
+    assert content["sentences"][0] == "Use good on a; poor on b."
 
 
-def test_one_repeat_settles_nothing(made_up):
-    assert "A single repeat cannot show" in said(made_up(repeats=1))
+def test_tiers_show_that_several_beat_the_rest(made_up, said):
+    miss = {"a": 1, "twin": 1.01, "far": 2, "farther": 3}
+    text = said(made_up(regressors=list(miss), change=scoring(lambda row: miss[row.regressor])))
+    assert "a (1.00) is best; twin (1.01) is as good; far (2.00) and farther (3.00) are" in text
 
 
-def test_equal_scores_name_no_winner(made_up):
-    sentences = said(made_up(change=lambda results: results.assign(miss=results["repeat"] + 1)))
-    assert "good and poor tie" in sentences
-    assert "predicts best" not in sentences
+def test_a_lead_within_the_noise_is_not_called_one(made_up, said):
+    text = said(made_up(change=scoring(lambda row: 1.0, noise=0.2)))
+    assert "may be as good" in text
+    assert "cannot be told from it" in text
+    assert "worse" not in text
 
 
-@pytest.mark.parametrize("datasets", ["a", "abcd"])
-def test_a_lead_won_by_a_rivals_failure_is_not_called_real(made_up, datasets):
-    sentences = said(made_up(datasets=tuple(datasets), change=failing("good", [0])))
-    assert "is real" not in sentences
-    assert "behind" in sentences
-    assert "error)" in sentences
+def test_a_much_cheaper_equal_is_recommended_with_the_reason(made_up, said):
+    change = scoring(lambda row: 1 + 0.005 * (row.regressor == "poor"), good=1.0, poor=0.1)
+    text = said(made_up(change=change))
+    assert "Use poor: it is within 2% of the most accurate, good, and 10 times as quick." in text
 
 
-def test_the_only_one_to_finish_has_no_lead(made_up):
-    sentences = said(made_up(change=failing("good", range(5), "skipped")))
-    assert "only poor has a score" in sentences
-    assert "lead" not in sentences
+def test_one_repeat_settles_nothing(made_up, said):
+    text = said(made_up(repeats=1))
+    assert "A single repeat cannot show" in text
+    assert "worse" not in text
 
 
-def test_a_metric_that_is_best_when_high(made_up):
+def test_equal_scores_name_no_winner(made_up, said):
+    text = said(made_up(change=scoring(lambda row: row["repeat"] + 1, noise=0)))
+    assert "none is more accurate" in text
+
+
+def test_a_lead_won_by_a_rivals_failure_is_told_as_such(made_up, said):
+    text = said(made_up(change=failing("good", [0]), families={"good": "A", "poor": "B"}))
+    assert "most accurate of those that failed least often" in text
+    assert "good has no result in 1 cell on data: error: no good" in text
+    assert "beats" not in text
+
+
+def test_the_only_one_to_finish_has_no_lead(made_up, said):
+    assert "Use poor: it alone has a score" in said(made_up(change=failing("good", range(5))))
+
+
+def test_a_metric_that_is_best_when_high(made_up, said):
     gain = {"best": "high", "ranked": True, "needs": ["y", "mean"]}
-    run = made_up(
-        metrics={"gain": gain}, change=lambda results: results.assign(gain=results["miss"])
+    run = made_up(metrics={"gain": gain}, change=lambda r: r.assign(gain=r["miss"]))
+    assert said(run).startswith("Use poor")
+
+
+def test_an_overall_winner_takes_enough_datasets(made_up, said):
+    assert "mean rank" not in said(made_up(datasets=tuple("abcde")))
+    text = said(made_up(datasets=tuple("abcdefgh")))
+    assert "Use good on a, b, c and 5 more." in text
+    assert "Worse than the best: poor on 8 of 8 datasets." in text
+    assert "clearly ahead of the rest" in text
+
+
+def test_families_win_where_all_their_rivals_lose(made_up, said):
+    def miss(row):
+        if row.dataset == "curved":
+            return 1.0 if FAMILIES[row.regressor] == "GP" else 2.0
+        return 2.0 if row.regressor == "sparse" else 1.0  # one poor member does not sink a family
+
+    change = scoring(miss, line=0.001, ridge=0.002, kernel=0.02, sparse=0.05)
+    text = said(made_up(**contest(), datasets=("curved", "flat"), change=change))
+    assert text.startswith(
+        "GP is more accurate on curved. "
+        "No family is shown to be ahead on flat, but linear is much quicker to fit."
     )
-    assert "poor predicts best" in said(run)
+    assert "GP beats linear on curved (1.00 against 2.00)" in text.replace("0.999", "1.00")
+    assert "The quickest GP takes 20 times as long to fit as the quickest linear" in text
 
 
-def test_an_overall_winner_takes_enough_datasets(made_up):
-    assert "too few to name an overall winner" in said(made_up(datasets=tuple("abcde")))
-    sentences = said(made_up(datasets=tuple("abcdef")))
-    assert "good leads on a, b, c and 3 more. Every lead is real." in sentences
-    assert "clearly ahead of the rest" in sentences
+def contest():
+    return {"regressors": list(FAMILIES), "families": FAMILIES}
 
 
-def test_a_table_gets_its_columns_by_name_and_the_next_command(made_up):
-    run = made_up(features=("area", "age", "luck"), decoys=5)
-    assert "matter to good, by effect: area (0.80); age (0.20)." in said(run)
-    assert "rises with area; it falls with age" in said(run)
-    assert "Cannot be told from a decoy: luck." in said(run)
-    assert " ".join(next_command(Overview(run))) == "python -m bench predict run0 NEW_TABLE"
-    assert next_command(Overview(made_up())) == []
+def test_the_size_at_which_the_winner_changes(made_up, said):
+    change = scoring(lambda row: 1.0 if FAMILIES[row.regressor] == "linear" else 40 / row.n)
+    text = said(made_up(**contest(), sizes=(10, 20, 40, 80), change=change))
+    assert "changes with n: linear at n = 10 to 20; undecided at n = 40; GP at n = 80." in text
+
+
+def test_a_table_is_told_in_its_own_units_and_names(made_up, said, summary):
+    run = made_up(features=("area", "age", "luck"), decoys=5, change=scoring(lambda r: 2, noise=0))
+    text = said(run)
+    assert "predictions of price are typically off by 2.00" in text
+    assert "against 4.00 for guessing the average" in text
+    assert "explains 75% of how price varies" in text
+    assert "area (80%) and age (20%)" in text
+    assert "price rises with area; it falls with age" in text
+    assert "No better than a shuffled copy (a decoy): luck." in text
+    assert "python -m bench predict run0 NEW_TABLE" in summary(run)
+    assert "bench predict" not in summary(made_up())
     assert "more repeats or decoys" in said(made_up(decoys=5, repeats=2))
 
 
-def test_related_columns_are_one_group(made_up, summary):
-    run = made_up(features=("area", "rooms", "luck"), decoys=5)
+def test_a_table_without_signal_gets_no_advice_and_no_columns(made_up, said, summary):
+    run = made_up(decoys=5, change=scoring(lambda row: 4.0, noise=0.03))
+    assert said(run).startswith("No regressor is shown to predict price better than guessing")
+    assert "No column can be said to matter" in said(run)
+    assert "bench predict" not in summary(run)
+
+
+def test_a_column_that_only_belongs_to_a_group_is_not_said_to_matter(made_up, said):
+    run = made_up(features=("area", "age", "rooms"), decoys=5)
     related = run.relevance["feature"].isin(["area", "rooms"])
     run.relevance.loc[related, ["group", "group_effect"]] = "area + rooms", 0.9
-    assert "area and rooms (0.90 as a group" in said(run)
-    assert "(group of 2)" in summary(run)
+    assert "Moving together with area, but not shown to matter alone: rooms." in said(run)
 
 
-def test_growth_and_crossovers(made_up):
-    sentences = said(made_up(sizes=(50, 100, 200, 400, 800, 1600)))
-    assert "good overtakes poor near N = 300 (200–400)" in sentences
-    assert "the exponent of N runs from 1.0" in sentences
-    assert "to 1.5" in sentences
+def test_growth_and_crossovers(made_up, said):
+    text = said(made_up(sizes=(50, 100, 200, 400, 800, 1600)))
+    assert "good overtakes poor near N = 300" in text
+    assert "time grows as N^1.0" in text
+    assert "(good) to N^1.5" in text
 
 
-X = np.linspace(0, 1, 15)
+def test_a_quoted_time_is_the_tables_and_says_if_its_fits_converged(made_up, said, summary):
+    def change(results):
+        poor, slow = results["regressor"] == "poor", results["repeat"] == 0
+        seconds = results["fit_seconds"].mask(poor, 1.0).mask(poor & slow, 6.0)
+        return results.assign(fit_seconds=seconds, converged=~(poor & slow))
+
+    run = made_up(sizes=(50, 100, 200, 400), change=change)
+    assert "to 2.00 s (poor; 1 of 5 fits did not converge)" in said(run)
+    assert "2.00 s !" in summary(run)
+    assert "1.00 s" not in summary(run, full=True)  # the median, which the law is fitted to
 
 
-@pytest.mark.parametrize(
-    ("y", "shape"),
-    [
-        (np.sqrt(X), "rises"),
-        (-(X > 0.5).astype(float), "falls"),
-        (np.sin(3 * X), "rises, then falls"),
-        ((X - 0.5) ** 2, "falls, then rises"),
-        (np.sin(13 * X), "no one direction"),
-        (0 * X, "no one direction"),
-        (X / 1000, "no one direction"),  # as for a feature that acts only through others
-    ],
-)
-def test_direction(y, shape):
-    assert direction({"x": X.tolist(), "y": y.tolist()}, expected_variance=0.01) == shape
-
-
-def test_direction_of_a_category():
-    assert direction({"x": ["north", "south"], "y": [1, 2]}) == "highest for south"
+@pytest.mark.parametrize(("factor", "misleads"), [(1.0, False), (3.0, True)])
+def test_a_protocol_is_judged_in_its_references_units(made_up, said, factor, misleads):
+    change = scoring(lambda row: 2.0 if row.dataset == "right" else 0.02 * factor, noise=0)
+    blocks = {"other": {"reference": "right", "scale": 100.0}}
+    text = said(made_up(datasets=("right", "other"), blocks=blocks, change=change))
+    assert ("other misleads" in text) == misleads
+    assert ("good has miss 6.00 instead of 2.00" in text) == misleads
+    assert ("much the same" in text) != misleads

@@ -8,15 +8,16 @@ import numpy as np
 import pytest
 
 import bench
+from bench.protocol.details import Details, FittedLine, Points
 from bench.report import exports
+from bench.report.blocks import Entry, Table
 from bench.report.build import build_report
 from bench.report.figures import style
-from bench.report.figures.tradeoffs import pareto_front
+from bench.report.figures.predictions import curves
+from bench.report.figures.scores import pareto_front
 from bench.report.files import file_stem
-from bench.report.findings import findings
-from bench.report.overview import Overview
 from bench.report.palette import Palette
-from bench.report.table import Entry, Table
+from bench.report.view import View
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning", "error::RuntimeWarning")
 
@@ -29,22 +30,47 @@ def figures(run):
     }
 
 
-def test_the_page_opens_with_the_findings_and_has_every_kind_of_figure(made_up):
-    run = made_up(datasets=("one", "two"), sizes=(50, 100, 200, 400, 800))
-    run.results["decoys"] = 1  # so that relevance is of interest beside time
+def test_the_page_opens_with_the_findings_and_has_every_kind_of_figure(made_up, said):
+    about = {"split_reason": "Split by ward."}
+    run = made_up(datasets=("one", "two"), sizes=(50, 100, 200, 400, 800), decoys=5, about=about)
     page = html.unescape(build_report(run).read_text("utf-8"))
-    opening = page[: page.index("<nav>")]
-    assert all(sentence in opening for sentence in findings(Overview(run)))
+    opening, *sections = page.split('<details class="section">')
+    assert " ".join(re.findall("<li>(.*)</li>", opening)) == said(run)
+    assert "Split by ward." in opening
+    assert "miss (lower is better): How far off." in opening
+    assert (opening.count("<table"), opening.count("<img")) == (1, 1)
+    headings = [re.search("<h2>(.*?)</h2>", section)[1] for section in sections]
+    assert headings == ["one", "two", "Across datasets", "How it was run"]
     assert "python -m bench run one" in page
-    assert set(figures(run)) >= {
-        *("ranks-miss", "miss-against-time", "one-by-n", "relevance-one", "responses-one"),
-        *("predictions-one", "calibration", "weights-one", "scaling-two-n"),
-    }
-    law = run.scaling.query("dataset == 'two' and quantity == 'fit_seconds'").iloc[1]
-    assert any(f"{law['exponent']:.2f} (" in text for text in figures(run)["scaling-two-n"])
+
+    drawn = figures(run)
+    of_one = ("one-by-n", "relevance-one", "responses-one", "predictions-one", "weights-one")
+    of_all = ("overview", "miss-against-time", "calibration", "scaling-one-n")
+    for name in (*of_one, *of_all):
+        assert any(re.search(r"\bone\b", text) for text in drawn[name] if text), name
     for name in ("ranks-miss", "one-by-n", "relevance-one", "scaling-two-n"):
         svg = (run.folder / "figures" / f"{name}.svg").read_text("utf-8")
         assert Palette(["good", "poor"])["poor"].colour in svg
+    assert not list(run.folder.glob("figures/*.pdf"))
+
+
+def test_a_tables_first_figure_has_its_columns_strongest_first(made_up):
+    run = made_up(features=("area", "age", "luck"), decoys=5, regressors=("only",))
+    build_report(run)
+    texts = figures(run)["overview"]
+    assert [text for text in texts if text in ("luck", "age", "area")] == ["area", "age", "luck"]
+    assert "data: what predicts price" in texts
+
+
+@pytest.mark.parametrize(("std", "bands"), [(0.1, 1), (10.0, 0)])
+def test_a_band_that_would_fill_its_panel_is_left_out(made_up, std, bands):
+    run, x = made_up(regressors=("only",), features=("x",)), [0.0, 1.0, 2.0]
+    rows = Points(x, x)
+    run.details[0] = Details(line=FittedLine(x, x, [std] * 3, None, rows, rows))
+    (drawing,) = curves(view := View(run), view.problems[0])
+    (axes,) = drawing.figure.axes
+    assert len(axes.collections) == bands
+    assert axes.get_ylim() == (-0.5, 2.5)
 
 
 def test_one_input_gets_its_curves_side_by_side_and_a_rebuild_is_identical(project):
@@ -52,8 +78,8 @@ def test_one_input_gets_its_curves_side_by_side_and_a_rebuild_is_identical(proje
     labels = set(run.results["regressor"])
     assert labels | {"true curve", "training rows"} <= set(figures(run)["curves-sine"])
     assert "alpha" in figures(run)["scratch-map-on-sine-by-alpha"]
-    page = (run.folder / "report.html").read_bytes()
-    assert b"-253.7801 \xc2\xb1" in page
+    page = build_report(bench.load(run.folder)).read_bytes()
+    assert b"-253.7801" in page
     assert build_report(bench.load(run.folder)).read_bytes() == page
 
 
@@ -74,14 +100,16 @@ def test_hostile_labels_stay_text(made_up, hostile):
     assert page.count("<script") == 1
     assert "<img src=x" not in page
     assert "\x1b" not in page
-    assert {"$x_$", "=1+1", "[bold]", "_a|b\\c & 5%"} <= set(figures(run)["calibration"])
+    assert {"$x_$", "=1+1", "[bold]", "_a|b\\c & 5%"} <= {
+        text.strip() for text in figures(run)["calibration"]
+    }
     assert all(re.fullmatch(r"[\w-]+", name) for name in figures(run))
     assert [path.name for path in run.folder.parent.iterdir()] == [run.folder.name]
 
 
 def test_exports_escape_labels():
-    rows = [[Entry(r"[a]_$x$ & 5% \b|<i>"), Entry("1 ± 2", 1.0, "*")]]
-    table = Table("{title}", ["name", "r^2"], rows)
+    rows = [[Entry(r"[a]_$x$ & 5% \b|<i>"), Entry("1", 1.0, "± 2", "*")]]
+    table = Table("{title}", ["name", "r^2"], rows, ["* best."])
     assert r"| \[a\]\_\$x\$ &amp; 5% \\b\|&lt;i&gt; | 1 ± 2 \* |" in exports.markdown(table)
     assert "| :--- | ---: |" in exports.markdown(table)
     assert (
@@ -102,6 +130,17 @@ def test_japanese_in_every_format_without_a_warning(made_up, monkeypatch, caplog
     assert "築年数" in figures(run)["relevance-data"]
     assert (run.folder / "figures/relevance-data.pdf").read_bytes().startswith(b"%PDF")
     assert (run.folder / "figures/relevance-data.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_a_pdf_that_is_asked_for_has_the_fonts_that_journals_want(made_up):
+    run = made_up(regressors=("only",), features=("x",))
+    (run.folder / "details/cells.jsonl").write_text("")
+    build_report(run, ["pdf"])
+    (run.folder / "figures/overview.pdf").unlink()
+    build_report(run)
+    content = (run.folder / "figures/overview.pdf").read_bytes()
+    assert b"/CIDFontType2" in content
+    assert b"/Type3" not in content
 
 
 def test_a_rebuild_replaces_only_its_own_files(made_up):
@@ -130,11 +169,11 @@ def test_a_rebuild_replaces_only_its_own_files(made_up):
         ({"change": lambda results: results[:0], "finished": None}, "nothing to compare"),
         (
             {"change": lambda results: results.assign(status="crashed"), "sizes": (5, 9)},
-            "20 crashed",
+            "10 cells on data at n=5 and data at n=9: crashed",
         ),
         ({"metrics": {}}, "names no winner"),
-        ({"change": lambda results: results.assign(miss=np.nan), "decoys": 5}, "good does best"),
-        ({"change": lambda results: results.assign(miss=np.inf), "sizes": (5, 9)}, "Findings"),
+        ({"change": lambda results: results.assign(miss=np.nan), "decoys": 5}, "the best is good"),
+        ({"change": lambda results: results.assign(miss=np.inf), "sizes": (5, 9)}, "miss"),
         ({"change": lambda r: r.assign(miss=1e300 ** (r["cell"] % 2)), "sizes": (5, 9)}, "best"),
     ],
 )
@@ -154,7 +193,7 @@ def test_a_failure_is_shown_with_its_log(made_up):
     run = made_up(change=lambda results: results.assign(status="error", reason="<b>no good"))
     (run.folder / "details/logs/0.txt").write_text("Traceback\n  in <module>\x1b")
     page = build_report(run).read_text("utf-8")
-    assert "5 cells on data: &lt;b&gt;no good" in page
+    assert "5 cells on data: error: &lt;b&gt;no good" in page
     assert "Traceback\n  in &lt;module&gt;�" in page
 
 

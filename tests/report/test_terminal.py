@@ -9,9 +9,9 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from rich.cells import cell_len
 from scipy import stats
 
-import bench
 from bench.report import text
 from bench.report.terminal import print_summary
 
@@ -23,37 +23,42 @@ def widest(output):
     return max(map(columns, output.splitlines()))
 
 
-@given(st.floats(-1e12, 1e12, allow_subnormal=False), st.floats(1e-9, 1e3))
-def test_a_printed_estimate_is_the_number(mean, relative):
-    half = abs(mean) * relative
-    shown, shown_half = map(float, text.estimate(mean, mean + half).split(" ± "))
-    assert shown == pytest.approx(mean, rel=6e-3, abs=0)
-    assert shown_half == pytest.approx(half, rel=0.5, abs=0)
+def flowing(output):
+    return " ".join(output.split())
+
+
+@given(st.floats(-1e12, 1e12, allow_subnormal=False))
+def test_a_printed_number_is_the_number(value):
+    assert float(text.number(value).replace(",", "")) == pytest.approx(value, rel=5.1e-3, abs=0)
 
 
 def test_numbers_that_are_not_ordinary():
-    assert [text.estimate(v, math.nan) for v in (math.nan, math.inf, 0)] == ["–", "∞", "0"]
+    assert [text.number(v) for v in (math.nan, math.inf, 0, 0.99996)] == ["–", "∞", "0", "1.00"]
+    assert [text.percent(v) for v in (0, 0.001, 0.999, 1)] == ["0%", "<1%", ">99%", "100%"]
 
 
 @given(st.text(), st.integers(4, 30))
 def test_a_clipped_label_fits(label, columns):
     clipped = text.clip(label, columns)
-    assert text.width(clipped) <= columns
-    assert clipped.isprintable()
+    assert cell_len(clipped) <= columns
+
+
+def test_the_table_then_the_findings_then_the_folder(made_up, summary):
+    output = summary(made_up(datasets=("one", "two"), suite={"description": "Which is it?"}))
+    parts = ["Which is it?", "Mean miss (lower is better)", "Use good on one and two", "run0"]
+    assert sorted(parts, key=output.index) == parts
+    assert re.search(
+        r"regressor +one +two *\ngood +\S+ \* +\S+ \* *\npoor +[\d.]+ +[\d.]+ *\n", output
+    )
+    assert "gain" not in output
 
 
 def test_means_and_intervals_are_those_of_the_results(made_up, summary):
     run = made_up()
     values = run.results.query("regressor == 'poor'")["miss"]
-    mean, half = re.search(r"poor +(\S+) ± (\S+)", summary(run)).groups()
-    assert float(mean) == pytest.approx(values.mean(), abs=0.005)
-    assert float(half) == pytest.approx(stats.t.ppf(0.975, 4) * stats.sem(values), abs=0.005)
-
-
-def test_the_polynomials_weights_are_shown(project, summary):
-    output = summary(bench.run("map", report=False))
-    assert re.search(r"x0\^5 +-253\.7801 +-0\.8058 +-0\.4987 +0\.0021", output)
-    assert widest(output) <= 80
+    shown = re.search(r"poor +(\S+) \((\S+), (\S+)\)", summary(run)).groups()
+    ends = stats.t.interval(0.95, 4, values.mean(), stats.sem(values))
+    assert [float(each) for each in shown] == pytest.approx([values.mean(), *ends], abs=0.005)
 
 
 def test_a_real_failure_and_a_block_with_only_some_regressors(project, summary):
@@ -63,10 +68,10 @@ def test_a_real_failure_and_a_block_with_only_some_regressors(project, summary):
         {"use": "./toys.py:plane", "label": "alone", "regressors": ["Least"]},
     ]
     run = project.run("./toys.py:Least", "./bad.py:Bad", datasets=datasets)
-    output = " ".join(summary(run).split())
-    log = re.search(r"Bad, 1 cell on plane: error: ZeroDivisionError.*\(log: (\S+)\)", output)[1]
+    output = flowing(summary(run))
+    log = re.search(r"1 cell on plane: error: ZeroDivisionError.*\(log: (\S+)\)", output)[1]
     assert "Traceback" in (run.folder / log).read_text()
-    assert "Bad" not in output[output.index("alone:") : output.index("Failures")]
+    assert "Bad failed –" in output
 
 
 def test_marks_and_notes(made_up, summary):
@@ -75,9 +80,8 @@ def test_marks_and_notes(made_up, summary):
         return results.assign(cached=~poor, noisy=poor, converged=~poor | (results["repeat"] > 1))
 
     output = summary(made_up(change=change, notes=["Dropped 3 rows."]))
-    assert re.search(r"good .*†", output)
-    assert not re.search(r"poor .*†", output)
-    assert re.search(r"poor .*~", output)
+    assert re.search(r"good .*ms †", output)
+    assert re.search(r"poor .*ms !~ ", output)
     assert "poor in 2 of 5 fits" in output
     assert "Dropped 3 rows." in output
 
@@ -88,9 +92,8 @@ def test_times_of_two_machines_are_kept_apart(made_up, summary):
         machine = np.where(slow, "slow CPU", "a CPU")
         return results.assign(hardware=machine, fit_seconds=np.where(slow, 0.7, 0.1))
 
-    output = summary(made_up(change=change))
-    assert "100 ± 0" in output
-    assert "700 ± 0" in output
+    output = flowing(summary(made_up(change=change), full=True))
+    assert set(re.findall(r"\b\d00 ms", output)) == {"100 ms", "700 ms"}
     assert "(2) on slow CPU" in output
 
 
@@ -99,60 +102,59 @@ def test_scaling_with_a_limit_and_a_withheld_exponent(made_up, summary):
         late = (results["regressor"] == "poor") & (results["n"] == 1600)
         return results.assign(status=np.where(late, "timeout", "ok"), n_iter=results["n"] // 10)
 
-    output = summary(made_up(sizes=(50, 100, 200, 400, 800, 1600), change=change))
-    exponent, letter = re.search(r"poor +(\S+) \(\S+–\S+\) +– (\w)", output).groups()
+    output = flowing(summary(made_up(sizes=(50, 100, 200, 400, 800, 1600), change=change), True))
+    exponent, letter = re.search(r"poor (\S+) \(\S+, \S+\) – (\w) ", output).groups()
     assert float(exponent) == pytest.approx(1.5, abs=0.05)
     assert f"({letter}) the cost does not rise" in output
     assert "poor: timeout at N = 1,600" in output
     assert "5 → 80" in output
 
 
-def test_hostile_labels_stay_text(made_up, summary, hostile):
-    output = summary(made_up(**hostile, sizes=(50, 100, 200, 400)))
+@pytest.mark.parametrize("full", [False, True])
+def test_hostile_labels_stay_text(made_up, summary, hostile, full):
+    output = summary(made_up(**hostile, sizes=(50, 100, 200, 400)), full)
     assert output.replace("\n", "").isprintable()
     assert widest(output) <= 80
     assert all(label in output for label in ("[bold]", "=1+1", "$x_$", "コンクリ"))
+    assert full or len(output.splitlines()) <= 60
 
 
 def test_a_stream_that_takes_only_ascii(made_up, monkeypatch, hostile):
     stream = io.TextIOWrapper(io.BytesIO(), "ascii", write_through=True)
     monkeypatch.setattr(sys, "stdout", stream)
-    print_summary(made_up(**hostile))
+    print_summary(made_up(**hostile), full=True)
     output = stream.buffer.getvalue().decode()
     assert "+/-" in output
     assert "####" in output
     assert widest(output) <= 80
 
 
+MANY = [f"a rather long label, number {k}" for k in range(120)]
+
+
 @pytest.mark.parametrize(
     ("settings", "admission"),
     [
-        ({"regressors": [f"model[alpha={k}]" for k in range(300)]}, "20 of 300 regressors"),
-        ({"datasets": [f"table {k}" for k in range(300)]}, "8 of 300 datasets"),
-        ({"features": [f"x{j}" for j in range(1000)]}, "largest of 990 others"),
-        ({"features": [f"x{j}" for j in range(1000)], "decoys": 5}, "20 of 1,000 columns"),
+        ({"regressors": MANY}, "12 of 120 regressors"),
+        ({"datasets": MANY}, "12 of 120 datasets"),
+        ({"regressors": MANY[:20], "datasets": MANY[:20]}, "of 20 regressors"),
+        ({"features": MANY, "decoys": 5}, "112 more"),
+        ({"notes": [" ".join(MANY[:k]) for k in range(10, 30)]}, "more findings"),
+        ({"suite": {"description": "Words. " * 280}, "regressors": MANY[:12]}, "Words."),
     ],
 )
-def test_length_is_bounded(made_up, summary, settings, admission):
-    output = summary(made_up(**settings))
-    assert admission in output
-    assert len(output.splitlines()) < 200
+def test_the_summary_fits_one_screen_and_keeps_the_answer(made_up, summary, settings, admission):
+    output = summary(made_up(**settings, about={"split_reason": "Split by ward."}))
+    assert len(output.splitlines()) <= 60
     assert widest(output) <= 80
-
-
-def test_a_large_relevance_file_is_read_in_parts(made_up, summary, monkeypatch, hostile):
-    run = made_up(**hostile)
-    whole = summary(run)
-    monkeypatch.setattr("bench.report.relevance_file.READ_WHOLE_BYTES", 0)
-    monkeypatch.delattr(type(run), "relevance")
-    assert "matters" in whole
-    assert summary(bench.load(run.folder)) == whole
+    assert all(part in flowing(output) for part in (admission, "- Use ", "Split by ward."))
 
 
 def test_nothing_slow_is_imported(made_up):
     run = made_up(datasets=tuple("abcdefgh"), sizes=(50, 100, 200, 400), decoys=5)
     code = (
-        "import sys, bench, bench.report.terminal as t; t.print_summary(bench.load(sys.argv[1]));"
+        "import sys, bench, bench.report.terminal as t, bench.report.findings as f;"
+        "run = bench.load(sys.argv[1]); f.write_findings(run); t.print_summary(run, True);"
         "sys.exit(', '.join({'matplotlib', 'jinja2', 'scipy.stats'} & set(sys.modules)) or 0)"
     )
     done = subprocess.run([sys.executable, "-c", code, run.folder], capture_output=True, text=True)
