@@ -1,0 +1,61 @@
+"""What corpus.toml says of each table, and which tables a suite's block asks for."""
+
+from __future__ import annotations
+
+import difflib
+import hashlib
+import tomllib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from bench.contracts import InputError
+
+MANIFEST = Path(__file__).with_name("corpus.toml")
+
+Part = Literal["tuning", "reported"]
+
+
+@dataclass(frozen=True)
+class Listing:
+    """One table of the manifest, whose header explains the fields."""
+
+    name: str
+    about: str
+    item: str
+    source: str
+    terms: str
+    checksum: str
+    target: str
+    group: Sequence[str] = ()
+    time: str | None = None
+    categorical: Sequence[str] = ()
+    dropped: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def part(self) -> Part:
+        """By the name alone, so that nobody chooses, and a new table moves no other."""
+        number = int(hashlib.sha256(self.name.encode()).hexdigest(), 16)
+        return "tuning" if number % 3 == 0 else "reported"
+
+
+def listings(name: str | Sequence[str] | None = None, part: Part | None = None) -> list[Listing]:
+    """The named tables, or all of them, within `part` if that is given."""
+    manifest = tomllib.loads(MANIFEST.read_text("utf-8"))
+    known = {key: Listing(key, **fields) for key, fields in manifest.items()}
+    if part not in (None, "tuning", "reported"):
+        raise InputError(f'`part` must be "tuning" or "reported", not {part!r}')
+    if name is None:
+        return [listing for listing in known.values() if part in (None, listing.part)]
+    names = [name] if isinstance(name, str) else name
+    if not names:
+        raise InputError("`name` is an empty list; leave it out for every table")
+    for each in names:
+        if each not in known:
+            nearest = difflib.get_close_matches(str(each).lower(), known, n=1)
+            advice = f"did you mean {nearest[0]!r}?" if nearest else f"it has {', '.join(known)}"
+            raise InputError(f"the corpus has no table {each!r}; {advice}")
+        if part not in (None, known[each].part):
+            raise InputError(f"{each!r} is in the part {known[each].part!r}, not in {part!r}")
+    return [known[each] for each in names]
