@@ -6,9 +6,9 @@ from numbers import Integral
 from typing import Any, ClassVar
 
 import numpy as np
-import psutil
 from sklearn.utils._param_validation import Interval
 
+from bench.contracts import free_memory_mb
 from bench_scratch.gp.base import BaseGP
 from bench_scratch.gp.kernels import KERNELS, KernelName
 from bench_scratch.gp.posterior import Fit
@@ -62,7 +62,7 @@ class GPRegressor(BaseGP):
     def skip_reason(self, n: int, m: int) -> str | None:
         """Why n rows of m features cannot be fitted on this machine, if they cannot."""
         needed = 8 * (1.5 * n * n + 10 * n * m)
-        available = psutil.virtual_memory().available
+        available = free_memory_mb() * 1e6
         if needed <= available:
             return None
         return (

@@ -1,0 +1,217 @@
+"""One run, stage by stage: plan, execute, write, analyse, report."""
+
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import cached_property
+from pathlib import Path
+from typing import TypeAlias
+
+from bench.analysis.ranking import rank
+from bench.analysis.scaling import scaling_laws
+from bench.api.subjects import Order
+from bench.contracts import InputError
+from bench.execute.catalog import Catalog
+from bench.execute.lane import Lane
+from bench.execute.pools import LocalPool, Pool
+from bench.execute.schedule import Schedule
+from bench.execute.store import Store
+from bench.execute.survey import Survey
+from bench.plan.cells import Cell, Plan
+from bench.plan.draft import make_draft, settle_limits
+from bench.protocol.descriptions import TableDescription
+from bench.protocol.outcomes import Failure
+from bench.report.findings import write_findings
+from bench.results import describing, output_folder
+from bench.results.columns import RESULT_COLUMNS
+from bench.results.frames import write_frame
+from bench.results.info import Axes, RunInfo, write_info
+from bench.results.run import Run
+from bench.results.writing import axis_columns, write_cells
+from bench.suite.for_table import save_suite, suited_to
+from bench.suite.schema import Suite
+from bench.support import machine
+from bench.support.digests import digest
+from bench.support.messages import counted
+
+DEFAULT_STORE = "results/store.sqlite"
+
+Progress: TypeAlias = Callable[[int, int], AbstractContextManager[Callable[[Cell], None]]]
+"""Given how many cells there are and how many are cached, yields a call for each that ends."""
+
+
+@contextmanager
+def no_progress(total: int, done: int) -> Iterator[Callable[[Cell], None]]:
+    yield lambda cell: None
+
+
+@dataclass(frozen=True)
+class Options:
+    out: Path | None
+    store: Path
+    jobs: int = 1
+    fresh: bool = False
+    report: bool = True
+    only: Sequence[str] = ()
+    scheduler: str | None = None
+    command: str = ""
+    dry_run: bool = False
+    """Install nothing, and leave no new store behind."""
+
+
+class Supervisor(ExitStack):
+    """Owns a run's store and workers, each opened only once something needs it."""
+
+    def __init__(self, order: Order, options: Options) -> None:
+        super().__init__()
+        if options.jobs < 1:
+            raise InputError("--jobs: this must be 1 or more")
+        self._order, self._options = order, options
+        self._lane = self.enter_context(closing(Lane(order.suite.base)))
+
+    def dry_run(self) -> tuple[Plan, int]:
+        """The plan, and how many of its cells the store has."""
+        schedule = Schedule(plan := self._plan(), self._store)
+        if not self._options.fresh:
+            schedule.recall({machine.hardware()}, since=0)
+        return plan, schedule.kept
+
+    def run(self, progress: Progress) -> Run:
+        options, started = self._options, datetime.now(UTC)
+        if options.out:  # refused now, and not after the plugins have loaded
+            output_folder.unfinished_run(options.out, self._identity, options.store)
+        plan = self._plan()
+        pool = self.enter_context(closing(self._pool()))
+        schedule, hardware = Schedule(plan, self._store), pool.hardware()
+        folder = options.out or output_folder.new_folder(self._suite.name, started)
+        self.enter_context(output_folder.locked(folder))
+        if earlier := output_folder.unfinished_run(folder, self._identity, options.store):
+            started = datetime.fromisoformat(earlier.started)
+        info = self._info(plan, started)
+        write_info(folder, info)
+        if self._order.for_a_table and not earlier:
+            save_suite(folder, self._suite)
+        schedule.recall(hardware, since=started.timestamp() if options.fresh else 0)
+        try:
+            with progress(len(plan), schedule.kept) as advance:
+                schedule.run(pool, advance)
+        except KeyboardInterrupt:
+            self._write(folder, info, plan, schedule)
+            kept = f"{schedule.kept:,} of {counted(len(plan), 'cell')} are kept"
+            raise KeyboardInterrupt(f"{kept}; to go on, use --out {folder}") from None
+        except OSError as error:
+            with suppress(OSError):
+                self._write(folder, info, plan, schedule)
+            advice = "The finished cells are kept; the same command resumes"
+            raise OSError(f"{error}. {advice}") from None
+        pool.close()
+        info = info.model_copy(update={"finished": _spell_time(datetime.now(UTC))})
+        run = self._write(folder, info, plan, schedule)
+        if options.report:
+            from bench.report.build import build_report  # Matplotlib takes a second to import
+
+            build_report(run)
+        write_info(folder, info)
+        return run
+
+    @cached_property
+    def _store(self) -> Store:
+        path = self._options.store
+        if self._options.dry_run and not path.exists():
+            path = Path(self.enter_context(tempfile.TemporaryDirectory()), "store")
+        return self.enter_context(closing(Store(path)))
+
+    @cached_property
+    def _survey(self) -> Survey:
+        limits, options = self._order.suite.settings.limits, self._options
+        catalog = Catalog(
+            self._lane,
+            settle_limits(limits),
+            limits.threads[0],
+            self._store,
+            fresh=options.fresh,
+            may_install=not options.dry_run,
+        )
+        return Survey(catalog, self._store.tables)
+
+    @cached_property
+    def _suite(self) -> Suite:
+        """For a table, once it has been read."""
+        suite = self._order.suite
+        if not self._order.for_a_table:
+            return suite
+        source = make_draft(suite).datasets[0]
+        [[dataset]] = self._survey.sweeps(source, [(source.label, {})])
+        if isinstance(table := dataset.description, Failure):
+            raise InputError(f"{source.label}: {table.reason}")
+        assert isinstance(table, TableDescription)
+        if table.has_groups and table.has_times:
+            raise InputError("a table is split by group or by time, not both")
+        return suited_to(suite, table) if self._order.chooses_regressors else suite
+
+    @cached_property
+    def _identity(self) -> str:
+        """Without the limits, so that an unfinished run can go on under higher ones."""
+        content = self._suite.settings.model_dump(exclude_none=True)
+        return digest({**content, "limits": content["limits"]["threads"]}, self._options.only)
+
+    def _plan(self) -> Plan:
+        draft = make_draft(self._suite)
+        taken = set(RESULT_COLUMNS)
+        for name in (metric.name for metric in draft.metrics):
+            if name in taken:
+                raise self._suite.error(["metrics"], f"results.csv already has a column {name!r}")
+            taken.add(name)
+        return self._survey.plan(draft, self._options.only)
+
+    def _pool(self) -> Pool:
+        if self._options.scheduler is None:
+            return LocalPool(self._lane, self._options.jobs)
+        from bench.execute.cluster import ClusterPool  # Dask is slow to import
+
+        self._lane.close()
+        sources = self._survey.catalog.unpackaged_sources()
+        return ClusterPool(self._options.scheduler, self._suite.base, sources)
+
+    def _write(self, folder: Path, info: RunInfo, plan: Plan, schedule: Schedule) -> Run:
+        write_cells(folder, plan, schedule.finished())
+        run = Run(folder.absolute(), info, self._suite.objects)
+        write_frame(folder / "scaling.csv", scaling_laws(run.results))
+        write_frame(folder / "ranking.csv", rank(run.results, info.metrics))
+        write_frame(folder / "standings.csv", run.standings)
+        write_frame(folder / "features.csv", run.features)
+        write_findings(run)
+        return run
+
+    def _info(self, plan: Plan, started: datetime) -> RunInfo:
+        options, axes, notes = self._options, axis_columns(plan), list(plan.notes)
+        jobs, cores = options.jobs, machine.cores()
+        if jobs > 1 and not options.scheduler and jobs * max(plan.threads) > cores:
+            notes.append(
+                f"{jobs} jobs shared {counted(cores, 'core')}, which slowed the untimed cells."
+            )
+        return RunInfo(
+            name=self._suite.name,
+            base=str(self._suite.base),
+            command=options.command,
+            started=_spell_time(started),
+            cells=len(plan),
+            jobs=jobs,
+            scheduler=options.scheduler,
+            threads=list(plan.threads),
+            metrics={metric.plugin.name: metric.description.info for metric in plan.metrics},
+            axes=Axes(dataset=[*axes.dataset.values()], regressor=[*axes.regressor.values()]),
+            environment=describing.home_info(plan, self._survey.catalog.home),
+            code=describing.code_digests(plan),
+            datasets={each.label: describing.dataset_info(each) for each in plan.datasets},
+            regressors={each.label: describing.regressor_info(each) for each in plan.entrants},
+            notes=notes,
+            suite=self._suite.settings,
+            identity=self._identity,
+        )
+
+
+def _spell_time(moment: datetime) -> str:
+    return moment.isoformat(timespec="milliseconds")
