@@ -17,6 +17,13 @@ def test_labels_stay_text_in_spreadsheets_and_come_back_whole(project):
             assert not any(row["regressor"][0] in "=+-@" for row in csv.DictReader(file))
 
 
+def test_labels_that_all_look_like_numbers_stay_text(project):
+    datasets = [{"use": "./toys.py:plane", "label": label} for label in ("2020", "007")]
+    run = project.run({"use": "./toys.py:Least", "label": "1.50"}, datasets=datasets)
+    assert list(run.results["dataset"]) == ["2020", "007"]
+    assert set(run.ranking["regressor"]) == {"1.50"}
+
+
 def test_the_folder_has_its_documented_columns(project):
     run = project.run(metrics=["rmse", "nlpd"])
     required = {

@@ -18,9 +18,8 @@ _ALWAYS_TEXT = (
 
 def read_frame(path: Path, types: Mapping[str, str]) -> pd.DataFrame:
     """`types` has the columns that the file must hold, as in `columns.py`."""
-    # Text is read as categories, so that a million copies of a label share one string.
     dtypes: Any = {
-        name: "category" if kind == "text" else kind
+        name: object if kind == "text" else kind
         for name, kind in (dict.fromkeys(_ALWAYS_TEXT, "text") | dict(types)).items()
         if kind != "number"
     }

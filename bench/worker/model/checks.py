@@ -7,6 +7,7 @@ import numpy as np
 from bench.contracts import Array
 from bench.protocol.requests import CheckName, RunCheck
 from bench.worker.errors import PluginError
+from bench.worker.model.fitted import Fitted
 from bench.worker.model.training import Trainer
 from bench.worker.seeds import seed_globals
 from bench.worker.session import Session
@@ -61,19 +62,25 @@ def _independent_rows(train: Trainer) -> None:
 
 def _deviation(train: Trainer) -> str | None:
     # At two scales, because near 1 a variance and a deviation look alike.
-    spreads, errors = [], []
+    spreads, errors, residuals = [], [], []
     for scale in (0.3, 10):
         model, (X, y) = train(*_data(scale=scale)), _data(seed=1, scale=scale)
         if (deviation := model.deviation(X.copy())) is None:
             return "it has no return_std, so metrics of uncertainty stay empty"
         spreads.append(np.median(deviation))
-        errors.append(np.sqrt(np.mean((model.predict(X) - y) ** 2)))
+        errors.append(_rmse(model, X, y))
+        residuals.append(_rmse(model, *_data(scale=scale)))
     seen = "for errors of {:.2g} and {:.2g} it gives {:.2g} and {:.2g}".format(*errors, *spreads)
     if spreads[1] / (errors[1] / errors[0]) ** 1.5 > spreads[0]:
         raise PluginError(f"{seen}: this is a variance")
-    if spreads[0] < errors[0] / 2 and spreads[1] < errors[1] / 2:
+    # A model that overfits takes its small residuals for the noise, which breaks no contract.
+    if (np.array(spreads) < np.minimum(errors, residuals) / 2).all():
         raise PluginError(f"{seen}: this is too small, as if the noise were left out")
     return None
+
+
+def _rmse(model: Fitted, X: Array, y: Array) -> float:
+    return float(np.sqrt(np.mean((model.predict(X) - y) ** 2)))
 
 
 def _attributes(train: Trainer) -> str | None:
