@@ -8,6 +8,7 @@ from scipy import special
 
 from bench.analysis.columns import ENTRANT, combined, first_that_holds, numbered, numbers
 from bench.analysis.intervals import ALPHA, estimate, interval
+from bench.analysis.scores import BATCH
 from bench.analysis.skill import pooled_skill
 
 MATTERS, GROUP_MATTERS = "matters", "group matters"
@@ -43,35 +44,15 @@ def feature_summary(relevance: pd.DataFrame, results: pd.DataFrame) -> pd.DataFr
     """
     if relevance.empty:
         return combined([], COLUMNS)
-    rows = _rows(relevance, results)
-    feature = numbered(rows, ["model", "feature", "decoy"])
-    decoys = _decoy_threshold(rows[rows["decoy"] & rows["effect"].notna()])
-    level, group_level = _levels(rows, rows["model"].map(decoys))
-    rows = rows.assign(
-        above_decoys=_exceeds(rows["effect"], level),
-        group_above=_exceeds(rows["group_effect"], group_level),
-        group_effect=rows["group_effect"] / rows["group_total"],
-    )
-
-    labels = [*ENTRANT, "model", "feature", "decoy", "group", "useless"]
-    averaged = ["native", "truth", "stability", "group_effect", "above_decoys", "group_above"]
-    effects = estimate(rows["effect"], feature, rows["overlap"])
-    table = rows.loc[~feature.duplicated(), labels].reset_index(drop=True)
-    table = table.join([rows.groupby(feature)[averaged].mean(), interval(effects).clip(0, 1)])
-    verdicts = {
-        "": table["decoy"] | ~table["model"].isin(decoys.index) | effects["mean"].isna(),
-        TOO_FEW: table["model"].map(decoys).isna(),
-        MATTERS: table["above_decoys"] >= MAJORITY,
-        GROUP_MATTERS: table["group_above"] >= MAJORITY,
-    }
-    table = table.assign(
-        effect=effects["mean"],
-        count=feature.value_counts(),
-        decoy_level=level.clip(upper=1).groupby(feature).median(),
-        verdict=first_that_holds(verdicts, LIKE_A_DECOY),
-        note=first_that_holds({"the model predicts no better than the mean": table["useless"]}),
-    )
-    return combined([table], COLUMNS)
+    cells = _cells(results)
+    # Whole models at a time, so that a million rows need not all be worked on at once.
+    rows_of_model = relevance["cell"].map(cells["model"]).value_counts().sort_index()
+    batch = relevance["cell"].map(cells["model"].map(rows_of_model.cumsum() // BATCH))
+    parts = [
+        _summary(_rows(relevance.iloc[positions], cells))
+        for positions in batch.groupby(batch).indices.values()
+    ]
+    return combined(parts, COLUMNS)
 
 
 def bands(features: pd.DataFrame) -> pd.DataFrame:
@@ -102,11 +83,42 @@ def bands(features: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(found, columns=list(BAND_COLUMNS))
 
 
-def _rows(relevance: pd.DataFrame, results: pd.DataFrame) -> pd.DataFrame:
-    """`relevance` as plain numbers, with what its cells' results say of each `model`."""
+def _summary(rows: pd.DataFrame) -> pd.DataFrame:
+    feature = numbered(rows, ["model", "feature", "decoy"])
+    decoys = _decoy_threshold(rows[rows["decoy"] & rows["effect"].notna()])
+    level, group_level = _levels(rows, rows["model"].map(decoys))
+    rows = rows.assign(
+        above_decoys=_exceeds(rows["effect"], level),
+        group_above=_exceeds(rows["group_effect"], group_level),
+        group_effect=rows["group_effect"] / rows["group_total"],
+    )
+
+    labels = [*ENTRANT, "model", "feature", "decoy", "group", "useless"]
+    averaged = ["native", "truth", "stability", "group_effect", "above_decoys", "group_above"]
+    effects = estimate(rows["effect"], feature, rows["overlap"])
+    table = rows.loc[~feature.duplicated(), labels].reset_index(drop=True)
+    table = table.join([rows.groupby(feature)[averaged].mean(), interval(effects).clip(0, 1)])
+    verdicts = {
+        "": table["decoy"] | ~table["model"].isin(decoys.index) | effects["mean"].isna(),
+        TOO_FEW: table["model"].map(decoys).isna(),
+        MATTERS: table["above_decoys"] >= MAJORITY,
+        GROUP_MATTERS: table["group_above"] >= MAJORITY,
+    }
+    table = table.assign(
+        effect=effects["mean"],
+        count=feature.value_counts(),
+        decoy_level=level.clip(upper=1).groupby(feature).median(),
+        verdict=first_that_holds(verdicts, LIKE_A_DECOY),
+        note=first_that_holds({"the model predicts no better than the mean": table["useless"]}),
+    )
+    return table[list(COLUMNS)]
+
+
+def _cells(results: pd.DataFrame) -> pd.DataFrame:
+    """By `cell`: the number of its `model` (an entrant), `overlap`, `n` and the model's `skill`."""
     results = results.reset_index(drop=True)
     model = numbered(results, ENTRANT)
-    cells = pd.DataFrame(
+    return pd.DataFrame(
         {
             "model": model,
             "overlap": numbers(results, "overlap"),
@@ -114,6 +126,10 @@ def _rows(relevance: pd.DataFrame, results: pd.DataFrame) -> pd.DataFrame:
             "skill": pooled_skill(results, model).groupby(model).transform("mean"),
         }
     ).set_index(results["cell"])
+
+
+def _rows(relevance: pd.DataFrame, cells: pd.DataFrame) -> pd.DataFrame:
+    """`relevance` as plain numbers, beside its cells."""
     measured = ["native", "effect", "truth", "chance", "group_effect", "group_chance"]
     rows = relevance[["cell", *ENTRANT, "feature", "decoy", "group"]].assign(
         **{name: numbers(relevance, name) for name in [*measured, "group_freedom"]},

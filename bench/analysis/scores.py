@@ -22,7 +22,7 @@ from bench.analysis.columns import (
 from bench.analysis.scales import R2, scale_of
 from bench.analysis.skill import pooled_skill, squared_errors
 
-BATCH = 200_000
+BATCH = 50_000
 """Values analysed together. Each pandas call has a fixed cost, and each value takes memory."""
 
 

@@ -42,15 +42,14 @@ def standings(results: pd.DataFrame, metrics: Metrics) -> pd.DataFrame:
     A metric that is not ranked has no verdict and no rank. A regressor to which a metric does not
     apply has no row.
     """
+    sizes = results[PROBLEM].assign(n=numbers(results, "n"), m=numbers(results, "m"))
+    sizes = sizes.groupby(PROBLEM, observed=True, dropna=False).max().astype("Int64")
     parts = []
     for table in verdict_tables(results, [*metrics, *COSTS], metrics):
         table["verdict"] = table["verdict"].where(table["ranked"], "")
         table["rank"] = table["rank"].where(table["ranked"])
-        parts.append(table)
-    table = combined(parts, COLUMNS[:-2])
-    sizes = results[PROBLEM].assign(n=numbers(results, "n"), m=numbers(results, "m"))
-    largest = sizes.groupby(PROBLEM, observed=True, dropna=False).max().astype("Int64")
-    return table.join(largest, on=PROBLEM) if len(table) else table.reindex(columns=COLUMNS)
+        parts.append(table.join(sizes, on=PROBLEM)[list(COLUMNS)])
+    return combined(parts, COLUMNS)
 
 
 def verdict_tables(

@@ -1,11 +1,33 @@
 """Tables of y and columns whose names say whether y depends on them: `real ...` or `null ...`."""
 
+import zlib
+
 import numpy as np
 import pandas as pd
 from scipy import stats
 
+SPLITS = {"group": "site", "time": "day"}
 
-def _nulls(rng, rows, count):
+
+def dataset_blocks(folder, kind, draw, count):
+    """So many tables of one kind as files, each with the decoys that a user's table gets."""
+    for number in range(count):
+        table, label = (
+            draw(np.random.default_rng([zlib.crc32(kind.encode()), number])),
+            f"{kind} #{number}",
+        )
+        table.to_csv(path := folder / f"{label}.csv", index=False)
+        split = {option: name for option, name in SPLITS.items() if name in table}
+        params = {"path": str(path), "target": "y", **split}
+        yield {"use": "file", "label": label, "params": params, "decoys": 5}
+
+
+def of_the_most_accurate(run, table):
+    chosen = run.recommended[["dataset", "most_accurate"]]
+    return table.merge(chosen.rename(columns={"most_accurate": "regressor"}))
+
+
+def nulls_of(rng, rows, count):
     draws = [rng.normal, rng.uniform, rng.lognormal]
     return {f"null {k}": draws[k % 3](size=rows) for k in range(count)}
 
@@ -19,19 +41,21 @@ def _beside(rng, x, correlation):
 
 
 def pure_noise(rng):
-    return pd.DataFrame({**_nulls(rng, 200, 10), "y": rng.normal(size=200)})
+    return pd.DataFrame({**nulls_of(rng, 200, 10), "y": rng.normal(size=200)})
 
 
 def one_line(rng, weight=0.7):
     x = rng.normal(size=150)
-    return pd.DataFrame({"real": x, **_nulls(rng, 150, 4), "y": weight * x + rng.normal(size=150)})
+    return pd.DataFrame(
+        {"real": x, **nulls_of(rng, 150, 4), "y": weight * x + rng.normal(size=150)}
+    )
 
 
 def friedman(rng, rows=375, nulls=5):
     a, b, c, d, e = x = rng.random((5, rows))
     y = 10 * np.sin(np.pi * a * b) + 20 * (c - 0.5) ** 2 + 10 * d + 5 * e + rng.normal(size=rows)
     real = {f"real {k}": column for k, column in enumerate(x)}
-    return pd.DataFrame({**real, **_nulls(rng, rows, nulls), "y": y})
+    return pd.DataFrame({**real, **nulls_of(rng, rows, nulls), "y": y})
 
 
 def categories(rng):
@@ -77,8 +101,22 @@ def drifting(rng):
     return pd.DataFrame({"real": x, **nulls, "day": np.arange(300), "y": y})
 
 
+def spectra(rng):
+    """Six overlapping bands; y is the height of the one at 1070 nm."""
+    nm, heights = np.arange(900, 1300, 2), rng.normal(size=(60, 6))
+    X = heights @ np.exp(-0.5 * ((nm - np.arange(930, 1300, 70)[:, None]) / 35) ** 2)
+    table = pd.DataFrame(X + rng.normal(0, 0.002, X.shape), columns=[f"nm{k}" for k in nm])
+    return table.assign(y=heights[:, 2] + 0.5 * rng.normal(size=60))
+
+
+def wide(rng, columns=20_000):
+    X = rng.normal(size=(200, columns)).round(4)
+    names = [f"{'real' if j < 3 else 'null'} {j}" for j in range(columns)]
+    return pd.DataFrame(X, columns=names).assign(y=2 * X[:, :3].sum(axis=1) + rng.normal(size=200))
+
+
 def faint(rng, kind):
-    """`real` has an F test's p between 1e-10 and 1e-6, beside a stronger column and useless ones."""
+    """`real` has an F test's p from 1e-10 to 1e-6, beside a stronger column and useless ones."""
     rows = 5000 if kind == "rare flag" else 300
     while True:
         strong, noise = rng.normal(size=(2, rows))
@@ -99,7 +137,7 @@ def faint(rng, kind):
         without, within = _left(others, y), _left(np.hstack([others, design]), y)
         added, spare = design.shape[1], rows - 2 - design.shape[1]
         if 1e-10 < stats.f.sf((without / within - 1) * spare / added, added, spare) < 1e-6:
-            return pd.DataFrame({"real": real, "strong": strong, **_nulls(rng, rows, 3), "y": y})
+            return pd.DataFrame({"real": real, "strong": strong, **nulls_of(rng, rows, 3), "y": y})
 
 
 def _left(design, y):

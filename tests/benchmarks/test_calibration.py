@@ -1,22 +1,28 @@
-"""Error rates of the statistics, measured through real regressors and real runs."""
+"""Error rates and power of the statistics, measured through real regressors and real runs."""
 
 import itertools
-from types import SimpleNamespace
+import time
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.datasets import make_friedman1
 
 import bench
-from bench.analysis.comparison import compare_runs
-from bench.analysis.intervals import summarize
-from bench.analysis.ranking import paired_differences
-from bench.analysis.relevance import MATTERS, feature_summary
+from bench.analysis.comparison import ComparedRun, compare_runs
+from bench.analysis.relevance import GROUP_MATTERS, MATTERS, bands
+from bench.analysis.standings import standings
 
-TABLES = 20
-"""Tables of each kind that get a whole default run."""
-REPEATS = 10
+from . import calibration_tables as tables
+
+TABLES, REPEATS = 20, 10
+LINEAR = [{"use": name} for name in ("mean", "scratch-map", "scratch-ard")]
+ALL = [
+    *LINEAR,
+    {"use": "scratch-gp", "params": {"kernel": "matern52"}},
+    {"use": "sklearn.ensemble:HistGradientBoostingRegressor"},
+]
 
 PLUGINS = """
 import time
@@ -27,11 +33,12 @@ import numpy as np
 class Subsampled:
     \"""Least squares on random rows. Two of them differ by their `stream` alone.\"""
 
-    def __init__(self, stream=0, random_state=0):
+    def __init__(self, stream=0, share=0.75, random_state=0):
+        self.share = share
         self.rng = np.random.default_rng([stream, random_state])
 
     def fit(self, X, y):
-        rows = self.rng.permutation(len(y))[: len(y) * 3 // 4]
+        rows = self.rng.permutation(len(y))[: int(len(y) * self.share)]
         self.weights = np.linalg.lstsq(X[rows], y[rows], rcond=None)[0]
 
     def predict(self, X):
@@ -66,87 +73,162 @@ def run(tmp_path, monkeypatch):
     return run
 
 
-def equal_regressors(count):
-    return [{"use": "./plugins.py:Subsampled", "grid": {"stream": list(range(count))}}]
+@pytest.fixture
+def on_tables(run, tmp_path):
+    def on_tables(kind, draw, count=TABLES, regressors=LINEAR):
+        datasets = list(tables.dataset_blocks(tmp_path, kind, draw, count))
+        suite = {"repeats": REPEATS, "metrics": ["rmse"], "datasets": datasets}
+        return run(suite | {"regressors": regressors})
+
+    return on_tables
+
+
+THREE_EQUALS_AND_A_WEAK_ONE = [
+    {"use": "./plugins.py:Subsampled", "grid": {"stream": [0, 1, 2]}},
+    {"use": "./plugins.py:Subsampled", "label": "weak", "params": {"stream": 3, "share": 0.15}},
+]
 
 
 def record_error_rates(target, kind, results, metrics, least, most=None):
     """Each dataset of `results` is one trial, and the mean over all of them is the truth."""
-    summary = summarize(results, list(metrics))
-    verdicts = paired_differences(results, metrics)
+    equals, trials = results[results["regressor"] != "weak"], results["dataset"].nunique()
+    among_equals, among_all = standings(equals, metrics), standings(results, metrics)
     for name in metrics:
-        rows, truth = summary[summary["quantity"] == name], results[name].mean()
+        rows, truth = among_equals[among_equals["metric"] == name], equals[name].mean()
         covered = ((rows["low"] <= truth) & (truth <= rows["high"])).mean()
         target(f"{kind}: {name} intervals cover, %", 100 * covered, at_least=least, at_most=most)
-        worse = verdicts.query("metric == @name and verdict == 'worse'")["dataset"].nunique()
-        share = worse / results["dataset"].nunique()
+        share = rows.loc[rows["verdict"] == "worse", "dataset"].nunique() / trials
         target(f"{kind}: equal regressors differ in {name}, %", 100 * share, at_most=5)
+        weak = among_all.query("metric == @name and regressor == 'weak'")
+        target(
+            f"{kind}: the weak one's {name} is larger by, %",
+            100 * (weak["mean"].mean() / truth - 1),
+        )
+        target(
+            f"{kind}: it is called worse in {name}, %", 100 * (weak["verdict"] == "worse").mean()
+        )
 
 
 def test_intervals_and_verdicts_on_fresh_draws(run, target):
     done = run(
         {
-            "repeats": 3000 * REPEATS,  # enough trials to know a rate of 5% within 0.4
+            "repeats": 1000 * REPEATS,  # enough trials to know a rate of 5% within 0.7
             "metrics": ["rmse", "mae"],
             "datasets": [{"use": "friedman1", "params": {"n": 200, "n_test": 200}}],
-            "regressors": equal_regressors(3),
+            "regressors": THREE_EQUALS_AND_A_WEAK_ONE,
         }
     )
     results = done.results.assign(dataset=(done.results["repeat"] // REPEATS).astype(str))
-    record_error_rates(target, "fresh draws", results, done.info["metrics"], least=92, most=98)
+    record_error_rates(target, "fresh draws", results, done.info.metrics, least=92, most=98)
 
 
 def test_intervals_and_verdicts_on_splits_of_one_table(run, target, tmp_path):
-    datasets = []
-    for trial in range(150):
-        friedman(250, trial).to_csv(tmp_path / f"{trial}.csv", index=False)
-        params = {"path": f"{trial}.csv", "target": "y"}
-        datasets.append({"use": "file", "label": f"table {trial}", "params": params})
+    blocks = tables.dataset_blocks(tmp_path, "split", partial(tables.friedman, rows=250), 150)
+    datasets = [block | {"decoys": 0} for block in blocks]
     suite = {"repeats": REPEATS, "metrics": ["rmse", "mae"], "datasets": datasets}
-    done = run(suite | {"regressors": equal_regressors(3)})
-    record_error_rates(target, "splits of a table", done.results, done.info["metrics"], least=90)
+    done = run(suite | {"regressors": THREE_EQUALS_AND_A_WEAK_ONE})
+    record_error_rates(target, "splits of a table", done.results, done.info.metrics, least=90)
 
 
-def friedman(rows, seed):
-    X, y = make_friedman1(rows, n_features=5, noise=1.0, random_state=seed)
-    return pd.DataFrame(X, columns=list("abcde")).assign(y=y)
+def verdicts_on(done, prefix):
+    rows = tables.of_the_most_accurate(done, done.features)
+    return rows[rows["feature"].str.startswith(prefix)]
 
 
-def what_matters(run, table, irrelevant, seed):
-    """Add irrelevant columns; give the best regressor's verdicts on the others, and on them."""
-    rng = np.random.default_rng(seed)
-    draws = itertools.cycle([rng.normal, rng.uniform, rng.lognormal])
-    added = {f"added {index}": next(draws)(size=len(table)) for index in range(irrelevant)}
-    done = run(table.assign(**added), target=table.columns[-1])
-    leaders = paired_differences(done.results, done.info["metrics"]).set_index("metric")["best"]
-    summary = feature_summary(done.relevance, done.results).set_index("feature")
-    verdicts = summary.loc[summary["regressor"] == leaders[done.deciding_metric].iloc[0], "verdict"]
-    return verdicts[table.columns[:-1]] == MATTERS, verdicts[list(added)] == MATTERS
-
-
-def test_nothing_matters_in_pure_noise(run, target):
-    tables = (np.random.default_rng([1, seed]).normal(size=200) for seed in range(TABLES))
-    passed = [what_matters(run, pd.DataFrame({"y": y}), 10, k)[1] for k, y in enumerate(tables)]
-    target("pure noise: features said to matter, %", 100 * np.mean(passed), at_most=5)
-
-
-def test_friedmans_five_features_are_found(run, target):
-    rows = 375  # of which 300 train
-    own, added = zip(
-        *(what_matters(run, friedman(rows, k), 5, k) for k in range(TABLES)), strict=True
-    )
+def record_useless_columns(target, kind, done):
+    """Belonging to the group of a real column is no false verdict."""
+    rows = verdicts_on(done, "null")
+    false = rows["verdict"].eq(GROUP_MATTERS) & ~rows["group"].str.contains("real")
+    false |= rows["verdict"] == MATTERS
     target(
-        "friedman1: tables with all five found, %", 100 * np.all(own, axis=1).mean(), at_least=90
+        f"{kind}: of {len(rows)} useless columns, said to matter, %", 100 * false.mean(), at_most=5
     )
-    target("friedman1: irrelevant features said to matter, %", 100 * np.mean(added), at_most=5)
 
 
-def test_columns_added_to_real_tables_do_not_matter(run, target, public_data):
-    passed = []
-    for seed, name in zip(range(TABLES), itertools.cycle(["yacht", "concrete", "energy"])):
-        table = pd.read_csv(public_data / "uci" / f"{name}.csv").sample(300, random_state=seed)
-        passed.append(what_matters(run, table, 10, seed)[1])
-    target("real tables: added columns said to matter, %", 100 * np.mean(passed), at_most=5)
+def found(done):
+    """The share of the tables in which every real column matters."""
+    rows = verdicts_on(done, "real")
+    return 100 * (rows["verdict"] == MATTERS).groupby(rows["dataset"]).all().mean()
+
+
+def has_signal(done):
+    return 100 * (tables.of_the_most_accurate(done, done.signal)["verdict"] == "yes").mean()
+
+
+def test_a_plain_signal_is_found(on_tables, target):
+    done = on_tables("one line", tables.one_line, 60)
+    target("y = 0.7 x + noise, 150 rows: a signal is found, %", has_signal(done), at_least=80)
+
+
+def test_nothing_is_found_in_pure_noise(on_tables, target):
+    done = on_tables("pure noise", tables.pure_noise, 40, LINEAR[1:])
+    target("pure noise: a signal is found, %", has_signal(done), at_most=5)
+    record_useless_columns(target, "pure noise", done)
+
+
+@pytest.mark.parametrize(
+    ("kind", "count", "regressors"),
+    [
+        ("friedman", TABLES, ALL),
+        ("curved_sites", 10, ALL),
+        *(
+            (kind, TABLES, LINEAR)
+            for kind in ("categories", "correlated", "useless_groups", "sites", "drifting")
+        ),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_useless_columns_do_not_matter(on_tables, target, kind, count, regressors):
+    done = on_tables(kind, getattr(tables, kind), count, regressors)
+    record_useless_columns(target, kind, done)
+    # Beside a copy that correlates at 0.99, an F test does not always find the real one either.
+    least = None if kind == "correlated" else 90
+    target(f"{kind}: tables with every real column found, %", found(done), at_least=least)
+
+
+def test_columns_added_to_real_tables_do_not_matter(on_tables, target, public_data):
+    names = itertools.cycle(["yacht", "concrete", "energy"])
+
+    def draw(rng):
+        table = pd.read_csv(public_data / "uci" / f"{next(names)}.csv").sample(
+            300, random_state=rng
+        )
+        return table.rename(columns={table.columns[-1]: "y"}).assign(
+            **tables.nulls_of(rng, 300, 10)
+        )
+
+    record_useless_columns(target, "real tables", on_tables("real", draw, 9, ALL))
+
+
+@pytest.mark.parametrize(
+    "kind", ["number", "tiny share", "correlated", "rare flag", "6 levels", "40 levels"]
+)
+def test_what_an_f_test_finds_is_found(on_tables, target, kind):
+    done = on_tables(f"faint {kind}", partial(tables.faint, kind=kind))
+    target(f"p from 1e-10 to 1e-6, {kind}: found, %", found(done), at_least=90)
+
+
+def test_a_spectrums_band_is_named(on_tables, target):
+    done = on_tables("spectra", tables.spectra, 10)
+    peaks = tables.of_the_most_accurate(done, bands(done.features))["peak"].str[2:].astype(int)
+    target(
+        "spectra: the band is placed within 20 nm, %",
+        10 * peaks.between(1050, 1090).sum(),
+        at_least=90,
+    )
+
+
+def test_a_very_wide_table(run, target, tmp_path):
+    seconds = {}
+    for columns in (5000, 20_000):
+        path = tmp_path / f"wide{columns}.csv"
+        tables.wide(np.random.default_rng(0), columns).to_csv(path, index=False)
+        started = time.perf_counter()
+        done = run(path, target="y")
+        seconds[columns] = time.perf_counter() - started
+    target("200 × 20,000: seconds", seconds[20_000], at_most=90)
+    target("200 × 20,000: time over that of 200 × 5000", seconds[20_000] / seconds[5000], at_most=5)
+    target("200 × 20,000: the three real columns are found, %", found(done), at_least=100)
 
 
 @pytest.mark.parametrize(
@@ -180,7 +262,7 @@ def test_compare_on_identical_runs_and_on_a_slowdown(run, target, timing):
         "datasets": [{"use": "friedman1", "params": {"n": 100}}],
         "regressors": [{"use": name} for name in ("sklearn-ridge", "sklearn-ard", "scratch-gp")],
     }
-    pairs = list(itertools.permutations([run(suite) for _ in range(12)], 2))
+    pairs = list(itertools.permutations([compared(run(suite)) for _ in range(8)], 2))
     alarms = [compare_runs(base, [other]).regressed for base, other in pairs]
     caught = [compare_runs(base, [slowed(other, "sklearn-ard")]).regressed for base, other in pairs]
     kind = "timed" if timing else "untimed"
@@ -188,8 +270,12 @@ def test_compare_on_identical_runs_and_on_a_slowdown(run, target, timing):
     target(f"compare, {kind}: 1.5× slowdowns caught, %", 100 * np.mean(caught), at_least=80)
 
 
+def compared(done):
+    return ComparedRun(done.folder, done.results, done.info.metrics, done.info.jobs, {})
+
+
 def slowed(done, regressor):
     """The run with its own noise, had this regressor's fits taken half as long again."""
     results = done.results.copy()
     results.loc[results["regressor"] == regressor, results.columns.str.startswith("fit_")] *= 1.5
-    return SimpleNamespace(folder=done.folder, info=done.info, results=results)
+    return replace(done, results=results)

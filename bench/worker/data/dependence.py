@@ -25,7 +25,8 @@ class LeastSquares:
         self._weights = self._precision @ (design.T @ y)
         self._residuals = y - design @ self._weights
         self._squares_left = float(self._residuals @ self._residuals)
-        self.spare_rows = len(y) - len(columns) - 1
+        rank = round(float(np.sum(self._precision * self._gram)))
+        self.spare_rows = len(y) - rank - 1
 
     def inflation(self, block: Sequence[int]) -> float:
         """The block's variance over what the other columns leave of it, tr((P_bb)⁻¹).
