@@ -1,1 +1,6 @@
-"""From a file as it was saved to a `Table`: format, layout, then each column's meaning."""
+"""From a file as it was saved to a `Table`.
+
+A library turns each format into a `Grid` of cells (`formats`), less what stands above and below the
+table (`layout`, `footers`). One `Interpreter` then gives each column its meaning (`columns`), for a
+table to learn from (`training`) or for rows to predict (`new_rows`).
+"""

@@ -1,230 +1,205 @@
-"""What one column's cells mean: numbers, categories or dates."""
+"""What each column's cells mean: numbers, categories or dates."""
 
-from __future__ import annotations
-
-from collections import Counter
-from dataclasses import dataclass
+import re
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from enum import Enum, auto
+from functools import cache, cached_property
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 
-from bench.contracts import Array, Column
-from bench_tables import dates, numerals
-from bench_tables.grid import TEXT, Cells, Grid, Texts, count, listing, tidy
-from bench_tables.sampling import HEAD_CELLS
+from bench.contracts import Array, Column, InputError
+from bench_tables import dates, levels, numerals
+from bench_tables.grid import Cells, Grid
+from bench_tables.messages import count, listing
+from bench_tables.missing import MissingMarks
+from bench_tables.readings import Reading, Strays, read_numbers
 from bench_tables.settings import Settings
+from bench_tables.texts import Texts, distinct, is_marked, tidy
 
-INFINITE = r"(?i)^\s*[-+]?(inf|infinity|∞)\s*$"
+MOST_DOUBTS_SPELT_OUT = 12
+FLAGGED = re.compile(r"([<>≤≥~≈]=?) ?-?[\d.,]+|-?[\d.,]*\d ?([*†‡#]+|\(?[^\W\d_]\)?)")
 
 
-@dataclass(frozen=True)
-class Attempt:
-    """A column read as numbers, with NaN at each stray: a cell neither a number nor missing."""
-
-    values: Array
-    strays: Array | None = None
-    remarks: tuple[str, ...] = ()
-    measured: int = 0
-    """How many of the strays are numbers too, in another unit or notation."""
-    ambiguous_row: int | None = None
+class Meaning(Enum):
+    NUMBERS = auto()
+    CATEGORY = auto()
+    DATES = auto()
 
 
 class Interpreter:
-    """Reads a grid's columns, and gathers remarks on what that took."""
+    """Reads a grid's columns. It gathers remarks and doubts, and `finish` hands them over."""
 
     def __init__(self, grid: Grid, settings: Settings) -> None:
         self.grid, self.settings = grid, settings
-        self.decimal = settings.decimal or _table_mark(grid)
-        marks = numerals.parse(pa.array(settings.missing, TEXT))
-        numbers = np.where(np.isnan(marks.point), marks.comma, marks.point)
-        numbers = marks.comma if self.decimal == "," and marks.ambiguous.any() else numbers
-        numbers = numbers[~np.isnan(numbers) & (marks.units == "")]
-        infinite = [float(mark) for mark in settings.missing if mark.lower() in ("inf", "-inf")]
-        with np.errstate(over="ignore"):  # a mark must match where it was stored in float32 too
-            self.missing_numbers = np.r_[numbers, numbers.astype(np.float32), infinite]
-        self.remarks: dict[str, list[str]] = {}
-        self.marked_missing = 0
+        self.missing = MissingMarks(grid, settings, self._decimal_mark)
+        self.remarks: dict[str, list[str]] = defaultdict(list)
+        self.doubts: dict[str, str] = {}
+        self.reading = cache(self._reading)
+        self.holds_dates = cache(self._holds_dates)
+        self._plain = cache(lambda cells: numerals.plain_numbers(self._unflagged(cells), "."))
+        self._shown = cache(lambda cells: numerals.shown_mark(self._unflagged(cells)))
 
-    def notes(self) -> list[str]:
+    def finish(self) -> list[str]:
+        """The notes on what was done, or one refusal that names every doubtful column."""
+        if len(self.doubts) == 1:
+            raise InputError(f"{self.grid.source}, {next(iter(self.doubts.values()))}")
+        if self.doubts:
+            lines = list(self.doubts.values())[:MOST_DOUBTS_SPELT_OUT]
+            if rest := list(self.doubts)[MOST_DOUBTS_SPELT_OUT:]:
+                lines.append(f"and {listing(rest, len(rest))}.")
+            heading = f"{self.grid.source} has {len(self.doubts)} doubtful columns:"
+            raise InputError("\n  ".join([heading, *lines]))
         notes = [
             f"Read {remark} in {count(len(names), 'column')}: {listing(names)}."
             for remark, names in self.remarks.items()
         ]
-        if self.settings.missing:
-            marks = listing(self.settings.missing)
-            notes.append(f"Took {count(self.marked_missing, 'cell')} of {marks} as missing.")
-        return notes
+        return notes + self.missing.notes()
 
-    def feature(self, cells: Cells) -> Column | None:
-        """Numbers or a category, whichever the cells are; None for dates."""
+    def doubt(self, cells: Cells, row: int, cause: str) -> None:
+        where = f"{self.grid.place(row)}, column {cells.name!r}"
+        self.doubts.setdefault(cells.name, f"{where}: {cause}")
+
+    def meaning(self, cells: Cells) -> Meaning:
         if cells.nominal:
-            return self.category(cells)
+            return Meaning.CATEGORY
         if self.holds_dates(cells):
-            return None
-        attempt = self._attempt(cells)
-        if attempt.strays is not None and _is_text(cells, attempt, attempt.strays):
-            if np.isfinite(attempt.values).any():
-                self.remarks.setdefault("a mix of numbers and text as text", []).append(cells.name)
-            return self.category(cells)
-        remedy = " If the column is a category, set `categorical`; to leave it out, `drop`."
-        return self._accept(cells, attempt, remedy)
+            return Meaning.DATES
+        reading = self.reading(cells)
+        if np.isnan(reading.values).all():  # words, or only marks such as "None" and "NA"
+            return Meaning.CATEGORY if reading.strays or _has_two_marks(cells) else Meaning.NUMBERS
+        if not reading.is_text:
+            return Meaning.NUMBERS
+        self.remarks["a mix of numbers and text as text"].append(cells.name)
+        return Meaning.CATEGORY
+
+    def _holds_dates(self, cells: Cells) -> bool:
+        if not cells.is_text or self._plain(cells) is not None:
+            return False
+        return dates.are_dates(cells.values, self._gaps(cells))
 
     def numbers(self, cells: Cells, remedy: str) -> Column:
-        return self._accept(cells, self._attempt(cells), remedy)
-
-    def category(self, cells: Cells) -> Column:
-        encoded = cells.texts().dictionary_encode()
-        texts = pa.array([tidy(text) for text in encoded.dictionary.to_pylist()], TEXT)
-        spelt, values = _spell(texts, encoded.dictionary, self.decimal or ".")
-        by_setting = numerals.is_marked(texts, self.settings.missing)
-        by_setting |= np.isin(values, self.missing_numbers)
-        absent = by_setting | numerals.is_marked(texts, numerals.MISSING)
-        levels = sorted({level for level, gone in zip(spelt, absent, strict=True) if not gone})
-        index = {level: code for code, level in enumerate(levels)}
-        codes = np.where(absent, np.nan, [index.get(level, 0) for level in spelt])
-        rows = encoded.indices.to_numpy()
-        self.marked_missing += int(by_setting[rows].sum())
-        return Column(cells.name, codes[rows], tuple(levels))
-
-    def holds_dates(self, cells: Cells) -> bool:
-        if not cells.is_text or numerals.plain_numbers(cells.values[:20], ".") is not None:
-            return False
-        return dates.are_dates(cells.texts().filter(pa.array(~self.absent(cells.values))))
-
-    def absent(self, texts: Texts) -> Array:
-        return numerals.is_marked(texts, [*numerals.MISSING_AMONG_NUMBERS, *self.settings.missing])
-
-    def _accept(self, cells: Cells, attempt: Attempt, remedy: str) -> Column:
-        if attempt.strays is not None:
-            row, strays = int(attempt.strays.argmax()), int(attempt.strays.sum())
-            numbers = int(np.isfinite(attempt.values).sum())
-            cause = (
-                "is not written like the other numbers" if attempt.measured else "is not a number"
-            )
-            raise self.grid.refuse(
-                row,
-                cells,
-                f"{cause} (the column has {count(numbers, 'number')} and "
-                f"{count(strays, 'other cell')}). Correct it, or set `missing` if it marks a "
-                f"missing value{', or `decimal`' if attempt.measured else ''}.{remedy}",
-            )
-        if attempt.ambiguous_row is not None:
+        """The column as numbers. `remedy` ends the message if it is not."""
+        reading = self.reading(cells)
+        if (
+            reading.strays
+            and (seconds := dates.durations(cells.values, self._gaps(cells))) is not None
+        ):
+            reading = Reading(seconds, remarks=("hours:minutes:seconds as seconds",))
+        if reading.strays:
+            self._doubt_strays(cells, reading.values, reading.strays, remedy)
+        if reading.ambiguous_row is not None:
             cause = (
                 "could have a decimal mark or a thousands separator; set `decimal` to '.' or ','"
             )
-            raise self.grid.refuse(attempt.ambiguous_row, cells, cause)
-        for remark in attempt.remarks:
-            self.remarks.setdefault(remark, []).append(cells.name)
-        values = attempt.values
-        if self.settings.missing:
-            marked = np.isin(values, self.missing_numbers)
-            values = np.where(marked, np.nan, values)
-            if cells.is_text:
-                marked |= numerals.is_marked(cells.values, self.settings.missing)
-            self.marked_missing += int(marked.sum())
+            self._doubt_value(cells, reading.ambiguous_row, cause)
+        for remark in reading.remarks:
+            self.remarks[remark].append(cells.name)
+        values = self.missing.removed(cells, reading.values)
         if (infinite := np.isinf(values)).any():
             cause = f"is infinite ({count(int(infinite.sum()), 'such cell')}); correct it, or set "
-            raise self.grid.refuse(int(infinite.argmax()), cells, cause + "`missing` to it")
+            self._doubt_value(cells, int(infinite.argmax()), cause + "`missing` to it")
         return Column(cells.name, values)
 
-    def _attempt(self, cells: Cells) -> Attempt:
+    def category(self, cells: Cells, exact: bool, known: Sequence[str] | None = None) -> Column:
+        """The column as levels, spelt like any that are `known`. A blank is NaN."""
+        written, rows = distinct(cells.texts())
+        mark = self._decimal_mark(cells)
+        values = numerals.parse(written).bare(mark)
+        absent = self.missing.among_levels(cells, written, values, rows)
+        spellings = [
+            "" if gone else tidy(t) for t, gone in zip(written.to_pylist(), absent, strict=True)
+        ]
+        uses: Counter[str] = Counter()
+        for spelling, number in zip(spellings, np.bincount(rows).tolist(), strict=True):
+            uses[spelling] += number
+        del uses[""]
+        if known is None:
+            names = levels.level_names(uses, mark, exact or cells.nominal)
+        else:
+            names = levels.known_names(list(uses), known, mark)
+        ordered = sorted(set(names.values()))
+        if len(ordered) < len(names) and known is None:
+            remark = "spellings that differ only in case, spaces or form as one level"
+            self.remarks[f"{remark} (`categorical` keeps them apart)"].append(cells.name)
+        index = {level: code for code, level in enumerate(ordered)}
+        codes = np.array([index[names[each]] if each else np.nan for each in spellings], float)
+        return Column(cells.name, codes[rows], tuple(ordered))
+
+    def labels(self, cells: Cells) -> Column:
+        """A number for each distinct cell: all that an identifier needs, and far quicker."""
+        written, rows = distinct(pc.utf8_lower(pc.utf8_trim_whitespace(cells.texts())))
+        absent = is_marked(written, ["", *self.missing.texts(cells)])
+        return Column(cells.name, np.where(absent[rows], np.nan, rows))
+
+    def times(self, cells: Cells) -> dates.Times | dates.Unclear:
+        return dates.as_seconds(cells.values, self._gaps(cells))
+
+    def _gaps(self, cells: Cells) -> list[str]:
+        return [*numerals.MISSING, *self.missing.texts(cells)]
+
+    def _reading(self, cells: Cells) -> Reading:
         if not cells.is_text:
-            return Attempt(cells.values)
-        absent = self.absent(cells.values)
-        present = pc.if_else(absent, pa.scalar(None, TEXT), pc.utf8_trim_whitespace(cells.values))
-        # Decimal commas go with semicolons and tabs, so there "1.234" may be a whole number.
-        doubt_points = self.decimal is None and self.grid.separator in (";", "\t")
-        plain = numerals.plain_numbers(present, "," if doubt_points else self.decimal or ".")
-        if plain is not None and not (doubt_points and numerals.matches(cells.values, ",").any()):
-            fractions = self.decimal == "," and bool((np.floor(plain) < plain).any())
-            return Attempt(plain, remarks=("decimal commas",) if fractions else ())
-        encoded = present.fill_null("").dictionary_encode()
-        return self._attempt_distinct(encoded.dictionary, encoded.indices.to_numpy())
+            return Reading(cells.values)
+        plain, given = self._plain(cells), self.settings.decimal
+        if plain is not None and (given == "." or not (given or self._points_in_doubt)):
+            return Reading(plain)
+        texts, mark, row = self._unflagged(cells), given or self._shown(cells), None
+        if mark is None and (row := numerals.first_ambiguous(texts)) is not None:
+            mark = self._settled_mark(cells.text(row))
+        if plain is not None and mark != ",":
+            reading = Reading(plain)
+        else:
+            reading = read_numbers(texts, mark or ".", self.missing.texts(cells))
+        return replace(reading, ambiguous_row=None if mark else row)
 
-    def _attempt_distinct(self, texts: Texts, rows: Array) -> Attempt:
-        parsed = numerals.parse(texts)
-        evident = self.settings.decimal or parsed.evident_mark() or self.decimal
-        mark = evident or "."
-        values = parsed.under(mark).copy()
-        found = ~np.isnan(values)
-        unit = _commonest(parsed.units[found], np.bincount(rows)[found])
-        bare_is_fine = (values == 0) | parsed.priced[parsed.units == unit].any()
-        values[(parsed.units != unit) & ~((parsed.units == "") & bare_is_fine)] = np.nan
-        infinite = numerals.matches(texts, INFINITE)
-        values[infinite] = np.where(numerals.matches(texts, "-"), -np.inf, np.inf)[infinite]
-        strays = np.isnan(values) & ~numerals.is_in(texts, [""])
-        if strays.any():
-            measured = int((strays & parsed.found)[rows].sum())
-            return Attempt(values[rows], strays[rows], measured=measured)
-        other_mark = numerals.matches(
-            texts, r"\d,\d{3}" if mark == "." else r"^[^e]*\d\.\d{3}[^e]*$"
+    def _unflagged(self, cells: Cells) -> Texts:
+        if not self.settings.flags:
+            return cells.values
+        flag = "|".join(map(re.escape, sorted(self.settings.flags, key=len, reverse=True)))
+        flagged = rf"^\s*(?:{flag})*(.*\d)\s*(?:{flag})*\s*$"
+        return pc.replace_substring_regex(cells.values, flagged, r"\1")
+
+    def _decimal_mark(self, cells: Cells) -> str:
+        return self.settings.decimal or (cells.is_text and self._shown(cells)) or "."
+
+    def _settled_mark(self, ambiguous: str) -> str | None:
+        """The decimal mark of a cell such as 1.250, as far as the other columns settle it."""
+        if "." in ambiguous and not self.grid.points_may_group:
+            return None if self._points_in_doubt else "."
+        if re.match(r"\W*[$£¥]", ambiguous) and "," in ambiguous and not self._table_marks:
+            return "."
+        return next(iter(self._table_marks)) if len(self._table_marks) == 1 else None
+
+    @cached_property
+    def _table_marks(self) -> set[str]:
+        shown = (self._shown(cells) for cells in self.grid.columns if cells.is_text)
+        return {mark for mark in shown if mark}
+
+    @cached_property
+    def _points_in_doubt(self) -> bool:
+        """Whether 1.250 could be 1250 here, by the format or by a decimal comma in any column."""
+        return self.grid.points_may_group or any(
+            cells.is_text and self._plain(cells) is None and self._shown(cells) == ","
+            for cells in self.grid.columns
         )
-        grouped = bool(other_mark.any())
-        if evident is None and parsed.ambiguous.any() and self._in_doubt(texts, grouped):
-            return Attempt(values[rows], ambiguous_row=int(parsed.ambiguous[rows].argmax()))
-        remarks = {
-            "decimal commas": mark == "," and numerals.matches(texts, ",").any(),
-            f"{',' if mark == '.' else '.'!r} as a thousands separator": grouped,
-            "true and false as 1 and 0": unit == numerals.TRUTH,
-            f"the numbers without their {unit!r}": unit not in ("", numerals.TRUTH),
-        }
-        return Attempt(values[rows], remarks=tuple(key for key, true in remarks.items() if true))
 
-    def _in_doubt(self, texts: Texts, has_commas: bool) -> bool:
-        """Whether "1,234" or "1.234" needs the user's word, when nothing in the table decides."""
-        if has_commas:
-            return self.grid.separator != "," or self.settings.predicting
-        whole_too = numerals.matches(texts, r"^[^.]*\d[^.]*$").any()
-        if whole_too:
-            return self.grid.separator in (";", "\t")
-        return self.grid.separator == ";" and self.settings.predicting
+    def _doubt_value(self, cells: Cells, row: int, cause: str) -> None:
+        self.doubt(cells, row, f"{cells.text(row)[:60]!r} {cause}")
+
+    def _doubt_strays(self, cells: Cells, values: Array, strays: Strays, remedy: str) -> None:
+        cause = "is not written like the other numbers" if strays.measured else "is not a number"
+        numbers = count(int(np.isfinite(values).sum()), "number")
+        advice = "Correct it, or set `missing` if it marks a missing value"
+        if flagged := FLAGGED.fullmatch(cells.text(strays.first_row)):
+            advice += f", or `flags` to {flagged[1] or flagged[2]!r} to read the number without it"
+        elif strays.measured:
+            advice += ", or `decimal`"
+        tally = f"the column has {numbers} and {count(strays.cells, 'other cell')}"
+        self._doubt_value(cells, strays.first_row, f"{cause} ({tally}). {advice}. {remedy}")
 
 
-def _table_mark(grid: Grid) -> str | None:
-    texts = [column.values for column in grid.columns if column.is_text]
-    if not texts:
-        return None
-    step = max(1, len(grid.lines) * len(texts) // HEAD_CELLS)
-    sample = pa.concat_arrays([values[::step] for values in texts])
-    return numerals.parse(sample.unique()).evident_mark()
-
-
-def _commonest(units: Array, cells: Array) -> str:
-    votes: Counter[str] = Counter({"": 0})
-    for unit, number in zip(units.tolist(), cells.tolist(), strict=True):
-        votes[unit] += number
-    return votes.most_common(1)[0][0]
-
-
-def _is_text(cells: Cells, attempt: Attempt, strays: Array) -> bool:
-    """Whether a column is words or codes, as opposed to numbers with some stray cells."""
-    numbers = attempt.values[~np.isnan(attempt.values)]
-    words = int(strays.sum())
-    distinct_words = len(cells.texts().filter(pa.array(strays)).unique())
-    fractions = bool((numbers != np.round(numbers)).any())
-    if len(numbers) < words:
-        mostly_gaps = len(np.unique(numbers)) > max(distinct_words, 0 if fractions else 10)
-        mixed_units = attempt.measured > 0.9 * words and distinct_words > 20
-        return not (mostly_gaps or mixed_units)
-    # Ticket numbers and the like: whole numbers among many different codes.
-    many_codes = 4 * words >= len(numbers) and distinct_words > 20 and 2 * attempt.measured < words
-    return many_codes and not fractions
-
-
-def _spell(tidied: Texts, written: Texts, mark: str) -> tuple[list[str], Array]:
-    """One spelling for each level in any file or format (1, 1.0 and 01; TRUE), and its value."""
-    parsed = numerals.parse(written)
-    other = parsed.under("," if mark == "." else ".")
-    values = np.where(np.isnan(parsed.under(mark)), other, parsed.under(mark))
-    values[parsed.units != ""] = np.nan
-
-    def level(text: str, value: float) -> str:
-        if text.lower() in ("true", "false"):
-            return text.lower()
-        if text.isascii() and text.isdecimal():
-            return text.lstrip("0") or "0"  # exact, however long
-        is_plain = np.isfinite(value) and numerals.PLAIN.fullmatch(text.replace(",", ".", 1))
-        return repr(value + 0.0).removesuffix(".0") if is_plain else text
-
-    return list(map(level, tidied.to_pylist(), values.tolist())), values
+def _has_two_marks(cells: Cells) -> bool:
+    return len({tidy(text).lower() for text in cells.texts().unique().to_pylist()} - {""}) > 1

@@ -1,42 +1,53 @@
 """Telling a file's format from its content, and reading it into a grid."""
 
-from __future__ import annotations
-
+import codecs
+import mmap
 import re
 import zipfile
 from dataclasses import replace
 from pathlib import Path
 
+import chardet
+import numpy as np
 import pandas as pd
 
 from bench.contracts import InputError
 from bench_tables.arff import is_arff, read_arff
-from bench_tables.delimited import first_lines, read_delimited
+from bench_tables.delimited import read_delimited
+from bench_tables.footers import without_footer
 from bench_tables.frames import read_frame, read_parquet
-from bench_tables.grid import Grid
-from bench_tables.margins import trim, with_names
+from bench_tables.grid import Cells, Grid
 from bench_tables.memory import require_memory
+from bench_tables.messages import count, listing
+from bench_tables.names import distinct_names
+from bench_tables.parsing import Utf8
 from bench_tables.settings import Settings
-from bench_tables.text import TextFile
+from bench_tables.texts import is_blank
 from bench_tables.workbook import read_workbook
 
 WORKBOOK = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+PARQUET = b"PAR1\x15"
 COMPRESSED = re.compile(rb"\x1f\x8b|BZh\d1AY|\xfd7zXZ|\x28\xb5\x2f\xfd|7z\xbc\xaf|Rar!\x1a")
 NOT_TABLES = {
-    r"<(!doctype|html|\?xml|table)": "a web page or XML",
-    r'\[\s*[\[{]|\{\s*"': "JSON",
-    r"%PDF-": "a PDF",
-    r"version https://git-lfs": "a Git LFS pointer",
+    rb"<(!doctype|html|\?xml|table)": "a web page or XML",
+    rb'\[\s*[\[{]|\{\s*"': "JSON",
+    rb"%PDF-": "a PDF",
+    rb"version https://git-lfs": "a Git LFS pointer",
 }
-BYTES_PER_CELL = 32
-"""A float64, the parser's copy of it, and as much again for text and working room."""
+UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
+ENCODINGS = [*UNICODE, "cp1252", "cp932"]
+"""With more candidates, the few letters in a table of numbers are often taken for another's."""
+FIRST_BYTES = 2**16
+COPIES_OF_TEXT = 3
+BYTES_PER_CELL = 24
+"""Beside its text: where that starts, a float64, and as much again for working room."""
 
 
 def read_grid(table: Path | pd.DataFrame, settings: Settings) -> Grid:
     if isinstance(table, pd.DataFrame):
-        return with_names(read_frame(table, "the DataFrame", settings))
+        return _with_names(read_frame(table, "the DataFrame", settings))
     try:
-        return _read_file(table, settings)
+        return _with_names(_read_file(table, settings))
     except OSError as error:
         raise InputError(f"{table} cannot be read: {error.strerror or error}") from None
 
@@ -47,42 +58,59 @@ def _read_file(path: Path, settings: Settings) -> Grid:
         is_address = str(path).startswith(("http:", "https:"))
         raise InputError(f"{path} {cause}" + ("; download it first" if is_address else ""))
     with path.open("rb") as stream:
-        start = stream.read(2**16)
+        start = stream.read(FIRST_BYTES)
     if not start:
         raise InputError(f"{path} is empty")
     if start.startswith(WORKBOOK):
         require_memory(path, 4 * _unpacked_size(path))
-        return trim(read_workbook(path, settings), settings)
+        return _trimmed(read_workbook(path, settings), settings)
     if settings.sheet is not None and not settings.predicting:
         raise InputError(f"{path} is not a workbook, so `sheet` does not apply")
-    if start.startswith(b"PAR1\x15"):
-        return with_names(read_parquet(path, settings))
+    if start.startswith(PARQUET):
+        return read_parquet(path, settings)
     if COMPRESSED.match(start):
         raise InputError(f"{path} is compressed; unpack it first")
     cells_per_byte = len(re.findall(rb"[,;|\t\n]| +", start)) / len(start)
-    require_memory(path, int(path.stat().st_size * max(1, BYTES_PER_CELL * cells_per_byte)))
-    return _read_text(TextFile.open(path, settings.encoding), settings)
+    require_memory(path, path.stat().st_size * (COPIES_OF_TEXT + BYTES_PER_CELL * cells_per_byte))
+    return _read_text(path, settings)
 
 
-def _read_text(file: TextFile, settings: Settings) -> Grid:
-    lines = first_lines(file)
-    start = "".join(lines)[:2000].lstrip()
-    if 5 * len(re.findall(r"[\x00-\x08]", start)) > len(start):
-        raise InputError(
-            f"{file.path} does not look like text. Save the table as CSV, Excel or Parquet, or "
-            "set `encoding` (utf-16-le for UTF-16 without a byte-order mark)."
-        )
+def _read_text(path: Path, settings: Settings) -> Grid:
+    text, encoding = _as_utf8(path, settings.encoding)
     for pattern, kind in NOT_TABLES.items():
-        if re.match(pattern, start, re.IGNORECASE):
-            raise InputError(f"{file.path} is {kind}; save the table as CSV, Excel or Parquet")
-    if file.path.suffix.lower() == ".arff" or is_arff(lines):
-        grid = read_arff(file, settings)
+        if re.match(pattern, text[:2000].lstrip(), re.IGNORECASE):
+            raise InputError(f"{path} is {kind}; save the table as CSV, Excel or Parquet")
+    is_guess = settings.encoding is None and not encoding.startswith(UNICODE)
+    source = f"{path} (`encoding` taken as {encoding})" if is_guess else str(path)
+    if path.suffix.lower() == ".arff" or is_arff(text):
+        grid = read_arff(text, source, settings)
     else:
-        grid = read_delimited(file, lines, settings)
-    if settings.encoding is None and not file.encoding.startswith("utf"):
-        grid = replace(grid, source=f"{grid.source} (`encoding` taken as {file.encoding})")
-        grid = grid.noting(f"Decoded the text as {file.encoding}; `encoding` overrides that.")
-    return trim(grid, settings)
+        grid = _trimmed(read_delimited(text, source, settings), settings)
+    if is_guess:
+        return grid.noting(f"Decoded the text as {encoding}; `encoding` overrides that.")
+    return grid
+
+
+def _as_utf8(path: Path, encoding: str | None) -> tuple[Utf8, str]:
+    """The file's text in UTF-8, which PyArrow parses, and the encoding that it was saved in."""
+    with path.open("rb") as stream:
+        data: Utf8 = mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ)
+    is_ascii = np.frombuffer(data, np.uint8).max() < 128
+    if encoding is None:
+        telling = data[:FIRST_BYTES] if is_ascii else data[:]
+        found = chardet.detect(
+            telling, max_bytes=len(telling), include_encodings=ENCODINGS, compat_names=False
+        )
+        encoding = found["encoding"] or "utf-8"
+    try:
+        if not (is_ascii and encoding in ("ascii", "utf-8")):
+            data = str(data, encoding).encode().removeprefix(codecs.BOM_UTF8)
+    except UnicodeError as error:
+        raise InputError(
+            f"{path} is not {encoding} text ({getattr(error, 'reason', error)}). Save the table as "
+            "CSV, Excel or Parquet, or set `encoding`, such as cp1251, gb18030 or cp949."
+        ) from None
+    return data, encoding
 
 
 def _unpacked_size(path: Path) -> int:
@@ -91,3 +119,38 @@ def _unpacked_size(path: Path) -> int:
             return sum(member.file_size for member in archive.infolist())
     except (zipfile.BadZipFile, NotImplementedError, UnicodeError):  # the older, unpacked format
         return 3 * path.stat().st_size
+
+
+def _trimmed(grid: Grid, settings: Settings) -> Grid:
+    """Without the footer and the empty columns. Rows that still do not fit are refused."""
+    if not len(grid.lines):
+        raise InputError(f"{grid.source} has a header but no rows of data")
+    grid = without_footer(grid, settings)
+    if uneven := sorted(line for line in grid.uneven if line <= grid.lines[-1]):
+        raise InputError(
+            f"{grid.source}, line {uneven[0]} has {count(grid.uneven[uneven[0]], 'cell')} where "
+            f"the table has {count(len(grid.columns), 'column')} "
+            f"({count(len(uneven), 'such line')}). Add or remove cells there, or quote any value "
+            "that holds the separator; or set `separator`, or `footer` if the table ends there."
+        )
+    columns = list(grid.columns)
+    if grid.has_header:
+        return replace(grid, columns=[each for each in columns if each.name or _is_used(each)])
+    # Without names, a column's place is all that identifies it.
+    while len(columns) > 1 and not settings.predicting and not _is_used(columns[-1]):
+        columns.pop()
+    return replace(grid, columns=columns)
+
+
+def _is_used(column: Cells) -> bool:
+    return not is_blank(column.values).all()
+
+
+def _with_names(grid: Grid) -> Grid:
+    written = [column.name for column in grid.columns]
+    names = distinct_names(written)
+    columns = [replace(each, name=name) for each, name in zip(grid.columns, names, strict=True)]
+    grid = replace(grid, columns=columns)
+    if renamed := [new for old, new in zip(written, names, strict=True) if old and old != new]:
+        return grid.noting(f"Numbered {count(len(renamed), 'repeated name')}: {listing(renamed)}.")
+    return grid

@@ -1,7 +1,5 @@
 """DataFrames and Parquet files, whose columns already have types."""
 
-from __future__ import annotations
-
 from pathlib import Path
 
 import numpy as np
@@ -10,10 +8,11 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from bench.contracts import InputError
-from bench_tables.grid import TEXT, Cells, Grid, cell_text, tidy
+from bench_tables.grid import Cells, Grid
 from bench_tables.memory import require_memory
 from bench_tables.names import fold
 from bench_tables.settings import Settings
+from bench_tables.texts import as_texts, cell_text, tidy
 
 
 def read_parquet(path: Path, settings: Settings) -> Grid:
@@ -53,5 +52,5 @@ def _cells(label: object, values: pd.Series) -> Cells:
     if types.is_timedelta64_dtype(values):
         return Cells(name, values.dt.total_seconds().to_numpy(dtype=float))
     cells = values.astype(object).where(values.notna(), None)
-    texts = pa.array([cell_text(cell).encode(errors="replace") for cell in cells], TEXT)
+    texts = as_texts([cell_text(cell).encode(errors="replace") for cell in cells])
     return Cells(name, texts, nominal=isinstance(values.dtype, pd.CategoricalDtype))

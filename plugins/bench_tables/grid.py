@@ -1,25 +1,13 @@
 """What every format is read into: named columns whose cells are not yet interpreted."""
 
-from __future__ import annotations
-
-import re
-import unicodedata
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import islice
-from typing import Any, NamedTuple, TypeAlias
+from typing import NamedTuple, Self
 
 import numpy as np
-import pyarrow as pa
 
-from bench.contracts import Array, InputError
-
-Texts: TypeAlias = Any
-"""A PyArrow array of strings without nulls."""
-TEXT = pa.large_string()
-CELLS_AT_ONCE = 500_000
-"""Rows are packed into arrays in batches, since Python's strings take ten times the room."""
-INVISIBLE = re.compile(r"\x1b\[[0-9;]*m|[\x00-\x08\x0e-\x1b\ufeff\u200b]")
+from bench.contracts import Array
+from bench_tables.texts import Texts, as_texts, cell_text, tidy
 
 
 class Record(NamedTuple):
@@ -31,7 +19,7 @@ class Record(NamedTuple):
         return not any(map(str.strip, self.cells))
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Cells:
     """One column: `Texts`, or a float64 vector where the format has already made it numbers."""
 
@@ -44,10 +32,10 @@ class Cells:
     def is_text(self) -> bool:
         return not isinstance(self.values, np.ndarray)
 
-    def texts(self, rows: slice | Array = slice(None)) -> Texts:
-        if not self.is_text:
-            return pa.array(map(cell_text, self.values[rows].tolist()), TEXT)
-        return self.values[rows] if isinstance(rows, slice) else self.values.take(rows)
+    def texts(self, rows: slice = slice(None)) -> Texts:
+        if self.is_text:
+            return self.values[rows]
+        return as_texts(map(cell_text, self.values[rows].tolist()))
 
     def text(self, row: int) -> str:
         return tidy(self.texts(slice(row, row + 1))[0].as_py())
@@ -62,71 +50,31 @@ class Grid:
     """Where each row stands in the source."""
     line_word: str = "row"
     has_header: bool = True
-    separator: str | None = None
+    points_may_group: bool = False
+    """Whether the format is one that is saved where 1.250 means 1250."""
     uneven: Mapping[int, int] = field(default_factory=dict)
     """For each line with too few or too many cells, how many it has."""
     notes: Sequence[str] = ()
 
-    def place(self, row: int, column: str | None = None) -> str:
-        where = f"{self.source}, {self.line_word} {self.lines[row]}"
-        return where if column is None else f"{where}, column {column!r}"
+    def place(self, row: int) -> str:
+        return f"{self.line_word} {self.lines[row]}"
 
-    def refuse(self, row: int, column: Cells, cause: str) -> InputError:
-        return InputError(f"{self.place(row, column.name)}: {column.text(row)[:60]!r} {cause}")
-
-    def noting(self, *notes: str) -> Grid:
+    def noting(self, *notes: str) -> Self:
         return replace(self, notes=[*self.notes, *notes])
 
-    def rows(self, kept: slice | Array) -> Grid:
-        columns = [
-            replace(each, values=each.texts(kept) if each.is_text else each.values[kept])
-            for each in self.columns
-        ]
-        return replace(self, columns=columns, lines=self.lines[kept])
-
-
-def cell_text(value: object) -> str:
-    """A typed cell as text. A fraction gets an exponent, so its point cannot pass for thousands."""
-    if isinstance(value, float | np.floating):
-        if value != value:
-            return ""
-        text = repr(float(value)).removesuffix(".0")
-        return f"{text}e0" if "." in text and "e" not in text else text
-    return "" if value is None else str(value)
-
-
-def tidy(text: str) -> str:
-    """Text without the differences that a reader cannot see, and without leftover quotes."""
-    if text.isascii() and text.isalnum():
-        return text
-    text = " ".join(unicodedata.normalize("NFC", INVISIBLE.sub("", text)).split())
-    if len(text) > 1 and text[0] == text[-1] and text[0] in "\"'":
-        return text[1:-1].strip()
-    return text.removesuffix("e0") if re.fullmatch(r"-?\d+\.\d+e0", text) else text
+    def above(self, row: int) -> Self:
+        columns = [replace(column, values=column.values[:row]) for column in self.columns]
+        return replace(self, columns=columns, lines=self.lines[:row])
 
 
 def is_uneven(cells: Sequence[str], width: int, needed: int) -> bool:
     """Whether a row lacks one of its first `needed` cells, or has a value beyond `width`."""
-    return len(cells) < needed or (len(cells) > width and any(map(str.strip, cells[width:])))
+    return len(cells) < needed or any(map(str.strip, cells[width:]))
 
 
-def pack(records: Iterable[Record], width: int) -> tuple[list[Texts], Array]:
-    """Rows as `width` columns, padded or cut to fit, and the rows' lines."""
-    pieces: list[list[Texts]] = [[pa.array([], TEXT)] for _ in range(width)]
-    lines: list[int] = []
-    remaining = iter(records)
-    while batch := list(islice(remaining, CELLS_AT_ONCE // width + 1)):
-        lines += [record.line for record in batch]
-        rows = (cells if len(cells) >= width else cells + [""] * width for _, cells in batch)
-        for column, cells in zip(pieces, zip(*rows, strict=False), strict=False):
-            column.append(pa.array(cells, TEXT))
-    return [pa.concat_arrays(column) for column in pieces], np.array(lines, dtype=int)
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
-def listing(names: Sequence[str], most: int = 6) -> str:
-    shown = ", ".join(repr(name[:40]) for name in names[:most])
-    return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"
+def as_columns(records: Sequence[Record], width: int) -> list[Texts]:
+    """Rows as `width` columns, padded or cut to fit."""
+    return [
+        as_texts([cells[at] if at < len(cells) else "" for _, cells in records])
+        for at in range(width)
+    ]

@@ -1,7 +1,5 @@
 """Where a table starts: titles, the header, rows of units, and the first row of data."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,11 +7,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from bench.contracts import Array, InputError
-from bench_tables.grid import Record, count, is_uneven, tidy
+from bench_tables.grid import Record, is_uneven
+from bench_tables.head import COMMENT, Kind, Profile, classify, usual_width
+from bench_tables.messages import count
 from bench_tables.names import UNNAMED, as_position, fold
 from bench_tables.numerals import PLAIN
-from bench_tables.sampling import Kind, Profile, classify, usual_width
-from bench_tables.settings import BLANKS, NO_HEADER, Settings
+from bench_tables.settings import BLANKS, NO_LINE, Settings
+from bench_tables.texts import tidy
+
+COMMENT_START = re.compile(r"^\s*[#%/]+\s*((columns|fields|names|variables)\s*[:=]\s*)?", re.I)
 
 
 @dataclass(frozen=True)
@@ -28,19 +30,69 @@ class Layout:
     notes: list[str]
 
 
+def find_layout(
+    head: Sequence[Record], source: str, separator: str | None, settings: Settings
+) -> Layout:
+    """The layout of a source whose first rows are `head`. A workbook has no `separator`."""
+    comments: dict[int, list[str]] = {}
+    if head and separator is not None:
+        rows = [record.cells for record in head]
+        width = usual_width(rows, classify(rows))
+        comments = {
+            line: _names_in_comment(cells, separator, width, settings)
+            for line, cells in head
+            if _is_comment(cells, separator, width)
+        }
+    # A comment counts as a row only if it has a name for each column.
+    records = [Record(line, comments.get(line, cells)) for line, cells in head]
+    if not (records := [record for record in records if record.cells]):
+        raise InputError(f"{source} is empty")
+    return Head(records, set(comments), source, separator, settings).layout()
+
+
+def _is_comment(cells: list[str], separator: str, width: int) -> bool:
+    """A row of the right width may start with "#id", "% fat" or "# of rooms", or be item "# 1"."""
+    has_own_mark = cells[0] in ("#", "%", "//") or cells[0].endswith(",")
+    if is_uneven(cells, width, width) or (separator == BLANKS and has_own_mark):
+        return bool(COMMENT.match(cells[0]))
+    return bool(re.match(r"# (?!of |\d)", cells[0]))
+
+
+def _names_in_comment(
+    cells: list[str], separator: str, width: int, settings: Settings
+) -> list[str]:
+    """A comment's names, if it has one for each column. Prose must also hold a name in use."""
+    cells = [COMMENT_START.sub("", cells[0]), *cells[1:]]
+    text = COMMENT_START.sub("", "#" + separator.join(cells))
+    own = [name.rstrip(",") for name in text.split()] if separator == BLANKS else cells
+    if len(own) == width and not any(name.endswith(":") for name in own):
+        return own
+    mentioned = set(map(fold, settings.mentioned))
+    for names in (re.split(r"[,;|\t]", text), text.split()):
+        if len(names) == width and mentioned & set(map(fold, names)):
+            return names
+    return []
+
+
 class Head:
     """A source's first rows that are not blank. Rows are indices into these, not lines."""
 
     def __init__(
-        self, records: Sequence[Record], source: str, separator: str | None, settings: Settings
+        self,
+        records: Sequence[Record],
+        comment_lines: set[int],
+        source: str,
+        separator: str | None,
+        settings: Settings,
     ) -> None:
-        if not records:
-            raise InputError(f"{source} is empty")
         self.source, self.separator, self.settings = source, separator, settings
         self.line_word = "row" if separator is None else "line"
         self.lines = [record.line for record in records]
         self.rows = [record.cells for record in records]
         self.kinds = classify(self.rows, settings.missing)
+        self.commented = np.isin(self.lines, list(comment_lines))
+        # Whatever a comment holds, it is no row of data.
+        self.kinds[self.commented[:, None] & (self.kinds > Kind.MISSING)] = Kind.WORD
         self.profile = Profile.of(self.kinds)
 
     def layout(self) -> Layout:
@@ -62,35 +114,36 @@ class Head:
         if header is None:
             notes.append("Found no `header`, so columns are named by position, from 'column 0'.")
             return Layout([""] * width, False, self.lines[first], width, notes)
-        if self.profile.numbers[header] > self.profile.words[header] or self._is_comment(header):
+        if self.profile.numbers[header] > self.profile.words[header] or self.commented[header]:
             notes.append(f"Took {self._describe(header)} as the `header`.")
         names = self._names(header, first, width)
         return Layout(names, True, self.lines[first], self._needed(names, header, first), notes)
 
     def _given_header(self) -> int | None:
-        line, like = self.settings.header, self.settings.like
+        line = self.settings.header
         if not line:
             return None
         row = self.lines.index(line) if line in self.lines else None
-        if like and (row is None or not self._mentions(row)):
+        if self.settings.predicting and (row is None or not self._mentions(row)):
             return None  # new rows need not come under the training file's title
         if row is None:
             raise InputError(
-                f"{self.source}: `header` is {line}, but that {self.line_word} is empty or is not "
-                f"among the first {self.lines[-1]}"
+                f"{self.source}: `header` is {line}, but that {self.line_word} is empty, is a "
+                "comment without a name for each column, or is not among the first "
+                f"{self.lines[-1]}"
             )
         return row
 
     def _find_header(self) -> tuple[int | None, int]:
         """The header's row, if there is one, and otherwise the first row of data."""
-        profile, like = self.profile, self.settings.like
+        profile, trained = self.profile, self.settings.trained
         is_data = profile.wide & (profile.numbers > profile.words)
         if not is_data.any():  # only the first full row can be the header of nothing but text
             top = int(profile.wide.argmax())
-            by_position = like and all(map(UNNAMED.fullmatch, like))
-            return (None if self.settings.header == NO_HEADER or by_position else top), top
+            by_position = trained and all(map(UNNAMED.fullmatch, trained))
+            return (None if self.settings.header == NO_LINE or by_position else top), top
         first = int(is_data.argmax())
-        if self.settings.header == NO_HEADER:
+        if self.settings.header == NO_LINE:
             return None, self._first_sparse_row(first)
         wordy = [row for row in range(first) if profile.words[row] >= max(1, profile.numbers[row])]
         above = [row for row in wordy[-5:] if 2 * profile.filled[row] >= profile.width]
@@ -113,22 +166,22 @@ class Head:
         return (
             self._fits(row, first),
             self._mentions(row) if self.profile.wide[row] else 0,
-            not self._is_comment(row),
+            not self.commented[row],
             self.lines[first] - self.lines[row] == first - row,  # no blank line between
             not self.profile.numbers[row] or self.profile.words[row] > self.profile.numbers[row],
             min(distinct, len(self.rows[first])),
-            row if self._is_comment(row) else -row,
+            row if self.commented[row] else -row,
         )
 
     def _fits(self, row: int, first: int) -> bool:
-        return abs(len(self._without_comment_mark(row)) - len(self.rows[first])) <= 1
+        return abs(len(self.rows[row]) - len(self.rows[first])) <= 1
 
     def _mentions(self, row: int) -> int:
         """How many of the columns that the settings name are in a row; positions are no names."""
         cells = {fold(cell) for cell in self.rows[row]}
-        like = {fold(name) for name in self.settings.like or ()}
-        if like and like <= cells:
-            return len(like)
+        trained = set(map(fold, self.settings.trained))
+        if trained and trained <= cells:
+            return len(trained)
         places = {fold(name): as_position(name) for name in self.settings.mentioned}
         width = len(self.rows[row])
         return len(cells & {name for name, at in places.items() if at is None or at > width})
@@ -161,22 +214,25 @@ class Head:
 
     def _is_remark(self, row: int) -> bool:
         """A row of units, a second row of names or a ruled line, between header and data."""
-        cells, words = self.rows[row], self.profile.words[row]
-        if all(re.fullmatch(r"[-=:+\s]*", cell) for cell in cells) and "---" in "".join(cells):
+        cells, numbers = self.rows[row], self.profile.numbers[row]
+        is_rule = all(re.fullmatch(r"[-=:+\s]*", cell) for cell in cells) and "---" in "".join(
+            cells
+        )
+        if is_rule or self.commented[row]:
             return True
+        if numbers > cells.count("1"):  # which is the unit of a pure number
+            return False
         recurs = (
             other[at : at + 1] == [cell]
             for at, cell in enumerate(cells)
             if self.kinds[row, at] == Kind.WORD
-            for other, numbers in zip(self.rows, self.profile.numbers, strict=True)
-            if numbers and other is not cells
+            for other, is_data in zip(self.rows, self.profile.numbers, strict=True)
+            if is_data and other is not cells
         )
-        return bool(words > 2 * self.profile.numbers[row]) and not any(recurs)
+        return bool(self.profile.words[row] > 2 * numbers) and not any(recurs)
 
     def _names(self, header: int, first: int, width: int) -> list[str]:
-        names = [tidy(cell) for cell in self._without_comment_mark(header)]
-        if self._is_comment(header):
-            names[0] = names[0].removeprefix("# ")
+        names = [tidy(cell) for cell in self.rows[header]]
         # Merged cells leave a name in only one row of a two-row header.
         group_row = header and self.profile.filled[header - 1] > 1
         adjacent = group_row and self.lines[header - 1] == self.lines[header] - 1
@@ -212,18 +268,6 @@ class Head:
         if self.separator == ",":  # where the spare cell is more often a decimal comma's doing
             return labels == [str(number + 1) for number in range(max(5, len(labels)))]
         return all(map(str.isdecimal, labels))
-
-    def _is_comment(self, row: int) -> bool:
-        start = self.rows[row][0]
-        spaced = start.startswith("# ") and not start.startswith("# of ")
-        return self.separator is not None and (
-            spaced or self._without_comment_mark(row) != self.rows[row]
-        )
-
-    def _without_comment_mark(self, row: int) -> list[str]:
-        cells = self.rows[row]
-        marked = self.separator == BLANKS and len(cells) > 1 and cells[0] in ("#", "%")
-        return cells[1:] if marked else cells
 
     def _describe(self, row: int) -> str:
         text = ", ".join(filter(None, map(tidy, self.rows[row][:20])))

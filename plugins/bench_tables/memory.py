@@ -19,7 +19,7 @@ def available_bytes() -> int:
         return free
 
 
-def require_memory(path: Path, needed: int) -> None:
+def require_memory(path: Path, needed: float) -> None:
     if needed > (available := available_bytes()):
         raise InputError(
             f"{path} needs about {needed / 1e9:.3g} GB of memory to read, and "

@@ -1,14 +1,13 @@
 """Naming columns, and finding the one that a setting means."""
 
-from __future__ import annotations
-
 import difflib
 import re
 import unicodedata
 from collections.abc import Sequence
 
 from bench.contracts import InputError
-from bench_tables.grid import listing, tidy
+from bench_tables.messages import listing
+from bench_tables.texts import tidy
 
 UNNAMED = re.compile(r"column (\d+)")
 

@@ -1,9 +1,6 @@
 """Numbers as people write them: decimal commas, thousands, brackets, currencies and units."""
 
-from __future__ import annotations
-
 import re
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,29 +8,40 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from bench.contracts import Array
-from bench_tables.grid import TEXT, Texts
+from bench_tables.texts import Texts, is_in, matches, to_numpy
 
-MISSING = ("", "na", "n/a", "n.a.", "nan", "null", "?", "#n/a", "<na>", "\\n", "nat")
-MISSING_AMONG_NUMBERS = (
-    *MISSING,
-    *("none", "missing", "-nan", ".", "..", "...", "-", "--", "---", "–", "—"),
-    *("#div/0!", "#value!", "#num!", "#ref!", "#name?", "#null!"),
+MISSING = (
+    *("", "NA", "N/A", "n.a.", "NaN", "-NaN", "NULL", "?", "<NA>", "\\N", "NaT", "None", "missing"),
+    *(".", "..", "...", "-", "--", "---", "–", "—"),
+    *("#N/A", "#DIV/0!", "#VALUE!", "#NUM!", "#REF!", "#NAME?", "#NULL!"),
 )
-"""Among text, "None" or "-" may well be a category of its own."""
+"""Among numbers, in any letter case. Among text, each may well be a level of its own."""
 TRUTH = "true/false"
 """The unit that true and false carry, so that one of them among numbers stands out."""
+PLAIN = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", re.ASCII)
+# These patterns spell out ranges, since Unicode's classes are slow to compile.
+CURRENCY = r"[A-Z]{0,3}[$¢-¥฿₠-₿]|USD|EUR|GBP|JPY|CHF"
 NUMBER = (
-    r"^(?P<open>[-+(]?) ?"
-    r"(?P<currency>(?:[A-Z]{0,3}[$¢-¥฿₠-₿]|[、-〿]|USD|EUR|GBP|JPY|CHF)?) ?"
-    r"(?P<sign>[-(]?)"
+    rf"^(?P<open>[-+(]?) ?(?P<currency>(?:{CURRENCY})?) ?(?P<sign>[-(]?)"
     r"(?P<digits>[.,]\d+|\d+(?:[.,' ]\d+)*\.?)(?:[eEdD](?P<exponent>[-+]?\d+))? ?"
     r"(?P<unit>(?:[a-zA-Z$%\x{a1}-\x{ffff}][a-zA-Z\d/^.\x{a1}-\x{ffff}]{0,11})?)"
     r"(?P<close>[-)]?)$"
 )
-"""Spelt in ranges, since Unicode's classes are slow to compile. The Japanese punctuation is there
-because a pound sign in cp1252 is also valid Shift-JIS, and may be decoded as such."""
+MAY_BE_NUMBER = rf"^\s*([^a-zA-Z\s]|{CURRENCY}|(?i:true|false))"
+BEFORE_DIGITS = rf"^[^\w.,]*(?:{CURRENCY})?[^\w.,]*"
+AFTER_DIGITS = r"(?:[^\d.,eE]\D*\d?|[eE]\D+)?$"
+AMBIGUOUS = rf"{BEFORE_DIGITS}[1-9]\d?\d?[.,]\d{{3}}{AFTER_DIGITS}"
+"""Such as 1,250 or 1.250, which is a number under either decimal mark."""
 ORDINAL_ENDINGS = ("st", "nd", "rd", "th")
-PLAIN = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", re.ASCII)
+RESPELLINGS = {
+    "[−–‐]": "-",
+    "’": "'",
+    '^"(.*)"$': r"\1",
+    "(?i)^true$": f"1 {TRUTH}",
+    "(?i)^false$": f"0 {TRUTH}",
+}
+FIRST_CELLS = 200
+"""A look at these often spares a pass over a whole column."""
 
 
 @dataclass(frozen=True)
@@ -50,89 +58,122 @@ class Numerals:
     def found(self) -> Array:
         return ~(np.isnan(self.point) & np.isnan(self.comma))
 
-    @property
-    def ambiguous(self) -> Array:
-        return np.asarray((self.point < self.comma) | (self.point > self.comma))
-
     def under(self, mark: str) -> Array:
         return self.point if mark == "." else self.comma
 
-    def evident_mark(self) -> str | None:
-        """The decimal mark under which more of the cells are numbers, if there is one."""
-        lead = int(np.isnan(self.comma).sum() - np.isnan(self.point).sum())
-        return None if lead == 0 else "." if lead > 0 else ","
+    def bare(self, mark: str) -> Array:
+        """The values that have no unit: under `mark` if they can be, else under the other."""
+        values = np.where(np.isnan(self.under(mark)), self.under(other(mark)), self.under(mark))
+        return np.where(self.units == "", values, np.nan)
+
+
+def other(mark: str) -> str:
+    return "," if mark == "." else "."
 
 
 def parse(texts: Texts) -> Numerals:
-    if not len(texts):  # spares compiling the patterns
-        return Numerals(np.empty(0), np.empty(0), np.empty(0, object), np.empty(0, bool))
-    for pattern, replacement in (("[²³]", "^"), ("(?i)^\\s*(true|false)\\s*$", f"\\1 {TRUTH}")):
-        texts = pc.replace_substring_regex(texts, pattern, replacement)
+    size = len(texts)
+    result = Numerals(
+        np.full(size, np.nan),
+        np.full(size, np.nan),
+        np.full(size, "", object),
+        np.zeros(size, bool),
+    )
+    if not (chosen := matches(texts, MAY_BE_NUMBER)).any():
+        return result
+    texts = pc.replace_substring_regex(texts.filter(chosen), "[²³]", "^")  # 10² is not 102
     texts = pc.utf8_trim_whitespace(pc.utf8_normalize(texts, "NFKC"))
-    for pattern, replacement in (("[−–‐]", "-"), ("’", "'"), ("(?i)^true ", "1 ")):
+    for pattern, replacement in RESPELLINGS.items():
         texts = pc.replace_substring_regex(texts, pattern, replacement)
-    texts = pc.replace_substring_regex(texts, "(?i)^false ", "0 ")
     parts = pc.extract_regex(texts, NUMBER)
 
     def part(*names: str) -> Texts:
-        return _join(*(pc.struct_field(parts, name).fill_null("") for name in names))
+        pieces = (pc.struct_field(parts, name).fill_null("") for name in names)
+        return pc.binary_join_element_wise(*pieces, "")
 
     signs, units = part("open", "sign", "close"), part("currency", "unit")
     factor = np.where(is_in(signs, ["", "+"]), 1.0, np.nan)
     factor[is_in(signs, ["-", "()"])] = -1.0
     factor[is_in(units, ORDINAL_ENDINGS)] = np.nan
-    point, comma = (_magnitudes(part("digits"), part("exponent"), mark) * factor for mark in ".,")
-    return Numerals(point, comma, _numpy(units), ~is_in(part("currency"), [""]))
+    for mark in ".,":
+        result.under(mark)[chosen] = factor * _magnitudes(part("digits"), part("exponent"), mark)
+    result.units[chosen] = to_numpy(units)
+    result.priced[chosen] = ~is_in(part("currency"), [""])
+    return result
 
 
 def _magnitudes(digits: Texts, exponents: Texts, mark: str) -> Array:
-    other = "," if mark == "." else "."
     # Nobody groups the digits of scientific notation, so there either mark is the decimal one.
     scientific = pc.not_equal(exponents, "")
-    digits = pc.if_else(scientific, pc.replace_substring(digits, other, mark), digits)
-    grouped = rf"[1-9]\d{{0,2}}(?:[{other}' ]\d{{3}})+"
+    digits = pc.if_else(scientific, pc.replace_substring(digits, other(mark), mark), digits)
+    grouped = rf"[1-9]\d{{0,2}}(?:[{other(mark)}' ]\d{{3}})+"
     lakhs = r"|[1-9]\d?(?:,\d\d)+,\d{3}" if mark == "." else ""
     valid = pc.match_substring_regex(
         digits, rf"^(?:\d+|{grouped}{lakhs})(?:[{mark}]\d*)?$|^[{mark}]\d+$"
     )
-    plain = pc.replace_substring(pc.replace_substring_regex(digits, f"[{other}' ]", ""), ",", ".")
-    written = pc.if_else(scientific, _join(plain, pa.scalar("e", TEXT), exponents), plain)
-    return _numpy(pc.if_else(valid, written, pa.scalar(None, TEXT)).cast(pa.float64()))
+    plain = pc.replace_substring_regex(digits, f"[{other(mark)}' ]", "")
+    plain = pc.replace_substring(plain, ",", ".")
+    written = pc.if_else(scientific, pc.binary_join_element_wise(plain, exponents, "e"), plain)
+    return to_numpy(pc.if_else(valid, written, None).cast(pa.float64()))
 
 
 def plain_numbers(texts: Texts, mark: str) -> Array | None:
-    """The quick way, for cells that are all bare numbers or null; None if any is more than that."""
+    """The values, if every cell is a bare number or a usual gap. `parse` gives the same, slowly."""
+    if len(texts) > FIRST_CELLS and plain_numbers(texts[:FIRST_CELLS], mark) is None:
+        return None
     if mark == ",":
-        if pc.any(pc.match_substring(texts, ".")).as_py():
-            return None
-        texts = pc.replace_substring(texts, ",", ".")
+        texts = _with_marks_swapped(texts)
+    if (values := _cast(texts)) is not None:
+        return values
+    texts = pc.ascii_trim_whitespace(texts)
+    return _cast(pc.if_else(is_in(texts, MISSING), None, texts))
+
+
+def _with_marks_swapped(texts: Texts) -> Texts:
+    """Points for commas, and commas for points. `replace_substring` takes longer than parsing."""
+    if isinstance(texts, pa.ChunkedArray):
+        return pa.chunked_array(map(_with_marks_swapped, texts.chunks), texts.type)
+    nulls, offsets, characters = texts.buffers()
+    swapped = pa.py_buffer(characters.to_pybytes().translate(bytes.maketrans(b".,", b",.")))
+    return pa.Array.from_buffers(
+        texts.type, len(texts), [nulls, offsets, swapped], -1, texts.offset
+    )
+
+
+def _cast(texts: Texts) -> Array | None:
     try:
-        texts[:50].cast(pa.float64())  # a cast that fails still visits every cell, slowly
-        return _numpy(texts.cast(pa.float64()))
+        texts[:FIRST_CELLS].cast(pa.float64())  # a cast that fails still visits every cell, slowly
+        return to_numpy(texts.cast(pa.float64()))
     except pa.ArrowInvalid:
         return None
 
 
-def is_plain(texts: Texts) -> Array:
-    return matches(texts, f"^({PLAIN.pattern})$")
+def shown_mark(texts: Texts) -> str | None:
+    """The decimal mark that a column's cells prove, as 2,5 and 1.234,5 do and 1,250 does not."""
+    for cells in (texts[:FIRST_CELLS], texts):
+        if not _has_marks(cells):
+            continue
+        points, commas = (int(matches(cells, _proof_of(mark)).sum()) for mark in ".,")
+        if points or commas:
+            return "." if points >= commas else ","
+    return None
 
 
-def is_marked(texts: Texts, marks: Sequence[str]) -> Array:
-    """Which cells are one of `marks`, whatever their case and surrounding spaces."""
-    return is_in(pc.utf8_lower(pc.utf8_trim_whitespace(texts)), [m.strip().lower() for m in marks])
+def _proof_of(mark: str) -> str:
+    forms = (
+        rf"(0\d*|\d{{4,}})?[{mark}]\d+",
+        rf"\d+[{mark}](\d\d?|\d{{4,}})",
+        rf"\d+([^\d{mark}]\d{{3}})+[{mark}]\d+",
+        rf"[1-9]\d?\d?([{other(mark)}]\d{{2,3}})+[{other(mark)}]\d{{3}}",
+    )
+    return rf"{BEFORE_DIGITS}({'|'.join(forms)}){AFTER_DIGITS}"
 
 
-def is_in(texts: Texts, values: Sequence[str]) -> Array:
-    return _numpy(pc.is_in(texts, pa.array(values, TEXT)))
+def first_ambiguous(texts: Texts) -> int | None:
+    if not _has_marks(texts) or not (found := matches(texts, AMBIGUOUS)).any():
+        return None
+    return int(found.argmax())
 
 
-def matches(texts: Texts, pattern: str) -> Array:
-    return _numpy(pc.match_substring_regex(texts, pattern))
-
-
-def _join(*texts: Texts) -> Texts:
-    return pc.binary_join_element_wise(*texts, pa.scalar("", TEXT))
-
-
-def _numpy(values: Texts) -> Array:
-    return np.asarray(values.to_numpy(zero_copy_only=False, writable=True))
+def _has_marks(texts: Texts) -> bool:
+    return not pc.all(pc.ascii_is_decimal(texts)).as_py() and bool(matches(texts, "[.,]").any())

@@ -1,19 +1,24 @@
 """A grid as a table to learn from: its target, features, groups and times."""
 
-from __future__ import annotations
-
+from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from bench.contracts import Array, Column, InputError, Table
 from bench_tables import dates, screening
-from bench_tables.columns import Interpreter
-from bench_tables.grid import Cells, Grid, count, listing
-from bench_tables.margins import ends_with_sums, without_rows_from
+from bench_tables.columns import Interpreter, Meaning
+from bench_tables.footers import ends_with_sums, without_rows_from
+from bench_tables.grid import Cells, Grid
+from bench_tables.messages import count, listing
 from bench_tables.names import Names
+from bench_tables.screening import Reason
 from bench_tables.settings import Settings
+from bench_tables.suspicions import suspicions
+
+FEATURE_REMEDY = "If the column is a category, set `categorical`; to leave it out, `drop`."
+TARGET_REMEDY = "If the column is text, choose another `target`: regression needs numbers."
 
 
 @dataclass(frozen=True)
@@ -27,47 +32,53 @@ class Roles:
     categorical: set[int]
 
 
+@dataclass
+class Sorted:
+    """The columns that have no role, by what becomes of them."""
+
+    features: list[Column] = field(default_factory=list)
+    identifiers: list[Column] = field(default_factory=list)
+    dates: list[Column] = field(default_factory=list)
+    left_out: dict[Reason, list[str]] = field(default_factory=lambda: defaultdict(list))
+
+
 def training_table(grid: Grid, settings: Settings) -> Table:
     roles = _find_roles(grid, settings)
     interpreter = Interpreter(grid, settings)
-    target = interpreter.numbers(
-        grid.columns[roles.target],
-        " If the column is text, choose another `target`: regression needs numbers.",
-    )
-    read = {
-        position: interpreter.category(cells)
-        if position in roles.categorical
-        else interpreter.feature(cells)
-        for position, cells in enumerate(grid.columns)
-        if position not in (roles.target, roles.group, roles.time, *roles.drop)
-    }
-    numeric = [each.values for each in (*read.values(), target) if each and each.levels is None]
-    if ends_with_sums(numeric):
-        above = without_rows_from(grid, len(grid.lines) - 1, "the sums of the rows above")
-        return training_table(above, settings)
-    _check_target(grid, target)
-    features, notes = _screen(grid, read, roles)
-    if settings.target is None:
-        notes.insert(0, f"Took the last column, {target.name!r}, as the `target`.")
-
+    if settings.footer is None and ends_with_sums(_numbers(interpreter, roles)):
+        grid = without_rows_from(grid, len(grid.lines) - 1, "the sums of the rows above")
+        interpreter = Interpreter(grid, settings)
+    target = interpreter.numbers(grid.columns[roles.target], TARGET_REMEDY)
+    columns = _sort_columns(interpreter, roles)
     groups = times = None
     if roles.group is not None:
         cells = grid.columns[roles.group]
-        groups = _complete(grid, cells, interpreter.category(cells).values, target, "group")
+        codes = interpreter.category(cells, exact=roles.group in roles.categorical).values
+        groups = _complete(interpreter, cells, codes, target, "group").astype(int)
     if roles.time is not None:
         cells = grid.columns[roles.time]
-        if interpreter.holds_dates(cells):
-            values, remarks = dates.as_seconds(grid, cells, interpreter.absent(cells.values))
-            notes += remarks
-        else:
-            values = interpreter.numbers(cells, " `time` takes numbers or dates.").values
-        times = _complete(grid, cells, values, target, "time")
+        times = _complete(interpreter, cells, _times(interpreter, cells), target, "time")
+    notes = [*grid.notes, *interpreter.finish()]
+
+    _check_target(grid, target)
+    if settings.target is None:
+        notes.append(f"Took the last column, {target.name!r}, as the `target`.")
+    left_out = [
+        f"Left out {count(len(names), 'column')}, {listing(names)}, as {reason.value}."
+        for reason, names in columns.left_out.items()
+    ]
+    if not columns.features:
+        raise InputError(
+            " ".join([f"{grid.source} has no column left to predict from.", *left_out])
+        )
     return Table(
-        features,
+        columns.features,
         target,
-        groups=None if groups is None else groups.astype(int),
+        groups=groups,
         times=times,
-        notes=[*grid.notes, *interpreter.notes(), *notes, *screening.warnings(features, target)],
+        notes=[*notes, *left_out, *suspicions(columns.features, target)],
+        identifiers=columns.identifiers,
+        dates=columns.dates,
     )
 
 
@@ -80,7 +91,9 @@ def _find_roles(grid: Grid, settings: Settings) -> Roles:
             "lines are in quotes, remove those."
         )
     advice = " If those are not its names, set `header`"
-    advice += "." if grid.separator is None else ", `separator` or `encoding`."
+    advice += ", `separator` or `encoding`." if grid.line_word == "line" else "."
+    if not grid.has_header:
+        advice = " Give the column's position, from 0, or set `header` to the line with the names."
 
     def find(wanted: str | None, setting: str) -> int | None:
         return None if wanted is None else names.find(wanted, setting, advice)
@@ -113,6 +126,86 @@ def _find_roles(grid: Grid, settings: Settings) -> Roles:
     return roles
 
 
+def _numbers(interpreter: Interpreter, roles: Roles) -> list[Array]:
+    """The target and the features that are numbers."""
+    others = {roles.group, roles.time, *roles.drop, *roles.categorical}
+    readings = [
+        interpreter.reading(cells)
+        for at, cells in enumerate(interpreter.grid.columns)
+        if at not in others and not cells.nominal and not interpreter.holds_dates(cells)
+    ]
+    return [reading.values for reading in readings if reading.strays is None]
+
+
+def _sort_columns(interpreter: Interpreter, roles: Roles) -> Sorted:
+    grid, columns = interpreter.grid, Sorted()
+    for position, cells in enumerate(grid.columns):
+        if position in (roles.target, roles.group, roles.time) or position in roles.drop:
+            continue
+        column, reason = _read_column(interpreter, position, position in roles.categorical)
+        if reason is None:
+            columns.features.append(column)
+            continue
+        columns.left_out[reason].append(cells.name)
+        if reason is Reason.DATES and screening.varies(column.values):
+            columns.dates.append(column)
+        elif reason in (Reason.LABELS, Reason.NUMBERED) and screening.repeats(column.values):
+            columns.identifiers.append(column)
+    return columns
+
+
+def _read_column(
+    interpreter: Interpreter, position: int, is_categorical: bool
+) -> tuple[Column, Reason | None]:
+    """A column's values, and any reason why it is no feature."""
+    cells = interpreter.grid.columns[position]
+    match Meaning.CATEGORY if is_categorical else interpreter.meaning(cells):
+        case Meaning.DATES:
+            times = interpreter.times(cells)
+            unknown = np.full(len(cells.values), np.nan)
+            seconds = times.seconds if isinstance(times, dates.Times) else unknown
+            return Column(cells.name, seconds), Reason.DATES
+        case Meaning.CATEGORY:
+            if not is_categorical and screening.are_labels(labels := interpreter.labels(cells)):
+                return labels, Reason.LABELS
+            column = interpreter.category(cells, exact=is_categorical)
+            return column, screening.sameness(column.values)
+        case Meaning.NUMBERS:
+            column = interpreter.numbers(cells, FEATURE_REMEDY)
+            has_header = interpreter.grid.has_header
+            if not screening.is_identifier(column, position == 0, has_header):
+                return column, screening.reason_for_numbers(column)
+            if (
+                np.fmax.reduce(np.abs(column.values)) >= 2**53
+            ):  # float64 would merge such long codes
+                column = interpreter.labels(cells)
+            return column, screening.sameness(column.values) or Reason.NUMBERED
+
+
+def _times(interpreter: Interpreter, cells: Cells) -> Array:
+    if not interpreter.holds_dates(cells):
+        return interpreter.numbers(cells, "`time` takes numbers or dates.").values
+    match interpreter.times(cells):
+        case dates.Times(seconds, remark):
+            if remark:
+                interpreter.remarks[f"the dates {remark},"].append(cells.name)
+            return seconds
+        case dates.Unclear(row, cause):
+            interpreter.doubt(cells, row, f"{cells.text(row)[:60]!r} {cause}")
+            return np.zeros(len(cells.values))
+
+
+def _complete(
+    interpreter: Interpreter, cells: Cells, values: Array, target: Column, setting: str
+) -> Array:
+    """Every row that will be used needs its group or time; the others get a filler."""
+    if (lacking := np.isnan(values) & ~np.isnan(target.values)).any():
+        rows = count(int(lacking.sum()), "row")
+        cause = f"`{setting}` needs a value in every row, and it is missing in {rows}."
+        interpreter.doubt(cells, int(lacking.argmax()), f"{cause} Fill or delete them.")
+    return np.where(np.isnan(values), np.nan_to_num(np.fmin.reduce(values)), values)
+
+
 def _check_target(grid: Grid, target: Column) -> None:
     if not screening.varies(target.values):
         only = np.fmin.reduce(target.values)
@@ -121,35 +214,3 @@ def _check_target(grid: Grid, target: Column) -> None:
             f"{grid.source}: the `target`, {target.name!r}, {cause} in "
             f"{count(len(target.values), 'row')}, so there is nothing to predict"
         )
-
-
-def _screen(
-    grid: Grid, read: dict[int, Column | None], roles: Roles
-) -> tuple[list[Column], list[str]]:
-    features = []
-    left_out: dict[str, list[str]] = {}
-    for position, column in read.items():
-        reason: str | None = screening.DATES
-        if column is not None:
-            reason = screening.reason_to_leave_out(column, position == 0, grid.has_header)
-            if reason is None or (reason == screening.LABELS and position in roles.categorical):
-                features.append(column)
-                continue
-        left_out.setdefault(str(reason), []).append(grid.columns[position].name)
-    notes = [
-        f"Left out {count(len(names), 'column')}, {listing(names)}, as {reason}."
-        for reason, names in left_out.items()
-    ]
-    if not features:
-        raise InputError(" ".join([f"{grid.source} has no column left to predict from.", *notes]))
-    return features, notes
-
-
-def _complete(grid: Grid, cells: Cells, values: Array, target: Column, setting: str) -> Array:
-    """Every row that will be used needs its group or time; the others get a filler."""
-    if (lacking := np.isnan(values) & ~np.isnan(target.values)).any():
-        raise InputError(
-            f"{grid.place(int(lacking.argmax()), cells.name)}: `{setting}` needs a value in every "
-            f"row, and it is missing in {count(int(lacking.sum()), 'row')}. Fill or delete them."
-        )
-    return np.where(np.isnan(values), np.fmin.reduce(values), values)

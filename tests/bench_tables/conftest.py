@@ -1,17 +1,17 @@
 import numpy as np
 import pytest
 
-from bench_tables.file import file
+from bench_tables.file import file, rows_to_predict
 
 
 @pytest.fixture
 def read(tmp_path):
-    """`read(text or bytes, **settings)` saves a file and reads it as a table."""
+    """`read(text or bytes, **settings)` saves a file and reads it, for any `features`."""
 
-    def save_and_read(content, name="table.csv", **settings):
+    def save_and_read(content, name="table.csv", features=None, **settings):
         path = tmp_path / name
         path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return file(path, **settings)
+        return rows_to_predict(path, features, **settings) if features else file(path, **settings)
 
     return save_and_read
 

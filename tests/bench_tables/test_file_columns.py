@@ -1,5 +1,7 @@
 """What the cells of a column are taken to mean."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -29,7 +31,15 @@ def saved(values, name="c", separator=","):
         (["50 m²", "70 m²"], [50, 70]),
         (["TRUE", "false", "", "True"], [1, 0, None, 1]),
         (["1", "NA", "?", "n/a", "-", "#DIV/0!", "NaN", " 2 "], [1, *[None] * 6, 2]),
-        (["None", "Big", "NA", "None", "big", "Big"], ["None", "Big", None, "None", "big", "Big"]),
+        (["None", "EU", "NA", "", "EU", "NA"], ["None", "EU", "NA", None, "EU", "NA"]),
+        (["Na", "K", "Na", "K"], ["Na", "K", "Na", "K"]),
+        (["yes", "", "", "yes"], ["yes", None, None, "yes"]),
+        (["1", "", "", "1"], [1, None, None, 1]),
+        (["1Fam"] * 4 + ["Duplex", "2fmCon"], ["1Fam"] * 4 + ["Duplex", "2fmCon"]),
+        (["Marker 1", "Marker 2"] * 2, ["Marker 1", "Marker 2"] * 2),
+        (["NORTH ", "North", "North", "Ｎorth", "s", "S", "s"], ["North"] * 4 + ["s"] * 3),
+        (["B 1 12", "B 11 2", "B 1 12"], ["B 1 12", "B 11 2", "B 1 12"]),
+        (["0.00000000000000001234", "1"], [1.234e-17, 1]),
         (["1st", "2nd", "1st"], ["1st", "2nd", "1st"]),
         (["10-19", "20-29", "10-19"], ["10-19", "20-29", "10-19"]),
     ],
@@ -111,12 +121,9 @@ def test_features_that_only_look_like_identifiers_stay(read, cells, name, values
 
 
 def test_categorical_makes_levels_of_numbers_and_keeps_labels(read, cells):
-    assert cells(read(saved(["1", "2.0", "01", "2.5"]), categorical="c"))["c"] == [
-        "1",
-        "2",
-        "1",
-        "2.5",
-    ]
+    assert cells(read(saved(["01", "2.0", "2.5"]), categorical="c"))["c"] == ["1", "2", "2.5"]
+    exact = ["1.1", "1.10", "7", "07", "North", "north"]
+    assert cells(read(saved(exact), categorical="c"))["c"] == exact
     assert cells(read(saved("abcd"), categorical=[0]))["c"] == list("abcd")
 
 
@@ -127,7 +134,8 @@ def test_categorical_makes_levels_of_numbers_and_keeps_labels(read, cells):
         (np.exp(3 * Y), "'c' all but copies the target"),
         ([-999, -999, *X[2:]], "-999 stands far from the other values in 2 cells"),
         (range(ROWS), "'c' counts the rows"),
-        (["Yes", "yes", "No"] * 9, "'c' has both 'Yes' and 'yes'"),
+        (["Yes", "yes", "No"] * 9, "Read spellings that differ only in case"),
+        ([99.0, 99.0, *(20 + 10 * X[2:])], "99 stands far from the other values in 2 cells of 'c'"),
     ],
 )
 def test_suspicious_columns_are_pointed_out(read, values, note):
@@ -150,6 +158,18 @@ def test_groups_are_exact_and_no_feature(read):
         (["01/02/2024", "01/13/2024", "02/01/2024"], [0, 1, 2]),
         (["01/02/2024", "02/02/2024", "01/03/2024"], [0, 1, 2]),
         (["3 Mar 2024", "9 Jan 2024", "1 Dec 2023"], [2, 1, 0]),
+        (["01/15/77", "01/15/65", "01/15/69", "01/15/68"], [1, 3, 2, 0]),
+        (["15.01.01", "15.01.99", "15.01.00"], [1, 2, 0]),
+        (["18-12-30", "19-01-10", "19-02-23"], [0, 1, 2]),
+        (["Nov-19", "Dec-19", "Jan-20"], [0, 1, 2]),
+        (["Jan-99", "Mar-98", "Feb-00"], [1, 0, 2]),
+        (["1:30 PM", "12:10 am", "11:00 am"], [1, 2, 0]),
+        (["2024-01-01T10:00:00Z", "2024-01-01T10:30:00+01:00", "2024-01-01 06:00-0500"], [1, 0, 2]),
+        (["Q1 2024", "Q4 2023", "Q2 2024"], [1, 0, 2]),
+        (["2024-W10", "2023-W52", "2024-W02"], [1, 2, 0]),
+        (["20240131T1030", "20240131T092959", "20230131T1100"], [2, 1, 0]),
+        (["2024年1月3日", "2023年12月1日", "2024年1月20日"], [1, 0, 2]),
+        (["Tue, March 5th, 2024", "Mon, March 4th, 2024", "Sun, May 5th, 2024"], [1, 0, 2]),
     ],
 )
 def test_times_order_the_rows(read, times, order):
@@ -160,6 +180,14 @@ def test_times_order_the_rows(read, times, order):
     ("values", "settings", "message"),
     [
         (["03/01/2024", "01/02/2024", "02/03/2024", "01/01/2024"], {"time": "c"}, "day first or"),
+        (["19-01-10", "18-02-11", "20-01-09", "17-03-30"], {"time": "c"}, "or year first"),
+        (["18-12-30", "19-01-10", "19-02-03"], {"time": "c"}, "or year first"),
+        ([f"01/15/{3 * n % 100:02}" for n in range(ROWS)], {"time": "c"}, "one clear format"),
+        (["Jan-20", "Mar-19", "Feb-21", "Jan-19"], {"time": "c"}, "as month and year or"),
+        (["13/01/2024", "14/01/2024", "01/15/2024"], {"time": "c"}, "line 4.*one clear format"),
+        ([f"{h % 24}:00" for h in range(18, 27)], {"time": "c"}, "line 8.*starts a new day"),
+        (X, {"missing": "z=9"}, "no column 'z', which `missing` names"),
+        (X, {"missing": "0=9"}, "takes a column's name"),
         (["2024-01-01", "2024-02-31", "2024-03-01"], {"time": "c"}, "line 3.* is not a date"),
         (["a", "", "b"], {"group": "c"}, "line 3, column 'c': `group` needs a value"),
         (["a", "b", "a"], {"target": "c"}, "regression needs numbers"),
@@ -170,3 +198,53 @@ def test_times_order_the_rows(read, times, order):
 def test_unusable_columns_are_refused(read, values, settings, message):
     with pytest.raises(InputError, match=message):
         read(saved(values), **settings)
+
+
+def test_a_time_of_day_does_not_depend_on_today(read):
+    first, second = read(saved(["10:30", "10:45"]), time="c").times
+    assert (first, second - first) == (np.datetime64("2000-01-01T10:30", "s").astype(int), 900)
+
+
+@pytest.mark.parametrize("repeats", [10, 40_000])
+def test_a_doubtful_mark_has_one_reading_at_every_size(read, repeats):
+    content = "area;y\n" + "980;1\n1.250;2\n760;4\n2.100;3\n" * repeats
+    with pytest.raises(InputError, match=r"line 3, column 'area'.*`decimal`"):
+        read(content)
+    assert read(content + "5;0,5\n").features[0].values[:4].tolist() == [980, 1250, 760, 2100]
+
+
+def test_one_message_names_every_doubtful_column(read):
+    with pytest.raises(InputError, match="has 4 doubtful columns") as refusal:
+        read("a;b;c;g;y\n1;2;3;u;4\noops;1.250;4;;5\n2;3;inf;v;6\n", group="g")
+    assert re.findall(r"line (\d), column '(\w)'", str(refusal.value)) == [
+        *[("3", "a"), ("3", "b"), ("4", "c"), ("3", "g")]
+    ]
+
+
+@pytest.mark.parametrize(("cell", "flag"), [("13.1*", "*"), ("<13.1", "<"), ("13.1 E", "E")])
+def test_a_flagged_number_is_read_by_the_setting_that_the_message_names(read, cells, cell, flag):
+    content = saved([*X[:5], cell, *X[6:]])
+    with pytest.raises(InputError, match=re.escape(f"`flags` to {flag!r}")):
+        read(content)
+    assert cells(read(content, flags=flag))["c"] == [*X[:5], 13.1, *X[6:]]
+
+
+@pytest.mark.parametrize("missing", [{"Wind": 99}, {"wind": [99.0, -1]}, "wind=99", ["wind=99.0"]])
+def test_a_missing_mark_can_belong_to_one_column(read, cells, missing):
+    table = read("wind,heading,y\n99.0,99.0,1\n3,180,2\n4,20,99\n", missing=missing)
+    assert cells(table) == {"wind": [None, 3, 4], "heading": [99, 180, 20], "y": [1, 2, 99]}
+
+
+def test_hundreds_of_levels_are_a_feature_unless_they_identify_a_few_rows_each(read):
+    rows = [f"s{n % 201},p{n // 5},{n % 7}" for n in range(201 * 50)]
+    table = read("\n".join(["shop_id,patient_id,y", *rows]))
+    assert [(each.name, len(each.levels)) for each in table.features] == [("shop_id", 201)]
+    assert [each.name for each in table.identifiers] == ["patient_id"]
+
+
+def test_repeating_identifiers_and_dates_are_offered_to_the_split(read):
+    rows = [f"{n},{2**60 + n // 2},{28 - n}/01/2024,{X[n]},{Y[n]}" for n in range(6)]
+    table = read("\n".join(["row_id,patient_id,day,x,y", *rows]))
+    [patients], [days] = table.identifiers, table.dates
+    assert (patients.name, patients.values.tolist()) == ("patient_id", [0, 0, 1, 1, 2, 2])
+    assert (days.name, np.diff(days.values).tolist()) == ("day", [-86_400] * 5)

@@ -13,7 +13,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bench.contracts import InputError
-from bench_tables import bulk, memory
+from bench_tables import memory
 from bench_tables.file import file
 
 EXPECTED = {"a": [1.234, None, 3], "kind": ["x y", "z", "x y"], "ok": [1, 0, 1], "y": [2, 1, 5]}
@@ -89,36 +89,75 @@ def test_arff_declares_names_and_categories(read, cells):
     }
 
 
-BODY = "a,kind,ok,y\n" + "1.5,u,True,2\n3,01,False,1\n" * 1500
+def test_arff_is_read_as_weka_specifies(read, cells):
+    saved = (
+        "@relation r\n@attribute day date \"dd.MM.yy 'at' HH\" % when\n@attribute region {EU,NA}\n"
+        "@attribute release {1.1,1.10}\n@attribute y numeric\n@data\n"
+        "'02.01.70 at 09',NA,1.10,1 % checked\n% 'x',EU,1.1,9\n"
+        "\"01.02.68 at 10\",EU,1.1,2, {5}\n'01.01.70 at 09'\t?\t1.1\t3\n"
+    )
+    table = read(saved, "t.arff", time="day")
+    assert cells(table) == {
+        "region": ["NA", "EU", None],
+        "release": ["1.10", "1.1", "1.1"],
+        "y": [1, 2, 3],
+    }
+    assert np.argsort(table.times).tolist() == [1, 2, 0]
+
+
+def test_a_merged_cell_fills_its_range_but_a_title_does_not(read, cells):
+    book, saved = openpyxl.Workbook(), io.BytesIO()
+    rows = [["Trial"], ["dose", "y"], [5, 1], [None, 2], [10, 4], [None, 5], ["Note: a draft"]]
+    for row in rows:
+        book.active.append([None, *row])
+    for merged in ("B1:C1", "B3:B4", "B5:B6", "B7:C7"):
+        book.active.merge_cells(merged)
+    book.save(saved)
+    assert cells(read(saved.getvalue())) == {"dose": [5, 5, 10, 10], "y": [1, 2, 4, 5]}
+
+
+def test_a_workbooks_durations_are_seconds(read, cells):
+    rows = [[datetime.timedelta(hours=h), datetime.time(0, h, 30)] for h in (1, 30, 2)]
+    table = read(workbook(data=[["wait", "lap"], *rows]))
+    assert cells(table) == {"wait": [3600, 108_000, 7200], "lap": [90, 1830, 150]}
+
+
+BODY = "a,kind,ok,y\n" + "1.5,u,True,2\n3,v,False,1\n"
 LATE = {
-    "nothing": "",
-    "gaps": "NA,,,\n,,,\n\n?,u,True,\n",
-    "a comment": "# checked\n1,u,True,1\n",
-    "a footer": "Source: us\n",
-    "a total": "9,Total,,9\n",
-    "a missing mark": "-,u,True,1\n",
-    "a line break": '1,"u\nv",True,1\n',
-    "a spare separator": "1,u,True,1,\n",
-    "a stray": '1,"u\nv",True,1\n\noops,u,True,1\n2,u,True,1\n',
-    "an infinity": "\ninf,u,True,1\n",
-    "a short row": "1,u\n2,u,True,1\n",
-    "a long row": "1,u,True,1,5\n2,u,True,1\n",
-    "an open quote": '1,"u,True,1\n2,u,True,1\n',
+    "gaps": ("NA,,,\n,,,\n\n?,u,True,\n", [None, None]),
+    "a comment": ("# checked\n7,u,True,1\n", [7]),
+    "a footer": ("Source: us\n", []),
+    "a missing mark": ("-,u,True,1\n", [None]),
+    "a line break": ('7,"u\nv",True,1\n', [7]),
+    "a spare separator": ("7,u,True,1,\n8,u,True,1\n", [7, 8]),
+    "a stray": ('1,"u\nv",True,1\n\noops,u,True,1\n2,u,True,1\n', 4),
+    "an infinity": ("\ninf,u,True,1\n", 2),
+    "a short row": ("1,u\n2,u,True,1\n", 1),
+    "a long row": ("1,u,True,1,5\n2,u,True,1\n", 1),
+    "an open quote": ('1,"u,True,1\n2,u,True,1\n', 1),
+    "ditto marks": ('1,",True,1\n2,",True,1\n3,u,True,1\n', 1),
 }
 
 
-@pytest.mark.parametrize("separator", [",", " "])
+@pytest.mark.parametrize("rows", [10, 100_000])
 @pytest.mark.parametrize("late", LATE)
-def test_large_files_read_as_small_ones_do(read, cells, monkeypatch, late, separator):
-    def outcome():
-        try:
-            return cells(read(("Title\n\n" + BODY + LATE[late]).replace(",", separator)))
-        except InputError as error:
-            return str(error)
+def test_what_comes_late_is_read_or_refused_alike_at_any_size(read, late, rows):
+    header, pair = BODY.split("\n", 1)
+    ending, expected = LATE[late]
+    saved = f"Title\n\n{header}\n{pair * (rows // 2)}{ending}"
+    if isinstance(expected, int):
+        with pytest.raises(InputError, match=rf"line {3 + rows + expected}\b"):
+            read(saved)
+    else:
+        late_values = read(saved).features[0].values[rows:]
+        np.testing.assert_array_equal(late_values, np.array(expected, float))
 
-    row_by_row = outcome()
-    monkeypatch.setattr(bulk, "LARGE_BYTES", 0)
-    assert outcome() == row_by_row
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_a_letter_far_into_a_file_decides_its_encoding(read, encoding):
+    half = "Bern,1\nChur,2\n" * 200_000
+    table = read(f"town,y\n{half}Zürich,3\n{half}".encode(encoding))
+    assert table.features[0].levels == ("Bern", "Chur", "Zürich")
 
 
 @pytest.mark.parametrize(
@@ -130,7 +169,7 @@ def test_large_files_read_as_small_ones_do(read, cells, monkeypatch, late, separ
         (FRAME.to_parquet()[:-9], "cannot be read as Parquet"),
         ("<!DOCTYPE html><p>Sign in", "is a web page"),
         ('[{"a": 1, "y": 2}]', "is JSON"),
-        ("a,y\n1,2\n".encode("utf-16-le"), "`encoding`"),
+        (bytes(range(256)), "`encoding`"),
         ("@relation r\n@attribute a real\n@data\n{0 1}\n", "line 4: sparse ARFF"),
     ],
     ids=lambda value: value[:12] if isinstance(value, str) else "",

@@ -21,11 +21,15 @@ SAVED = {
     "old mac line ends": CLEAN.replace("\n", "\r"),
     "utf-8 mark": CLEAN.encode("utf-8-sig"),
     "utf-16": CLEAN.replace(",", "\t").encode("utf-16"),
+    "utf-16 without its mark": CLEAN.encode("utf-16-le"),
     "cp1252": CLEAN.encode("cp1252"),
     "decomposed accents": CLEAN.replace("ü", "u\u0308", 1),
     "tabs": CLEAN.replace(",", "\t"),
     "blanks": BLANK_SEPARATED.replace(",", "  \t"),
     "commented header": "# " + BLANK_SEPARATED.replace(",", " "),
+    "header among comments": "# Survey\n# columns: depth site mass y\n#\n# By us, 2024\n" + BODY,
+    "header with commas above blanks": "#depth, site, mass, y\n"
+    + BLANK_SEPARATED.removeprefix(HEADER).replace(",", " "),
     "spaces after commas": CLEAN.replace("Old Town", '"Old Town"').replace(",", ", "),
     "decimal commas": EUROPEAN,
     "thousands points": EUROPEAN.replace("2000", "2.000").replace("1250", "1.250"),
@@ -42,6 +46,7 @@ SAVED = {
     "empty columns": "".join(f",{line},,\n" for line in CLEAN.splitlines()),
     "footer": CLEAN + "\nSource: our survey, 2024\n\x1a",
     "total": CLEAN + ",Total,3280,-1.25\n",
+    "a block of summaries": CLEAN + ",Mean,1093.3,-0.31\n,Max,2000,3.25\n",
     "row names": "," + HEADER + "".join(f"{n},{x}\n" for n, x in enumerate(BODY.splitlines())),
     "row names without a header cell": HEADER
     + "".join(f"r{n},{line}\n" for n, line in enumerate(BODY.splitlines())),
@@ -142,6 +147,13 @@ def test_a_last_row_that_only_sounds_like_a_summary_is_kept(read, cells):
         ("a,y\n1,2,3\n4,4,1\n5,5,5\n", {}, "has 2 names, but line 2 has 3 cells"),
         ('a,y,n\n1,2,u\n2,5,"v\n4,4,u\n', {}, "line 3: a quote .* is not closed"),
         ("1,oops,3\n2,5,9\n4,4,1\n", {}, "line 1 .* mixes names and numbers. Set `header`"),
+        ("a,b,y\n<0.5,<0.1,<1\n1,2,3\n4,6,5\n", {}, "line 2, column 'y': '<1'"),
+        ("<0.5,<0.1,<1\n1,2,3\n4,6,5\n", {}, "line 1, column 'column 2': '<1'"),
+        ("a,b,c,y\nlow,high,trace,7\n1,2,2,3\n4,6,1,5\n", {}, "line 2, column 'a': 'low'"),
+        (CLEAN + ",Total,77,5\n", {}, r"line 6 .*Set `footer` to 6"),
+        ("dose,y\n1,2\n2,3\n3,5\nMax,9\n", {}, r"line 5 \('Max'\) could be data"),
+        ("who,x,y\nAl,1,2\nBo,5,7\nMax,5,7\n", {}, r"line 4 \('Max'\) could be data"),
+        (CLEAN, {"footer": 2}, "no row is left"),
         (CLEAN, {"target": "dept"}, "no column 'dept'.*Did you mean 'depth'"),
         (CLEAN, {"target": "4"}, "positions run from 0 to 3"),
         (CLEAN, {"drop": "z"}, "no column 'z', which `drop` names"),
@@ -159,3 +171,25 @@ def test_a_last_row_that_only_sounds_like_a_summary_is_kept(read, cells):
 def test_refusals_name_the_cause(read, saved, settings, message):
     with pytest.raises(InputError, match=message):
         read(saved, **settings)
+
+
+def test_a_last_row_named_max_is_data(read, cells):
+    assert cells(read("who,x,y\nAl,1,2\nBo,5,7\nCy,2,1\nMax,3,4\n"))["y"] == [2, 7, 1, 4]
+
+
+@pytest.mark.parametrize(("footer", "expected"), [(5, [2, 7, 1]), ("none", [2, 7, 1, 4])])
+def test_footer_settles_a_doubtful_last_row(read, cells, footer, expected):
+    saved = "firm,x,y\nBP,1,2\nEni,5,7\nShell,2,1\nTotal,3,4\n"
+    assert cells(read(saved, footer=footer))["y"] == expected
+
+
+@pytest.mark.parametrize("header", ["None", None])
+def test_no_header_may_be_said_in_pythons_way(read, cells, header):
+    assert cells(read("2019,2020\n1,2\n", header=header))["column 0"] == [2019, 1]
+
+
+def test_comments_that_name_no_columns_leave_them_to_their_positions(read, cells):
+    saved = "# Monthly means, from 1958 on\n#      decimal  monthly\n#  date  average\n1958 3 8.2 315.7\n1958 4 8.3 317.4\n"
+    assert cells(read(saved, target=3))["column 3"] == [315.7, 317.4]
+    with pytest.raises(InputError, match="Give the column's position"):
+        read(saved, target="average")

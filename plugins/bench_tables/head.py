@@ -1,23 +1,31 @@
 """A first look at some rows: which cells are numbers, and which rows look like data."""
 
-from __future__ import annotations
-
+import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
+from typing import Self
 
 import numpy as np
-import pyarrow as pa
 
 from bench.contracts import Array
 from bench_tables import numerals
-from bench_tables.grid import TEXT, Record
+from bench_tables.grid import Record
+from bench_tables.settings import MissingMark
+from bench_tables.texts import as_texts, distinct, is_blank, is_marked, matches
 
 HEAD_ROWS = 1000
 HEAD_CELLS = 8000
 FEWEST_ROWS = 12
 """A sample ends at either limit above, but has at least this many rows however wide they are."""
+COMMENT = re.compile(r"\s*(#(?!\d|N/A)|%|//|```)")
+"""How a comment starts. "#12" and "#N/A" are values."""
+QUALIFIED = (
+    r"(?i)^\s*([<>≤≥~≈]=? ?(-?[.,]?\d[\d.,e-]*|lo[dq]|m?dl)|-?[.,]?\d[\d.,]* ?[*†‡#]+"
+    r"|n\.?d\.?|bdl|bql)\s*$"
+)
+"""A measurement that is no plain number, such as <0.5, 13.1* or "not detected". It is no name."""
 
 
 class Kind(IntEnum):
@@ -29,34 +37,37 @@ class Kind(IntEnum):
 
 
 def take_head(records: Iterable[Record]) -> list[Record]:
+    """The first records that are not blank. A long comment does not use up their number."""
     head: list[Record] = []
-    cells = 0
+    rows = cells = 0
     for record in records:
-        if not record.blank:
-            head.append(record)
-            cells += len(record.cells)
-        if len(head) >= HEAD_ROWS or (cells >= HEAD_CELLS and len(head) >= FEWEST_ROWS):
+        if record.blank:
+            continue
+        head.append(record)
+        if len(head) > HEAD_ROWS or not COMMENT.match(record.cells[0]):
+            rows, cells = rows + 1, cells + len(record.cells)
+        if rows >= HEAD_ROWS or (cells >= HEAD_CELLS and rows >= FEWEST_ROWS):
             break
     return head
 
 
-def classify(rows: Sequence[Sequence[str]], missing: Sequence[str] = ()) -> Array:
+def classify(rows: Sequence[Sequence[str]], missing: Sequence[MissingMark] = ()) -> Array:
     """Each cell's `Kind`, with short rows padded."""
     lengths = np.array([len(row) for row in rows])
-    cells = pa.array([cell for row in rows for cell in row], TEXT).dictionary_encode()
-    unusual = ~numerals.is_plain(cells.dictionary)
-    texts = cells.dictionary.filter(pa.array(unusual))
+    texts, indices = distinct(as_texts([cell for row in rows for cell in row]))
+    unusual = ~matches(texts, f"^({numerals.PLAIN.pattern})$")
+    texts = texts.filter(unusual)
     parsed = numerals.parse(texts)
     tests = {
-        Kind.EMPTY: numerals.is_marked(texts, [""]),
-        Kind.NUMBER: parsed.found & (parsed.units == ""),
-        Kind.MISSING: numerals.is_marked(texts, [*numerals.MISSING_AMONG_NUMBERS, *missing]),
+        Kind.EMPTY: is_blank(texts),
+        Kind.NUMBER: (parsed.found & (parsed.units == "")) | matches(texts, QUALIFIED),
+        Kind.MISSING: is_marked(texts, [*numerals.MISSING, *(mark.text for mark in missing)]),
         Kind.MEASURE: parsed.found,
     }
-    distinct = np.full(len(unusual), Kind.NUMBER)
-    distinct[unusual] = np.select(list(tests.values()), list(tests), Kind.WORD)
+    kind_of_text = np.full(len(unusual), Kind.NUMBER)
+    kind_of_text[unusual] = np.select(list(tests.values()), list(tests), Kind.WORD)
     kinds = np.full((len(rows), lengths.max()), Kind.EMPTY)
-    kinds[np.arange(lengths.max()) < lengths[:, None]] = distinct[cells.indices.to_numpy()]
+    kinds[np.arange(lengths.max()) < lengths[:, None]] = kind_of_text[indices]
     return kinds
 
 
@@ -83,7 +94,7 @@ class Profile:
     """How many cells a full row fills."""
 
     @classmethod
-    def of(cls, kinds: Array) -> Profile:
+    def of(cls, kinds: Array) -> Self:
         numeric_rows = is_numeric(kinds).any(axis=1)
         data = kinds[numeric_rows] if numeric_rows.any() else kinds
         bare, measures, text = (
