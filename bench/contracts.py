@@ -6,7 +6,11 @@ import inspect
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, NotRequired, Protocol, TypeAlias
+
+from typing_extensions import TypedDict  # before Python 3.12, pydantic accepts only this one
+
+from bench.support.machine import free_memory_mb as free_memory_mb
 
 if TYPE_CHECKING:
     import numpy as np
@@ -61,6 +65,8 @@ class Generator:
     `Generator` or a `Table`. If it has a keyword `rng`, it gets the repeat's NumPy generator;
     a `Table` is made only once, with the first repeat's.
     The framework applies `n` and `n_test` itself, and passes them on if the function names them.
+    A function that stands for several datasets has an attribute `members`, which takes the same
+    keywords and returns each member's own, by its label.
     """
 
     inputs: Sequence[Distribution] | Sampler
@@ -137,6 +143,19 @@ NEEDS = {
 }
 
 Best: TypeAlias = Literal["low", "high"] | float
+Bounds: TypeAlias = tuple[float | None, float | None]
+
+
+class MetricInfo(TypedDict):
+    """What run.json records of a `Metric`."""
+
+    best: Best
+    ranked: bool
+    needs: Sequence[str]
+    bounds: NotRequired[Bounds | None]
+    margin: NotRequired[float | None]
+    summary: NotRequired[str]
+    """The first paragraph of its docstring."""
 
 
 @dataclass(frozen=True)
@@ -149,6 +168,12 @@ class Metric:
     function: Callable[..., float | None]
     best: Best = "low"
     ranked: bool = True
+    bounds: Bounds | None = None
+    """Its least and greatest possible values, None at an open end. Intervals stay within them.
+    With (0, None) and `best="low"` it is an error, and errors are compared as ratios."""
+    margin: float | None = None
+    """The difference within which a regressor is as good as the best. When not given, it is 2% of
+    the span of `bounds`, or else of the best's score."""
 
     @cached_property
     def needs(self) -> tuple[str, ...]:
@@ -159,7 +184,10 @@ class Metric:
 
 
 def metric(
-    best: Best = "low", ranked: bool = True
+    best: Best = "low",
+    ranked: bool = True,
+    bounds: Bounds | None = None,
+    margin: float | None = None,
 ) -> Callable[[Callable[..., float | None]], Metric]:
     """Declare a function as a metric. `best` is "low", "high" or the value to be nearest to."""
-    return lambda function: Metric(function, best, ranked)
+    return lambda function: Metric(function, best, ranked, bounds, margin)

@@ -4,23 +4,30 @@ from __future__ import annotations
 
 import numpy as np
 import pandas as pd
+from scipy import special
 
-from bench.analysis.buckets import Buckets, divide
-from bench.analysis.columns import ENTRANT, choose, labels, numbers, stack
-from bench.analysis.intervals import ALPHA, mean_interval
-from bench.contracts import Array
+from bench.analysis.columns import ENTRANT, combined, first_that_holds, numbered, numbers
+from bench.analysis.intervals import ALPHA, estimate, interval
+from bench.analysis.skill import pooled_skill
 
-MATTERS, LIKE_A_DECOY, TOO_FEW = "matters", "cannot be told from a decoy", "too few repeats"
+MATTERS, GROUP_MATTERS = "matters", "group matters"
+LIKE_A_DECOY, TOO_FEW = "cannot be told from a decoy", "too few repeats"
 COLUMNS = (
     *(*ENTRANT, "feature", "decoy", "count", "native", "effect", "low", "high", "truth"),
     *("stability", "group", "group_effect", "decoy_level", "above_decoys", "verdict", "note"),
 )
+BAND_COLUMNS = (*ENTRANT, "group", "members", "first", "last", "peak", "share")
 
 MAJORITY = 0.75
-"""The share of repeats in which a feature must exceed the decoys' level."""
-NEGLIGIBLE = 1e-4
-"""Below this share, an effect reflects an optimiser's bounds and tolerances, not the data."""
-CHI_SQUARED_95 = 3.84
+"""The share of repeats in which a feature must exceed its level."""
+NEGLIGIBLE = 1e-10
+"""Below this share, an effect reflects rounding and an optimiser's tolerances, not the data."""
+ONE_WEIGHT = float(special.chdtri(1, ALPHA))
+"""3.84: an irrelevant weight's effect exceeds this multiple of `chance` 5% of the time."""
+GROUPED_INFLATION = 5.0
+"""What an older run, which did not measure it, is taken to add to `chance` within a group."""
+BAND_MEMBERS, BAND_SHARE, BAND_WIDTH = 12, 0.5, 1 / 3
+"""A group this large has a band if that share of its effects lies in that share of its columns."""
 
 
 def feature_summary(relevance: pd.DataFrame, results: pd.DataFrame) -> pd.DataFrame:
@@ -28,76 +35,153 @@ def feature_summary(relevance: pd.DataFrame, results: pd.DataFrame) -> pd.DataFr
 
     Columns: `dataset point regressor feature decoy`; `count` (repeats); the means `native`,
     `effect` (with its 95% interval `low high`) and `truth`; `stability` (the share of repeats that
-    selected it); `group` and the mean `group_effect`; `decoy_level` (the effect that it would stay
-    under, were it irrelevant); `above_decoys` (the share of repeats in which it, or its group,
-    exceeded its level); `verdict` ("matters", "cannot be told from a decoy" or "too few repeats";
-    "" for a decoy, and without decoys or effects); `note` (set when the model predicts no better
-    than the mean).
+    selected it); `group` and the mean `group_effect`; `decoy_level` (the effect that it would
+    typically stay under, were it irrelevant); `above_decoys` (the share of repeats in which it
+    exceeded its level); `verdict` ("matters", "group matters", "cannot be told from a decoy" or
+    "too few repeats"; "" for a decoy, and without decoys or effects); `note` (set when the model
+    predicts no better than the mean).
     """
     if relevance.empty:
-        return stack([], COLUMNS)
-    cell = pd.Index(results["cell"]).get_indexer(pd.Index(relevance["cell"]))
-    models = Buckets.by(*(results[name] for name in ENTRANT))
-    model_rows = Buckets(models.codes[cell], models.size)
-    decoy = relevance["decoy"].to_numpy(dtype=bool)
-    features = Buckets.by(model_rows.codes, relevance["feature"], decoy)
-    model = model_rows.codes[features.first]
-    keys = labels(relevance, (*ENTRANT, "feature", "group"), features.first)
+        return combined([], COLUMNS)
+    rows = _rows(relevance, results)
+    feature = numbered(rows, ["model", "feature", "decoy"])
+    decoys = _decoy_threshold(rows[rows["decoy"] & rows["effect"].notna()])
+    level, group_level = _levels(rows, rows["model"].map(decoys))
+    rows = rows.assign(
+        above_decoys=_exceeds(rows["effect"], level),
+        group_above=_exceeds(rows["group_effect"], group_level),
+        group_effect=rows["group_effect"] / rows["group_total"],
+    )
 
-    effect, group_effect = numbers(relevance, "effect"), numbers(relevance, "group_effect")
-    draws, level = _decoy_level(model_rows, np.where(decoy, effect, np.nan))
-    # A category fits noise with each of its levels, which decoys of other columns do not show.
-    freedom = np.fmax(numbers(relevance, "levels")[features.first] - 1, 1)
-    chance = freedom * _chance_level(results, models)[model]
-    level = np.maximum(level[model], np.maximum(chance, NEGLIGIBLE))
-
-    # k irrelevant features together gather k features' worth of chance effect.
-    groups = Buckets.by(model, keys["group"])
-    members = groups.count()[groups.codes][features.codes]
-    evidence = np.where(np.isnan(group_effect), effect, group_effect / members)
-    measured = features.count(~np.isnan(evidence))
-    above = divide(features.count(evidence > level[features.codes]), measured)
-
-    judged = ~decoy[features.first] & (draws[model] > 0) & (measured > 0)
-    no_skill = np.isinf(chance)
-    verdicts = {"": ~judged, TOO_FEW: np.isnan(level), MATTERS: above >= MAJORITY}
-    _, mean, low, high = mean_interval(features, effect, numbers(results, "overlap")[cell])
-    columns = keys | {
-        "decoy": decoy[features.first],
-        "count": features.count(),
-        "native": features.mean(numbers(relevance, "native")),
-        "effect": mean,
-        "low": np.clip(low, 0, 1),
-        "high": np.clip(high, 0, 1),
-        "truth": features.mean(numbers(relevance, "truth")),
-        "stability": features.mean(numbers(relevance, "selected")),
-        "group_effect": features.mean(group_effect),
-        "decoy_level": np.minimum(level, 1.0),
-        "above_decoys": np.where(np.isnan(level), np.nan, above),
-        "verdict": choose(verdicts, LIKE_A_DECOY),
-        "note": choose({"the model predicts no better than the mean": no_skill}),
+    labels = [*ENTRANT, "model", "feature", "decoy", "group", "useless"]
+    averaged = ["native", "truth", "stability", "group_effect", "above_decoys", "group_above"]
+    effects = estimate(rows["effect"], feature, rows["overlap"])
+    table = rows.loc[~feature.duplicated(), labels].reset_index(drop=True)
+    table = table.join([rows.groupby(feature)[averaged].mean(), interval(effects).clip(0, 1)])
+    verdicts = {
+        "": table["decoy"] | ~table["model"].isin(decoys.index) | effects["mean"].isna(),
+        TOO_FEW: table["model"].map(decoys).isna(),
+        MATTERS: table["above_decoys"] >= MAJORITY,
+        GROUP_MATTERS: table["group_above"] >= MAJORITY,
     }
-    return stack([columns], COLUMNS)
+    table = table.assign(
+        effect=effects["mean"],
+        count=feature.value_counts(),
+        decoy_level=level.clip(upper=1).groupby(feature).median(),
+        verdict=first_that_holds(verdicts, LIKE_A_DECOY),
+        note=first_that_holds({"the model predicts no better than the mean": table["useless"]}),
+    )
+    return combined([table], COLUMNS)
 
 
-def _decoy_level(models: Buckets, decoy_effects: Array) -> tuple[Array, Array]:
-    """Each model's number of decoy effects, and the level that one more exceeds with chance ≤ α.
+def bands(features: pd.DataFrame) -> pd.DataFrame:
+    """Where in a long group that matters, such as a spectrum, a model's effects gather.
+
+    `features` is `feature_summary`'s table. The band is the shortest run of the group's columns,
+    in the table's order, that holds half of their effects. Columns: `dataset point regressor
+    group`; `members` (of the group); `first last peak` (columns of the band); `share` (of those
+    effects). A group whose effects are spread widely has no row.
+    """
+    found = []
+    mattering = features[features["verdict"].isin([MATTERS, GROUP_MATTERS])]
+    for key, members in mattering[mattering["group"] != ""].groupby(
+        [*ENTRANT, "group"], sort=False
+    ):
+        effect, names = members["effect"].to_numpy(), members["feature"].tolist()
+        if len(effect) < BAND_MEMBERS or not effect.sum() > 0:
+            continue
+        before = np.append(0, np.cumsum(effect) / effect.sum())
+        ends = np.searchsorted(before, before + BAND_SHARE)
+        starts = np.flatnonzero(ends < len(before))
+        widths, shares = ends[starts] - starts, before[ends[starts]] - before[starts]
+        shortest = np.lexsort((-shares, widths))[0]
+        start, end = starts[shortest], ends[starts[shortest]]
+        if end - start <= BAND_WIDTH * len(effect):
+            peak = names[start + effect[start:end].argmax()]
+            found.append((*key, len(names), names[start], names[end - 1], peak, shares[shortest]))
+    return pd.DataFrame(found, columns=list(BAND_COLUMNS))
+
+
+def _rows(relevance: pd.DataFrame, results: pd.DataFrame) -> pd.DataFrame:
+    """`relevance` as plain numbers, with what its cells' results say of each `model`."""
+    results = results.reset_index(drop=True)
+    model = numbered(results, ENTRANT)
+    cells = pd.DataFrame(
+        {
+            "model": model,
+            "overlap": numbers(results, "overlap"),
+            "n": numbers(results, "n"),
+            "skill": pooled_skill(results, model).groupby(model).transform("mean"),
+        }
+    ).set_index(results["cell"])
+    measured = ["native", "effect", "truth", "chance", "group_effect", "group_chance"]
+    rows = relevance[["cell", *ENTRANT, "feature", "decoy", "group"]].assign(
+        **{name: numbers(relevance, name) for name in [*measured, "group_freedom"]},
+        stability=numbers(relevance, "selected"),
+        freedom=(numbers(relevance, "levels") - 1).fillna(1).clip(lower=1),
+        group_total=1.0,
+    )
+    rows = rows.join(cells, on="cell").reset_index(drop=True)
+    rows["useless"] = rows["skill"] <= 0
+    if rows["chance"].isna().all():
+        rows = _of_an_older_run(rows)
+    chances = ["chance", "group_chance"]
+    rows[chances] = rows[chances].fillna(0).clip(lower=NEGLIGIBLE / ONE_WEIGHT)
+    return rows
+
+
+def _of_an_older_run(rows: pd.DataFrame) -> pd.DataFrame:
+    """Supply `chance` as for independent rows and columns: (1 - R²) / (n R²).
+
+    Such a run has its groups' effects on the scale of `effect`. They are shown over `group_total`.
+    """
+    chance = ((1 - rows["skill"]) / (rows["n"] * rows["skill"])).mask(rows["useless"])
+    grouped = rows["group_effect"].notna()
+    members = rows.groupby(["cell", "group"])["cell"].transform("size")
+    parts = (rows["group_effect"] / members).fillna(rows["effect"])
+    total = parts.groupby(rows["cell"]).transform("sum")
+    return rows.assign(
+        chance=chance.mask(grouped, GROUPED_INFLATION * chance),
+        group_chance=chance,
+        group_freedom=members,
+        group_total=total.where(total > 0, 1.0),
+    )
+
+
+def _decoy_threshold(decoys: pd.DataFrame) -> pd.Series[float]:
+    """For each model, the multiple of `chance` that one more decoy exceeds with chance ≤ α.
 
     An irrelevant column keeps its chance correlation in every split of a table, so all its repeats
     may amount to one draw. Decoys are shuffled afresh, so theirs are many. One more draw exceeds
     the j-th largest of n with probability j / (n + 1); under 19 draws, no j is small enough.
     """
-    draws = models.count(~np.isnan(decoy_effects))
-    largest = np.floor(ALPHA * (draws + 1)).astype(int)
-    return draws, models.nth_smallest(decoy_effects, draws - largest)
+    # A category's many weights are brought to the scale of one.
+    multiple = decoys["effect"] / decoys["chance"] * ONE_WEIGHT / _chi_squared(decoys["freedom"])
+    multiples = multiple.groupby(decoys["model"])
+    j = np.floor(ALPHA * (multiples.transform("size") + 1))
+    is_jth = multiples.rank(method="first", ascending=False) == j
+    return multiple.where(is_jth).groupby(decoys["model"]).max()
 
 
-def _chance_level(results: pd.DataFrame, models: Buckets) -> Array:
-    """The share that noise alone lends a feature in a least-squares fit: χ² (1 - R²) / (n R²).
+def _levels(
+    rows: pd.DataFrame, threshold: pd.Series[float]
+) -> tuple[pd.Series[float], pd.Series[float]]:
+    """The effects that each row's feature and its group must exceed.
 
-    It stands in where a sparse model has pruned every decoy, and is infinite for R² ≤ 0.
+    Least squares gives the multiple χ², which holds up where a sparse model has pruned every
+    decoy. The decoys' `threshold` takes over where a flexible model fits more noise than that.
     """
-    explained = np.maximum(models.median(numbers(results, "explained")), 0.0)
-    rows = models.mean(numbers(results, "n"))
-    level = divide(CHI_SQUARED_95 * (1 - explained), rows * explained)
-    return np.where(np.isnan(level), 0.0, level)
+    own = rows["chance"] * threshold.clip(lower=_chi_squared(rows["freedom"]))
+    beyond_least_squares = threshold.clip(lower=ONE_WEIGHT) / ONE_WEIGHT
+    group = rows["group_chance"] * beyond_least_squares * _chi_squared(rows["group_freedom"])
+    return own.mask(rows["useless"], np.inf), group.mask(rows["useless"], np.inf)
+
+
+def _chi_squared(freedom: pd.Series[float]) -> pd.Series[float]:
+    """χ²'s 95% quantile. It is slow, so it is found once for each distinct freedom."""
+    distinct = freedom.dropna().unique()
+    return freedom.map(pd.Series(special.chdtri(distinct, ALPHA), distinct)).astype(float)
+
+
+def _exceeds(effect: pd.Series[float], level: pd.Series[float]) -> pd.Series[float]:
+    return (effect > level).astype(float).where(effect.notna() & level.notna())
