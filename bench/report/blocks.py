@@ -83,7 +83,7 @@ FigureKind = Literal[
     "standings", "against time", "ranks", "calibration", "threads",  # of the whole run
     "columns", "relevance", "responses", "weights", "curves", "predictions",  # of a Problem
     "turn", "trend",  # of a Trend
-    "growth", "scaling",  # of a Sweep
+    "scaling",  # of a Sweep
 ]  # fmt: skip
 
 

@@ -57,9 +57,9 @@ def first_figure(view: View) -> Figures | None:
             return Figures("curves", first)
     for trend in view.trends:
         if view.leading_metric and not trend.steps[0].problem.is_swept:
-            return Figures("turn", trend)
+            return Figures("turn" if len(view.scored_metrics) > 1 else "trend", trend)
     if first.is_swept and view.sweeps:
-        return Figures("growth", view.sweeps[0])
+        return Figures("scaling", view.sweeps[0])
     return Figures("standings")
 
 

@@ -151,9 +151,16 @@ class _Printer:
                 cell.append(f" {piece.ljust(width)}" if width else "")
             cells.append(cell)
         room = max(_HEADER, *(cell.cell_len for cell in cells))
-        words = self._plain(text.clip(header, 2 * _LABEL)).replace("[", " [")
+        words = self._plain(text.clip(header, 2 * _LABEL))
+        if cell_len(words) > room:
+            words = words.replace("[", " [").replace("=", "= ").strip()
         lines = textwrap.wrap(words, room, break_long_words=False)
-        return [Text("\n".join(self._plain(text.clip(line, _LABEL)) for line in lines)), *cells]
+        return [
+            Text(
+                "\n".join(self._plain(text.clip(line.replace("= ", "="), _LABEL)) for line in lines)
+            ),
+            *cells,
+        ]
 
     def _plain(self, words: str) -> str:
         """In the characters that the stream can take."""

@@ -1,6 +1,7 @@
 """Labels and numbers as people read them."""
 
 import math
+import re
 import unicodedata
 from collections.abc import Callable, Iterable
 
@@ -46,6 +47,17 @@ def names(labels: Iterable[str], most: int = 4) -> str:
     return listed(map(name, labels), most)
 
 
+def places(labels: Iterable[str], most: int = 4) -> str:
+    """Datasets, with a grid's variants as one: "a and b[n=1, 2]"."""
+    values: dict[str, list[str]] = {}
+    for label in labels:
+        if variant := re.fullmatch(r"(.*\[.*=)([^=]*)\]", label):
+            values.setdefault(variant[1], []).append(variant[2])
+        else:
+            values[label] = []
+    return names((f"{s}{', '.join(own)}]" if own else s for s, own in values.items()), most)
+
+
 def left_out(shown: int, total: int, what: str, where: str) -> list[str]:
     """A sentence on what a bound cut off, if it cut off anything."""
     if total <= shown:
@@ -86,8 +98,8 @@ def percent(share: float) -> str:
     """Never rounded to all or to nothing, unless it is."""
     if math.isnan(share):
         return EMPTY
-    if 0 < share < 0.005:
-        return "<1%"
+    if 0 < share < 0.0995:
+        return "<0.1%" if share < 0.0005 else f"{share:.1%}"
     return ">99%" if 0.995 <= share < 1 else f"{share:z.0%}"
 
 

@@ -34,7 +34,11 @@ def test_a_printed_number_is_the_number(value):
 
 def test_numbers_that_are_not_ordinary():
     assert [text.number(v) for v in (math.nan, math.inf, 0, 0.99996)] == ["–", "∞", "0", "1.00"]
-    assert [text.percent(v) for v in (0, 0.001, 0.999, 1)] == ["0%", "<1%", ">99%", "100%"]
+    assert [text.percent(v) for v in (0, 1e-4, 0.999, 1)] == ["0%", "<0.1%", ">99%", "100%"]
+
+
+def test_a_grids_variants_are_named_as_one():
+    assert text.places(["a[k=1, n=2]", "b", "a[k=1, n=3]"]) == "a[k=1, n=2, 3] and b"
 
 
 @given(st.text(), st.integers(4, 30))

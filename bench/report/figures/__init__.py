@@ -21,7 +21,6 @@ _DRAWERS: dict[FigureKind, Callable[..., Iterator[Drawing]]] = {
     "predictions": predictions.against_truth,
     "turn": trends.turn,
     "trend": trends.metrics_along,
-    "growth": trends.growth,
     "scaling": trends.scaling,
 }
 

@@ -13,6 +13,7 @@ from bench.report.figures.style import GUIDE, INK, PALE, Drawing, drawable, mark
 from bench.report.findings.columns import EFFECT
 from bench.report.tables.features import NATIVE
 from bench.report.view import Problem, View, features
+from bench.report.view.records import Band
 
 _COLUMNS, _MODELS, _LEVELS = 12, 8, 8
 _VERDICT_COLOURS = {MATTERS: "#0072b2", GROUP_MATTERS: "#9ccbe8", LIKE_A_DECOY: "#b5b5b5"}
@@ -23,8 +24,10 @@ def columns(view: View, problem: Problem) -> Iterator[Drawing]:
     regressor = problem.best
     judged = features.judged_columns(problem)
     rows = judged[:_COLUMNS]
-    title = f"{problem.title}: what predicts {text.name(problem.about.target)}"
-    figure, (axes,) = style.panels(title, height=0.7 + 0.24 * len(rows))
+    if band := problem.bands.get(rows[0].group):
+        yield _spectrum(problem, band)
+        return
+    figure, (axes,) = style.panels(_what_predicts(problem), height=0.7 + 0.24 * len(rows))
     places = np.arange(len(rows))
     colours = [_VERDICT_COLOURS[row.verdict] for row in rows]
     axes.barh(places, [row.effect for row in rows], 0.7, color=colours)
@@ -38,6 +41,28 @@ def columns(view: View, problem: Problem) -> Iterator[Drawing]:
     caption = f"How much {text.name(regressor)} depends on each column, with 95% intervals."
     notes = text.left_out(len(rows), len(judged), "columns", "features.csv")
     yield Drawing("overview", " ".join([caption, *notes]), figure)
+
+
+def _spectrum(problem: Problem, band: Band) -> Drawing:
+    """A long group's columns in their own order, in which a band shows."""
+    members = [row for row in problem.features[problem.best] if row.group == band.group]
+    names = [row.feature for row in members]
+    figure, (axes,) = style.panels(_what_predicts(problem), height=2.3)
+    axes.axvspan(names.index(band.first), names.index(band.last), color=PALE)
+    axes.plot([row.effect for row in members], color=_VERDICT_COLOURS[MATTERS])
+    ticks = np.linspace(0, len(names) - 1, 4).astype(int)
+    axes.set_xticks(ticks, [text.clip(names[place], 12) for place in ticks])
+    axes.yaxis.set_major_formatter(PercentFormatter(1))
+    axes.set_ylabel("share of the effect")
+    caption = (
+        f"How much {text.name(problem.best)} depends on each of {len(names):,} columns that move "
+        f"together. The shaded band holds {text.percent(band.share)} of their effect."
+    )
+    return Drawing("overview", caption, figure)
+
+
+def _what_predicts(problem: Problem) -> str:
+    return f"{problem.title}: what predicts {text.name(problem.about.target)}"
 
 
 def relevance(view: View, problem: Problem) -> Iterator[Drawing]:

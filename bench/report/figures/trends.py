@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 from matplotlib.ticker import NullLocator
 
 from bench.analysis.columns import COSTS, MEMORY
@@ -137,37 +136,24 @@ def _scale_steps(axes: Axes, x: Sequence[float]) -> None:
     axes.autoscale(axis="x")
 
 
-def growth(view: View, sweep: Sweep) -> Iterator[Drawing]:
-    """Fit time alone."""
-    if figure := _costs(view, sweep, [FIT_TIME], 2.6):
-        yield Drawing("overview", _law_caption(sweep), figure)
-
-
 def scaling(view: View, sweep: Sweep) -> Iterator[Drawing]:
     """Fit time, and each other cost that has a law."""
-    lawful = {law.quantity for law in sweep.laws if not math.isnan(law.exponent)}
-    if figure := _costs(view, sweep, [c for c in COSTS if c == FIT_TIME or c in lawful], 2.0):
-        yield Drawing(f"scaling-{sweep.dataset}-{sweep.axis}", _law_caption(sweep), figure)
-
-
-def _law_caption(sweep: Sweep) -> str:
-    size = "training rows" if sweep.axis == "n" else "features"
-    return (
-        f"{sweep.title}: the typical cost against the number of {size}, {sweep.letter}. A solid "
-        "line is a fitted law; a dotted one marks the size at which a limit was hit."
-    )
-
-
-def _costs(view: View, sweep: Sweep, costs: Sequence[str], height: float) -> Figure | None:
     if len(sweep.points) < 2:
-        return None
-    figure, panels = style.panels(f"{sweep.title}: cost by {sweep.letter}", len(costs), height)
+        return
+    lawful = {law.quantity for law in sweep.laws if not math.isnan(law.exponent)}
+    costs = [cost for cost in COSTS if cost == FIT_TIME or cost in lawful]
+    figure, panels = style.panels(f"{sweep.title}: cost by {sweep.letter}", len(costs))
     for axes, cost in zip(panels, costs, strict=True):
         _draw_cost(axes, view, sweep, cost)
         unit = "MB" if cost == MEMORY else "ms"
         axes.set(xlabel=sweep.letter, ylabel=f"{COST_NAMES[cost]} ({unit})")
     style.add_legend(figure, {label: style.line(view, label) for label in sweep.regressors})
-    return figure
+    size = "training rows" if sweep.axis == "n" else "features"
+    caption = (
+        f"{sweep.title}: the typical cost against the number of {size}, {sweep.letter}. A solid "
+        "line is a fitted law; a dotted one marks the size at which a limit was hit."
+    )
+    yield Drawing(f"scaling-{sweep.dataset}-{sweep.axis}", caption, figure)
 
 
 def _draw_cost(axes: Axes, view: View, sweep: Sweep, cost: str) -> None:

@@ -9,7 +9,7 @@ from bench.report.text import name, names
 from bench.report.view import Problem, View
 from bench.report.view.records import Standing
 
-_SPELLED_OUT = 4
+_SPELLED_OUT = 3
 """With more datasets than this, they share their sentences."""
 
 

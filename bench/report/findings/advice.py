@@ -1,7 +1,7 @@
 """Which regressor to use, and how good its predictions are."""
 
 import shlex
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 
 from bench.analysis.signal import NO, YES
 from bench.analysis.standings import deciding_metric
@@ -9,6 +9,7 @@ from bench.analysis.verdicts import WORSE
 from bench.report import quantities, text
 from bench.report.blocks import Code
 from bench.report.findings import lessons
+from bench.report.quantities import FIT_TIME
 from bench.report.text import name, names
 from bench.report.view import Problem, View
 from bench.report.view.records import Recommendation, Signal
@@ -36,7 +37,7 @@ def what_to_use(view: View) -> list[str]:
     }
     sentences = [f"Use {_on_which(choices)}."] if choices else []
     if hopeless:
-        places = names(problem.dataset for problem in hopeless)
+        places = text.places(problem.dataset for problem in hopeless)
         sentences.append(f"On {places}, nothing is shown to beat guessing the average.")
     return sentences
 
@@ -99,8 +100,11 @@ def _why(problem: Problem, advice: Recommendation, metric: str) -> str:
     if rivals[0].rank == leader.rank:
         return "none is more accurate"
     reason = f"it is the most accurate of the {len(rivals) + 1:,} tried"
-    if problem.repeats > 1 and (close := [row for row in rivals if row.verdict != WORSE]):
-        reason += f", though {names((row.regressor for row in close), 2)} may be as good"
+    # One that is not shown to beat guessing the average is no rival to speak of.
+    idle = {label for label, signal in problem.signals.items() if signal.verdict == NO}
+    close = [row.regressor for row in rivals if row.verdict != WORSE and row.regressor not in idle]
+    if close and problem.repeats > 1:
+        reason += f", though {names(close, 2)} may be as good"
     return reason
 
 
@@ -109,7 +113,17 @@ def _leaders(view: View, metric: str) -> list[str]:
     leaders = {
         p.title: name(rows[0].regressor) for p in view.compared if (rows := p.standings(metric))
     }
-    return [f"By {name(metric)}, the best is {_on_which(leaders)}."] if leaders else []
+    sentences = [f"By {name(metric)}, the best is {_on_which(leaders)}."] if leaders else []
+    last = view.compared[-1]
+    quickest = [row.regressor for row in last.quickest_first()[:1]]
+    trades = [
+        f"{quantities.mean(score)} in {quantities.quoted_time(last, time)}"
+        for label in dict.fromkeys([last.best, *quickest])
+        if (score := last.standing(metric, label)) and (time := last.standing(FIT_TIME, label))
+    ]
+    if len(trades) == 2:
+        sentences.append(f"On {last.title}, the best gets {trades[0]}, the quickest {trades[1]}.")
+    return sentences
 
 
 def _with_family(view: View, regressor: str) -> str:
@@ -123,11 +137,10 @@ def _on_which(choices: Mapping[str, str]) -> str:
     for dataset, choice in choices.items():
         places.setdefault(choice, []).append(dataset)
     ranked = sorted(places.items(), key=lambda item: -len(item[1]))
-    parts = [f"{choice} on {_datasets(own)}" for choice, own in ranked[:_NAMED_REGRESSORS]]
+    parts = [
+        f"{choice} on {text.places(own, _NAMED_DATASETS)}"
+        for choice, own in ranked[:_NAMED_REGRESSORS]
+    ]
     if rest := sum(len(own) for _, own in ranked[_NAMED_REGRESSORS:]):
         parts.append(f"others on {counted(rest, 'dataset')}")
     return "; ".join(parts)
-
-
-def _datasets(labels: Iterable[str]) -> str:
-    return names(labels, _NAMED_DATASETS)

@@ -57,7 +57,7 @@ def _on_one(problem: Problem) -> Iterator[str]:
     yield from _directions(problem, matter[:_DIRECTIONS])
     if rest := [row.feature for row in judged if row.verdict == LIKE_A_DECOY]:
         yield f"No better than a shuffled copy (a decoy): {names(rest, 6)}."
-    if len(judged) * ALPHA >= 1:
+    if matter and len(judged) * ALPHA >= 1:
         yield f"Of so many columns, up to {ALPHA:.0%} of the irrelevant ones may pass by chance."
 
 

@@ -60,7 +60,7 @@ def verdict(view: View) -> list[str]:
     wins = "finds the features that matter better" if is_recovery else "is more accurate"
     parts: list[str] = []
     for winner, own in _by_winner(view, metric).items():
-        places = names((one.problem.title for one in own), 4)
+        places = text.places(one.problem.title for one in own)
         if winner:
             parts.append(f"{name(winner)}{'' if parts else f' {wins}'} on {places}")
         elif parts:

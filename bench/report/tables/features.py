@@ -49,7 +49,7 @@ def verdicts(problem: Problem) -> Table | None:
     notes = ["With 95% intervals."]
     notes += text.left_out(len(shown), len(judged), "columns", "features.csv")
     title = f"{problem.title}: the columns that {text.name(regressor)} uses"
-    return Table.of(title, columns, notes, terms)
+    return Table.of(title, columns, notes, terms, folded=len(shown) > features.MOST_FEATURES)
 
 
 def _effect(row: FeatureSummary, top: float) -> Entry:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from statistics import fmean
 
 from bench.analysis.columns import COSTS, TIMES
 from bench.analysis.verdicts import AS_GOOD, BEST, CANNOT_TELL
@@ -46,14 +47,22 @@ def overview(view: View, most_rows: int, most_columns: int) -> Table | None:
     if len(problems) < 2:
         return _of_one(view, (problems or view.compared)[0], most_rows) if view.compared else None
 
-    entered = list(dict.fromkeys(label for problem in problems for label in problem.regressors))
+    places: dict[str, list[int]] = {}
+    for problem in problems:
+        for place, row in enumerate(problem.standings(metric)[:MOST_TABULATED]):
+            places.setdefault(row.regressor, []).append(place)
+    entered = sorted(places, key=lambda label: fmean(places[label]))
     across = len(problems) <= min(most_columns, max(len(entered), 4))
-    ranks = {row.regressor: row.mean_rank for row in view.ranking(metric)}
-    entered.sort(key=lambda label: ranks.get(label, math.inf))
     regressors = entered[: most_rows if across else most_columns]
     shown = problems[:most_rows]
+    # Variants of one dataset need not each repeat its name.
+    block = shown[0].block_label
+    prefix = block if all(p.title.startswith(f"{block}[") for p in shown) else ""
     scores = [
-        (problem.title, [replace(e, interval="") for e in _scores(problem, metric, regressors)])
+        (
+            problem.title.removeprefix(prefix),
+            [replace(e, interval="") for e in _scores(problem, metric, regressors)],
+        )
         for problem in shown
     ]
     if across:
@@ -73,7 +82,8 @@ def overview(view: View, most_rows: int, most_columns: int) -> Table | None:
         notes += text.left_out(len(regressors), len(view.regressors), "regressors", "standings.csv")
     is_metric = metric in view.metrics
     title = quantities.with_direction(view, metric) if is_metric else quantities.heading(metric)
-    return Table.of(f"Mean {title}", columns, notes, _terms(view, [metric], columns))
+    title = f"Mean {title}" + (f" on {text.name(prefix)}" if prefix else "")
+    return Table.of(title, columns, notes, _terms(view, [metric], columns) + _who(view, regressors))
 
 
 def _of_one(view: View, problem: Problem, most: int) -> Table:
@@ -97,7 +107,7 @@ def _of_one(view: View, problem: Problem, most: int) -> Table:
         columns.append((quantities.heading(quantity), entries))
     notes += legend(columns)
     notes += text.left_out(len(shown), len(problem.entered), "regressors", "standings.csv")
-    terms = _terms(view, [*filter(None, [main]), *metrics], columns)
+    terms = _terms(view, [*filter(None, [main]), *metrics], columns) + _who(view, shown)
     return Table.of(f"{problem.title}: {shape(problem)}", columns, notes, terms)
 
 
@@ -170,8 +180,10 @@ def _scores(problem: Problem, quantity: str, shown: Sequence[str]) -> list[Entry
 
 def _entries(problem: Problem, rows: Sequence[Standing], shown: Sequence[str]) -> list[Entry]:
     flags: dict[str, set[str]] = {}
+    if rows and rows[0].metric == FIT_TIME:
+        flags[UNCONVERGED] = set(problem.unconverged)
     if rows and rows[0].metric in TIMES:
-        flags |= {UNCONVERGED: set(problem.unconverged), NOISY: problem.flagged("noisy")}
+        flags[NOISY] = problem.flagged("noisy")
     if rows and rows[0].metric in COSTS:
         flags[CACHED] = problem.flagged("cached")
     entries = {}
@@ -208,6 +220,13 @@ def _terms(view: View, metrics: Sequence[str], columns: Sequence[Column]) -> lis
     if any(entry.text == text.EMPTY for entry in entries):
         terms.append("A dash: it was not run there, or the metric does not apply.")
     return [*terms, _REPEAT] if any(entry.interval for entry in entries) else terms
+
+
+def _who(view: View, regressors: Sequence[str]) -> list[str]:
+    """What the suite says of them. A grid's variants share their block's words."""
+    blocks = {view.info.regressors[label].block: label for label in reversed(regressors)}
+    said = ((label, view.info.suite.regressors[k].description) for k, label in blocks.items())
+    return [f"{text.name(label)}: {words}" for label, words in said if words][::-1]
 
 
 def mean_ranks(view: View) -> Table | None:
