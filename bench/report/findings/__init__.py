@@ -49,30 +49,33 @@ def findings(view: View) -> Findings:
         *families.verdict(view),
         *advice.what_to_use(view),
     )
-    # Without a ranked metric, these are the answer.
-    fitting = lessons.over_and_underfitting(view)
+    titles = {
+        view.recovery_metric: "Finding the features that matter",
+        view.main_metric: "Accuracy",
+    }
+    metrics = filter(None, dict.fromkeys([view.leading_metric, view.main_metric, *titles]))
     topics = [
-        _by_metric(view, "Accuracy", view.main_metric),
-        Sentences("Overfitting and underfitting", fitting)
-        if view.main_metric
-        else Sentences("By each metric", lessons.extremes(view) if fitting else []),
-        _by_metric(view, "Finding the features that matter", view.recovery_metric)
-        if view.recovery_metric != view.main_metric
-        else None,
+        *(_by_metric(view, titles[metric], metric) for metric in metrics),
+        _on_fitting(view),
         columns.columns_that_matter(view),
         Sentences("Cost", costs.costs(view), costs.TERMS if view.sweeps else ()),
         *troubles,
     ]
-    return Findings(answer, [topic for topic in topics if topic and topic.items])
+    return Findings(answer, [topic for topic in topics if topic.items])
 
 
 def _answer(*sentences: str) -> Sentences:
     return Sentences("The answer", sentences)
 
 
-def _by_metric(view: View, title: str, metric: str | None) -> Sentences | None:
-    if metric is None:
-        return None
+def _on_fitting(view: View) -> Sentences:
+    fitting = lessons.over_and_underfitting(view)
+    if fitting and view.main_metric is None:  # then these are the answer already
+        return Sentences("By each metric", lessons.extremes(view))
+    return Sentences("Overfitting and underfitting", fitting)
+
+
+def _by_metric(view: View, title: str, metric: str) -> Sentences:
     sentences = families.contests(view, metric) or accuracy.tiers(view, metric)
     sentences += [*families.turns(view, metric), *accuracy.across_datasets(view, metric)]
     title = f"{title}, by {quantities.with_direction(view, metric)}"

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from bench.analysis.signal import NO, YES
 from bench.analysis.standings import deciding_metric
-from bench.analysis.verdicts import WORSE
+from bench.analysis.verdicts import CANNOT_TELL
 from bench.report import quantities, text
 from bench.report.blocks import Code
 from bench.report.findings import lessons
@@ -35,7 +35,8 @@ def what_to_use(view: View) -> list[str]:
         for dataset, advice in view.recommended.items()
         if dataset not in set_aside
     }
-    sentences = [f"Use {_on_which(choices)}."] if choices else []
+    use = "Use" if view.leading_metric == metric else "To predict, use"
+    sentences = [f"{use} {_on_which(choices)}."] if choices else []
     if hopeless:
         places = text.places(problem.dataset for problem in hopeless)
         sentences.append(f"On {places}, nothing is shown to beat guessing the average.")
@@ -102,7 +103,9 @@ def _why(problem: Problem, advice: Recommendation, metric: str) -> str:
     reason = f"it is the most accurate of the {len(rivals) + 1:,} tried"
     # One that is not shown to beat guessing the average is no rival to speak of.
     idle = {label for label, signal in problem.signals.items() if signal.verdict == NO}
-    close = [row.regressor for row in rivals if row.verdict != WORSE and row.regressor not in idle]
+    close = [
+        row.regressor for row in rivals if row.verdict == CANNOT_TELL and row.regressor not in idle
+    ]
     if close and problem.repeats > 1:
         reason += f", though {names(close, 2)} may be as good"
     return reason
@@ -122,7 +125,9 @@ def _leaders(view: View, metric: str) -> list[str]:
         if (score := last.standing(metric, label)) and (time := last.standing(FIT_TIME, label))
     ]
     if len(trades) == 2:
-        sentences.append(f"On {last.title}, the best gets {trades[0]}, the quickest {trades[1]}.")
+        sentences.append(
+            f"On {last.title}, the best scores {trades[0]}; the quickest, {trades[1]}."
+        )
     return sentences
 
 

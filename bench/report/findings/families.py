@@ -64,7 +64,8 @@ def verdict(view: View) -> list[str]:
         if winner:
             parts.append(f"{name(winner)}{'' if parts else f' {wins}'} on {places}")
         elif parts:
-            undecided = f"No family is shown to be ahead on {places}{_the_quicker(view, own)}."
+            start = "In that, no" if is_recovery else "No"
+            undecided = f"{start} family is shown to be ahead on {places}{_the_quicker(view, own)}."
             return [f"{'; '.join(parts)}.", undecided]
     return [f"{'; '.join(parts)}."] if parts else []
 
