@@ -1,3 +1,5 @@
+import json
+import re
 from importlib.metadata import version
 from importlib.util import find_spec
 
@@ -6,6 +8,7 @@ import pytest
 
 import bench
 from bench.suite.shipped import shipped_suites
+from bench_datasets.reference import cosine_product
 
 SINE_WEIGHTS = """
 0.2957 0.4755 -6.3833 47.0476 32.2733 -253.7801 -58.3781 423.2818 31.9668 -216.8603
@@ -21,6 +24,8 @@ def test_map_gives_the_reference_weights(project):
     np.testing.assert_allclose(weights, np.loadtxt(SINE_WEIGHTS.splitlines()), atol=5.1e-5)
     assert list(run.results["train_rmse"][:2]) == pytest.approx([0, 0.198], abs=5e-4)
     assert run.results["rmse_outside"][2] > 5 * run.results["rmse_inside"][2]
+    for lesson in ("alpha=0] overfits", "alpha=100] underfits", "alpha=0.003] strikes the best"):
+        assert lesson in sentences(run)
 
 
 def test_preprocessing_gives_the_reference_errors(project):
@@ -29,10 +34,15 @@ def test_preprocessing_gives_the_reference_errors(project):
     native = run.relevance.groupby("regressor")["native"].apply(list)
     assert [f"{mae:.3g}" for mae in linear["mae"]] == ["0.237", "0.266", "0.00158"]
     assert native["sklearn-ard"] == pytest.approx([0.697, 0.028, 0.638] * 2 + [0] * 3, abs=5e-4)
+    # Having pruned every weight, it predicts the mean, whose error is 0.79 deviations.
+    assert "sklearn-ard has mae 0.792 instead of 0.237" in sentences(run)
+    raw_target = cosine_product(reference=True, rng=np.random.default_rng(0)).sample().y_train
+    assert run.info.suite.datasets[2].scale == pytest.approx(1 / raw_target.std(), rel=1e-3)
     if not find_spec("GPy"):
         assert all("pip install GPy" in reason for reason in gp["reason"])
         assert set(gp["status"]) == {"skipped"}
         return
+    assert sentences(run).startswith("test-statistics and raw-target mislead")
     right, published, raw = gp["mae"]
     assert right < 2e-5
     assert published == pytest.approx(0.212, abs=5e-4)
@@ -57,8 +67,10 @@ def test_each_suite_is_valid_and_a_dry_run_leaves_nothing(project, name):
 
 def test_the_main_job(project):
     done = project.cli("run", "suites/ard.toml", "--out", "out")
-    assert (done.returncode, done.stderr) == (0, "")
-    assert max(map(len, done.stdout.splitlines())) <= 80
+    assert done.returncode == 0, done.stderr
+    lines = done.stdout.splitlines()
+    assert len(lines) <= 60
+    assert max(map(len, lines)) <= 80
     assert "\x1b" not in done.stdout
     run = bench.load("out")
     mean = run.results.groupby(["dataset", "regressor"])[["rmse", "relevance_error"]].mean()
@@ -66,3 +78,16 @@ def test_the_main_job(project):
     assert mean["relevance_error"]["sparse-linear", "scratch-ard"] < 0.15
     assert set(run.scaling.dropna(subset="exponent")["axis"]) == {"n", "m"}
     assert (run.folder / "report.html").exists()
+
+    findings = json.loads((run.folder / "findings.json").read_bytes())
+    assert "gp" in findings["recommended"]["friedman1"]
+    assert "gp" not in findings["recommended"]["sparse-linear"]
+    printed = " ".join(done.stdout.split())
+    assert "GP is more accurate than linear ARD on friedman1" in printed
+    assert re.search(r"the winner changes with n: linear ARD at n = \d+.*GP at n = ", printed)
+    assert printed.count("GP beats linear ARD on friedman1") == 2  # in accuracy and in relevance
+    assert "times as long to fit as the quickest linear ARD" in printed
+
+
+def sentences(run):
+    return " ".join(json.loads((run.folder / "findings.json").read_bytes())["sentences"])

@@ -102,10 +102,10 @@ def test_families_win_where_all_their_rivals_lose(made_up, said):
     change = scoring(miss, line=0.001, ridge=0.002, kernel=0.02, sparse=0.05)
     text = said(made_up(**contest(), datasets=("curved", "flat"), change=change))
     assert text.startswith(
-        "GP is more accurate on curved. "
+        "GP is more accurate than linear on curved. "
         "No family is shown to be ahead on flat, but linear is much quicker to fit."
     )
-    assert "GP beats linear on curved (1.00 against 2.00)" in text.replace("0.999", "1.00")
+    assert "GP beats linear on curved (0.999 against 2.00)" in text
     assert "The quickest GP takes 20 times as long to fit as the quickest linear" in text
 
 

@@ -16,6 +16,7 @@ from bench.report.view import Problem, View, features
 from bench.report.view.records import Band
 
 _COLUMNS, _MODELS, _LEVELS = 12, 8, 8
+_NOT_ALONE = (GROUP_MATTERS, LIKE_A_DECOY)
 _VERDICT_COLOURS = {MATTERS: "#0072b2", GROUP_MATTERS: "#9ccbe8", LIKE_A_DECOY: "#b5b5b5"}
 
 
@@ -103,7 +104,7 @@ def responses(view: View, problem: Problem) -> Iterator[Drawing]:
     if not recorded or any(own.line for own in problem.details.values()):
         return
     names = list(recorded.get(problem.best) or next(iter(recorded.values())))
-    idle = {row.feature for row in features.judged_columns(problem) if row.verdict == LIKE_A_DECOY}
+    idle = {row.feature for row in features.judged_columns(problem) if row.verdict in _NOT_ALONE}
     names = [name for name in names if name not in idle][: view.panels]
     if not names:
         return
@@ -158,7 +159,7 @@ def weights(view: View, problem: Problem) -> Iterator[Drawing]:
                 axes.hlines(y, mean - std, mean + std, pen["color"], linewidth=0.9)
             axes.plot(mean, y, ms=4, **pen)
             if len(parts) > 1:
-                axes.set_title(style.short(regressor))
+                style.name_panel(axes, regressor)
         axes.tick_params(axis="y", length=0)
     style.name_rows(panels[0], names)
     if len(parts) == 1:

@@ -43,7 +43,7 @@ def curves(view: View, problem: Problem) -> Iterator[Drawing]:
     panels[0].set_ylim(_around([*first.train.y, *first.test.y], 0.25))
     for axes, (regressor, line) in zip(panels, lines.items(), strict=True):
         _draw_curve(axes, line, view.palette[regressor].colour)
-        axes.set_title(style.short(regressor))
+        style.name_panel(axes, regressor)
     if inputs := next(iter(problem.features.values()), None):
         for axes in panels[-2:]:
             axes.set_xlabel(style.short(inputs[0].feature))
@@ -94,7 +94,7 @@ def against_truth(view: View, problem: Problem) -> Iterator[Drawing]:
     panels[0].set(xlim=_around(observed, 0.06), ylim=_around(observed, 0.25))
     for axes, regressor in zip(panels, shown, strict=True):
         _draw_predictions(axes, recorded[regressor], marker(view, regressor))
-        axes.set_title(style.short(regressor))
+        style.name_panel(axes, regressor)
     figure.supxlabel(text.clip(f"observed {problem.about.target}", 50))
     figure.supylabel("predicted")
     caption = [
@@ -129,7 +129,8 @@ def calibration(view: View) -> Iterator[Drawing]:
         axes.plot([0, 1], [0, 1], **GUIDE)
         for regressor, shares in own.items():
             axes.plot(_LEVELS, shares, ms=3, linewidth=0.9, **style.line(view, regressor))
-        axes.set(title=style.short(problem.title), xticks=[0, 0.5, 1], yticks=[0, 0.5, 1])
+        style.name_panel(axes, problem.title)
+        axes.set(xticks=[0, 0.5, 1], yticks=[0, 0.5, 1])
     for axes in panels[-2:]:
         axes.set_xlabel("share promised")
     figure.supylabel("share held")

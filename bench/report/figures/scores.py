@@ -79,7 +79,8 @@ def against_time(view: View) -> Iterator[Drawing]:
         figure, panels = style.panels(f"{text.name(metric)} against fit time", len(points))
         for axes, (problem, pairs) in zip(panels, points.items(), strict=True):
             _draw_tradeoff(axes, view, problem, pairs, view.metrics[metric]["best"])
-            axes.set(title=style.short(problem.title), xlabel="fit time (ms)")
+            style.name_panel(axes, problem.title)
+            axes.set(xlabel="fit time (ms)")
         figure.supylabel(style.short(metric))
         drawn = {score.regressor for pairs in points.values() for _, score in pairs}
         key = {label: marker(view, label) for label in view.regressors if label in drawn}

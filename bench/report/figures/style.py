@@ -139,6 +139,13 @@ def short(label: str) -> str:
     return text.clip(label, 25)
 
 
+def name_panel(axes: Axes, label: str) -> None:
+    """A grid's label that is too long breaks before its bracket."""
+    start, bracket, end = label.partition("[")
+    lines = [start, bracket + end] if short(label) != label and start and end else [label]
+    axes.set_title("\n".join(map(short, lines)))
+
+
 def add_legend(figure: Figure, entries: dict[str, Pen]) -> None:
     """Beneath the figure, which grows to make room."""
     if not entries:

@@ -65,7 +65,7 @@ def time_by_threads(view: View) -> Iterator[Drawing]:
     drawn: dict[str, Pen] = {}
     for axes, trend in zip(panels, found, strict=True):
         drawn |= _draw_trend(axes, view, trend, FIT_TIME)
-        axes.set_title(style.short(trend.title))
+        style.name_panel(axes, trend.title)
     figure.supylabel("fit time (ms)")
     style.add_legend(figure, drawn)
     yield Drawing("time-by-threads", "Mean fit time against the number of BLAS threads.", figure)

@@ -61,8 +61,10 @@ def verdict(view: View) -> list[str]:
     parts: list[str] = []
     for winner, own in _by_winner(view, metric).items():
         places = text.places(one.problem.title for one in own)
-        if winner:
-            parts.append(f"{name(winner)}{'' if parts else f' {wins}'} on {places}")
+        if winner and parts:
+            parts.append(f"{name(winner)} on {places}")
+        elif winner:
+            parts.append(f"{name(winner)} {wins} than {_losers(own)} on {places}")
         elif parts:
             start = "In that, no" if is_recovery else "No"
             undecided = f"{start} family is shown to be ahead on {places}{_the_quicker(view, own)}."
@@ -95,13 +97,16 @@ def contests(view: View, metric: str) -> list[str]:
     sentences = []
     for winner, own in _by_winner(view, metric).items():
         if winner:
-            losers = dict.fromkeys(f for one in own for f in one.champions if f != winner)
             places = text.listed((f"{one.problem.title} ({one.scores})" for one in own), 4)
-            sentences.append(f"{name(winner)} beats {names(losers)} on {places}.")
+            sentences.append(f"{name(winner)} beats {_losers(own)} on {places}.")
         else:
             places = text.listed((f"{one.problem.title} ({_each(one)})" for one in own), 2)
             sentences.append(f"No family is shown to be ahead on {places}.")
     return sentences
+
+
+def _losers(won: Sequence[Contest]) -> str:
+    return names(dict.fromkeys(f for one in won for f in one.champions if f != one.winner))
 
 
 def _each(one: Contest) -> str:
