@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from bench.api import compare, load, run
+    from bench.api.functions import compare, load, run
     from bench.contracts import InputError
     from bench.results.run import Run
 
@@ -15,5 +15,5 @@ _HOMES = {"InputError": "bench.contracts", "Run": "bench.results.run"}
 def __getattr__(name: str) -> Any:
     # Lazy, because workers and `--help` import this package too, and need none of it.
     if name in __all__:
-        return getattr(import_module(_HOMES.get(name, "bench.api")), name)
+        return getattr(import_module(_HOMES.get(name, "bench.api.functions")), name)
     raise AttributeError(f"module 'bench' has no attribute {name!r}")

@@ -4,21 +4,21 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeAlias
-
-import pandas as pd
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from bench.contracts import InputError
 from bench.execute.store import tables_folder
 from bench.protocol.recipes import Params
-from bench.suite.dataframes import save_frame
 from bench.suite.for_table import table_suite
 from bench.suite.readers import TARGET, reader_for
 from bench.suite.reading import find_suite, parse_suite, read_toml
 from bench.suite.schema import Suite
 
+if TYPE_CHECKING:
+    import pandas as pd
+
 PathLike: TypeAlias = str | os.PathLike[str]
-Subject: TypeAlias = PathLike | Mapping[str, Any] | pd.DataFrame
+Subject: TypeAlias = "PathLike | Mapping[str, Any] | pd.DataFrame"
 Regressors: TypeAlias = Sequence[Any] | Mapping[str, Any]
 
 
@@ -60,10 +60,10 @@ def _table_file(table: object, settings: Params, store: Path) -> tuple[Path, str
         if (path := Path(table).expanduser()).suffix.lower() == ".toml":
             raise InputError(f"{path}: --target is for a table; a suite names its own")
         return path, path.stem
-    if not isinstance(table, pd.DataFrame):
-        raise InputError(f"expected a path, a dict or a DataFrame, not a {type(table).__name__}")
     if TARGET not in settings:
         raise InputError("name the DataFrame's column to predict, as target=...")
+    from bench.suite.dataframes import save_frame  # the command line plans without pandas
+
     return save_frame(table, tables_folder(store)), "table"
 
 

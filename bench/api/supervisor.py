@@ -2,15 +2,15 @@
 
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property
+from importlib import import_module
 from pathlib import Path
-from typing import TypeAlias
+from typing import TYPE_CHECKING, TypeAlias
 
-from bench.analysis.ranking import rank
-from bench.analysis.scaling import scaling_laws
 from bench.api.subjects import Order
 from bench.contracts import InputError
 from bench.execute.catalog import Catalog
@@ -23,18 +23,18 @@ from bench.plan.cells import Cell, Plan
 from bench.plan.draft import make_draft, settle_limits
 from bench.protocol.descriptions import TableDescription
 from bench.protocol.outcomes import Failure
-from bench.report.findings import write_findings
 from bench.results import describing, output_folder
 from bench.results.columns import RESULT_COLUMNS
-from bench.results.frames import write_frame
 from bench.results.info import Axes, RunInfo, write_info
-from bench.results.run import Run
-from bench.results.writing import axis_columns, write_cells
+from bench.results.writing import axis_columns
 from bench.suite.for_table import save_suite, suited_to
 from bench.suite.schema import Suite
 from bench.support import machine
 from bench.support.digests import digest
 from bench.support.messages import counted
+
+if TYPE_CHECKING:
+    from bench.results.run import Run
 
 DEFAULT_STORE = "results/store.sqlite"
 
@@ -78,11 +78,14 @@ class Supervisor(ExitStack):
             schedule.recall({machine.hardware()}, since=0)
         return plan, schedule.kept
 
-    def run(self, progress: Progress) -> Run:
+    def run(self, progress: Progress) -> "Run":
         options, started = self._options, datetime.now(UTC)
-        if options.out:  # refused now, and not after the plugins have loaded
-            output_folder.unfinished_run(options.out, self._identity, options.store)
-        plan = self._plan()
+        with ThreadPoolExecutor() as meanwhile:
+            # The analysis's libraries take most of a second to load, and so do the plugins'.
+            meanwhile.submit(import_module, "bench.api.finishing")
+            if options.out:  # refused now, and not after the plugins have loaded
+                output_folder.unfinished_run(options.out, self._identity, options.store)
+            plan = self._plan()
         pool = self.enter_context(closing(self._pool()))
         schedule, hardware = Schedule(plan, self._store), pool.hardware()
         folder = options.out or output_folder.new_folder(self._suite.name, started)
@@ -175,15 +178,10 @@ class Supervisor(ExitStack):
         sources = self._survey.catalog.unpackaged_sources()
         return ClusterPool(self._options.scheduler, self._suite.base, sources)
 
-    def _write(self, folder: Path, info: RunInfo, plan: Plan, schedule: Schedule) -> Run:
-        write_cells(folder, plan, schedule.finished())
-        run = Run(folder.absolute(), info, self._suite.objects)
-        write_frame(folder / "scaling.csv", scaling_laws(run.results))
-        write_frame(folder / "ranking.csv", rank(run.results, info.metrics))
-        write_frame(folder / "standings.csv", run.standings)
-        write_frame(folder / "features.csv", run.features)
-        write_findings(run)
-        return run
+    def _write(self, folder: Path, info: RunInfo, plan: Plan, schedule: Schedule) -> "Run":
+        from bench.api.finishing import write_tables
+
+        return write_tables(folder, info, plan, schedule.finished(), self._suite.objects)
 
     def _info(self, plan: Plan, started: datetime) -> RunInfo:
         options, axes, notes = self._options, axis_columns(plan), list(plan.notes)

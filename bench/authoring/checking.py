@@ -53,7 +53,7 @@ def check_regressor(plugin: Plugin) -> Iterator[tuple[Check, str | Failure]]:
             return
         model = ModelRecipe(plugin, environment=inspection.environment)
         for name, check in CHECKS.items():
-            outcome = inspection.lane.ask(RunCheck(model, name), PATIENT, model.environment)
+            outcome = inspection.lane.ask(RunCheck(model, name), model.environment, PATIENT)
             yield check, outcome
             if name == "shapes" and isinstance(outcome, Failure):
                 return  # the other checks all need predictions

@@ -5,7 +5,7 @@ from argparse import Namespace
 
 from rich.console import Console
 
-from bench.api import compare
+from bench.api.functions import compare
 from bench.contracts import InputError
 from bench.report.comparison import print_comparison
 

@@ -5,7 +5,7 @@ import warnings
 from argparse import Namespace
 from pathlib import Path
 
-from bench.api import load
+from bench.api.functions import load
 from bench.cli.arguments import table_settings
 from bench.contracts import InputError
 from bench.predict.refitting import RegressorError

@@ -2,7 +2,7 @@
 
 from argparse import Namespace
 
-from bench.api import load
+from bench.api.functions import load
 from bench.report.build import build_report
 
 

@@ -17,7 +17,6 @@ from bench.plan.datasets import Dataset
 from bench.protocol.descriptions import TableDescription
 from bench.protocol.outcomes import Failure
 from bench.protocol.recipes import HOME
-from bench.report.terminal import print_summary
 from bench.support.messages import counted
 
 
@@ -39,6 +38,8 @@ def main(arguments: Namespace) -> int:
             print("\n".join(_plan_lines(*supervisor.dry_run())))
             return 0
         run = supervisor.run(progress_bar if sys.stderr.isatty() else progress_log)
+    from bench.report.terminal import print_summary  # planning need not wait for its pandas
+
     print_summary(run, arguments.full)
     return int(run.failed)
 

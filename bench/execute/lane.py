@@ -1,17 +1,17 @@
-"""A place on this machine where one cell runs at a time, and the steps of a cell."""
+"""A place on this machine where one cell runs at a time."""
 
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
 from bench.execute.environments import InstallError, install, spell
 from bench.execute.process import Worker
 from bench.execute.watch import Log
-from bench.protocol.arrays import PreparedData
-from bench.protocol.details import Details
 from bench.protocol.outcomes import CellResult, Failure
 from bench.protocol.recipes import HOME, Environment, Job, Limits
-from bench.protocol.requests import Fit, MakeFolds, Measured, Prepare, Request, Score
+from bench.protocol.requests import Measure, Request
+from bench.protocol.steps import Ask, Steps
 from bench.support import machine
 from bench.support.messages import counted
 
@@ -25,7 +25,7 @@ class Lane:
         """Relative paths start from `folder`."""
         self.folder = folder
         self._workers: dict[tuple[Environment, int], Worker | Failure] = {}
-        self._prepared: tuple[Job, PreparedData] | None = None
+        self._steps = Steps()
         self._abandoned = False
 
     def worker(self, environment: Environment, threads: int) -> Worker | Failure:
@@ -44,40 +44,23 @@ class Lane:
     def ask(
         self,
         request: Request[R],
+        environment: Environment,
         limits: Limits,
-        environment: Environment = HOME,
         threads: int = 1,
         log: Log | None = None,
-        spent: float = 0,
     ) -> R | Failure:
         worker = self.worker(environment, threads)
-        return worker if isinstance(worker, Failure) else worker.ask(request, limits, log, spent)
+        return worker if isinstance(worker, Failure) else worker.ask(request, limits, log)
+
+    def asking_for(self, job: Job, log: Log) -> Ask:
+        """With that job's limits and threads."""
+        return partial(self.ask, limits=job.limits, threads=job.threads, log=log)
 
     def run(self, job: Job) -> CellResult:
-        if isinstance(result := self._measure(job), Failure):
+        if isinstance(result := self._measure(job, log := Log()), Failure):
             result = CellResult.of_failure(result, job.limits)
-        return replace(result, host=machine.host(), hardware=machine.hardware())
-
-    def prepare(self, job: Job, log: Log) -> PreparedData | Failure:
-        """Once for all the regressors, which take turns on each draw."""
-        if self._prepared is None or not _same_draw(job, self._prepared[0]):
-            self._prepared = None
-            data = self.ask(Prepare(job), job.limits, HOME, job.threads, log)
-            if isinstance(data, Failure):
-                return data
-            self._prepared = job, data
-        return self._prepared[1]
-
-    def fit(self, job: Job, log: Log, keep: bool = False) -> Measured | Failure:
-        if isinstance(data := self.prepare(job, log), Failure):
-            return data
-        folds = (
-            self.ask(MakeFolds(job), job.limits, HOME, job.threads, log) if job.model.tune else ()
-        )
-        if isinstance(folds, Failure):
-            return folds
-        request = Fit(job, data, folds, keep)
-        return self.ask(request, job.limits, job.model.environment, job.threads, log)
+        output = result.log or str(log)
+        return replace(result, log=output, host=machine.host(), hardware=machine.hardware())
 
     def abandon(self) -> None:
         """Make a waiting `run` end soon. Safe from any thread."""
@@ -86,32 +69,18 @@ class Lane:
             worker.abandon()
 
     def close(self) -> None:
-        self._prepared = None
         for worker in self._started():
             worker.close()
 
     def _started(self) -> list[Worker]:
         return [worker for worker in list(self._workers.values()) if isinstance(worker, Worker)]
 
-    def _measure(self, job: Job) -> CellResult | Failure:
+    def _measure(self, job: Job, log: Log) -> CellResult | Failure:
         if job.threads > machine.cores():
             cores = counted(machine.cores(), "core")
-            return Failure(
-                "skipped", f"{job.threads} threads were asked for, and there are {cores}"
-            )
-        log = Log()
-        if isinstance(measured := self.fit(job, log), Failure):
-            return measured
-        request, spent = Score(job, measured.answers), measured.cost.seconds
-        scores = self.ask(request, job.limits, HOME, job.threads, log, spent)
-        if isinstance(scores, Failure):
-            return scores
-        if measured.samples:
-            details = replace(scores.details or Details(), samples=measured.samples)
-            scores = replace(scores, details=details)
-        return CellResult(**vars(measured.cost), **vars(scores), log=str(log))
-
-
-def _same_draw(job: Job, other: Job) -> bool:
-    same_rows = job.repeat == other.repeat and job.data.is_same(other.data)
-    return same_rows and (job.threads, job.metrics) == (other.threads, other.metrics)
+            reason = f"{job.threads} threads were asked for, and there are {cores}"
+            return Failure("skipped", reason)
+        ask = self.asking_for(job, log)
+        if job.model.environment == HOME:  # one worker takes every step, and no array need travel
+            return ask(Measure(job), HOME)
+        return self._steps.measure(job, ask)

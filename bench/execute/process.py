@@ -6,6 +6,7 @@ import select
 import signal
 import socket
 import subprocess
+import tempfile
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -16,7 +17,7 @@ from bench.execute.watch import POLL_SECONDS, Log, Watch
 from bench.protocol import wire
 from bench.protocol.outcomes import Failure
 from bench.protocol.recipes import Limits
-from bench.protocol.requests import Reply, Request, Stage
+from bench.protocol.requests import Reply, Request
 from bench.support import machine
 
 R = TypeVar("R")
@@ -61,10 +62,8 @@ class Worker:
         self._process: _Process | None = None
         self._abandoned = False
 
-    def ask(
-        self, request: Request[R], limits: Limits, log: Log | None = None, spent: float = 0
-    ) -> R | Failure:
-        """Its output is added to `log`. `spent` is the part of `limits.seconds` already used."""
+    def ask(self, request: Request[R], limits: Limits, log: Log | None = None) -> R | Failure:
+        """Its output is added to `log`."""
         log = log or Log()
         if self._process is None:
             self._process = _Process(self.installation.interpreter, self._variables, self._folder)
@@ -72,7 +71,7 @@ class Worker:
                 self._process.cut_lifeline()
         reply = Reply(None, spoilt=True)  # should Ctrl-C leave the request unanswered
         try:
-            reply = self._process.exchange(request, Watch(limits, spent), log)
+            reply = self._process.exchange(request, limits, log)
         finally:
             if reply.spoilt:
                 self.close(log)
@@ -93,19 +92,21 @@ class Worker:
 
 
 class _Process:
-    """A guardian with its worker, and the three lines to them."""
+    """A guardian with its worker, and the lines to them."""
 
     def __init__(self, interpreter: str, variables: dict[str, str], folder: Path) -> None:
         self._channel, their_channel = socket.socketpair()
         self._lifeline, their_lifeline = socket.socketpair()
         self._output, their_output = os.pipe()
+        self._stages = tempfile.TemporaryFile()  # noqa: SIM115 (it lasts until `stop`)
         theirs = (their_channel.detach(), their_lifeline.detach())
+        passed = (*theirs, self._stages.fileno())
         self._guardian = subprocess.Popen(
-            [interpreter, "-P", "-m", "bench.worker.guardian", *map(str, theirs)],
+            [interpreter, "-P", "-m", "bench.worker.guardian", *map(str, passed)],
             stdin=subprocess.DEVNULL,
             stdout=their_output,
             stderr=their_output,
-            pass_fds=theirs,
+            pass_fds=passed,
             env=variables,
             cwd=folder,
             start_new_session=True,
@@ -117,7 +118,8 @@ class _Process:
         for line in (self._channel, self._output):
             self._poller.register(line, select.POLLIN)
 
-    def exchange(self, request: object, watch: Watch, log: Log) -> Reply:
+    def exchange(self, request: object, limits: Limits, log: Log) -> Reply:
+        watch = Watch(self._stages.fileno(), limits)
         try:
             wire.send(self._channel, request)
             while True:
@@ -125,16 +127,14 @@ class _Process:
                 if self._output in ready:
                     self._read_output(log)
                 if self._channel.fileno() in ready:
-                    match wire.receive_reply(self._channel):
-                        case Stage() as stage:
-                            watch.hear(stage)
-                        case Reply() as reply:
-                            self._read_output(log)
-                            return reply
-                elif breach := watch.breach():
+                    reply = cast(Reply, wire.receive_reply(self._channel))
+                    self._read_output(log)
+                    return reply
+                if breach := watch.breach():
                     return Reply(breach, spoilt=True)
         except ConnectionError:
-            return Reply(Failure("crashed", f"{self._death()} while {watch.doing}"), spoilt=True)
+            reason = f"{self._death()} while {watch.stage().doing}"
+            return Reply(Failure("crashed", reason), spoilt=True)
         except pickle.UnpicklingError as error:
             return Reply(Failure("error", f"the worker could not be understood: {error}"), True)
 
@@ -148,6 +148,7 @@ class _Process:
         os.close(self._output)
         self._channel.close()
         self._lifeline.close()
+        self._stages.close()
 
     def _wait_for_the_end(self) -> None:
         self.cut_lifeline()

@@ -7,7 +7,7 @@ import psutil
 
 from bench.protocol.outcomes import Failure
 from bench.protocol.recipes import Limits
-from bench.protocol.requests import LimitedStage, LimitName, Stage
+from bench.protocol.stage import Stage, last_posted
 
 POLL_SECONDS = 0.02
 _CHILD_POLL_SECONDS = 0.25  # finding children means reading the whole process table
@@ -35,37 +35,35 @@ class Log:
 class Watch:
     """Over one request: what it is doing, and what it is allowed."""
 
-    def __init__(self, limits: Limits, spent: float) -> None:
-        self.doing = "starting"
-        self._limits, self._spent = limits, spent
-        self._limit: LimitName = "setup_seconds"
-        self._stage: LimitedStage | None = None
-        self._since = self._checked = self._children_seen = time.monotonic()
+    def __init__(self, stages: int, limits: Limits) -> None:
+        self._stages, self._limits = stages, limits
+        self._asked = self._checked = self._children_seen = time.monotonic()
+        self._stage = Stage("starting", "setup_seconds", self._asked)
 
-    def hear(self, stage: Stage) -> None:
-        self.doing = stage.doing
-        if isinstance(stage, LimitedStage):
-            self._stage, self._limit, self._since = stage, stage.limit, time.monotonic()
+    def stage(self) -> Stage:
+        if (posted := last_posted(self._stages)) and posted.since >= self._asked:
+            self._stage = posted
+        return self._stage
 
     def breach(self) -> Failure | None:
         if (now := time.monotonic()) - self._checked < POLL_SECONDS:
             return None
-        self._checked, limits = now, self._limits
-        allowed, is_the_cells = getattr(limits, self._limit), self._limit == "seconds"
-        if now - self._since + (self._spent if is_the_cells else 0) > allowed:
-            reason = f"still {self.doing} after {allowed:g} s (limits.{self._limit})"
-            return Failure("timeout", reason, out_of_seconds=is_the_cells)
-        if self._stage and self._added_mb(self._stage, now) > limits.memory_mb:
-            reason = f"passed {limits.memory_mb:g} MB (limits.memory_mb) while {self.doing}"
+        self._checked, limits, stage = now, self._limits, self.stage()
+        if now - stage.since + stage.spent > (allowed := getattr(limits, stage.limit)):
+            reason = f"still {stage.doing} after {allowed:g} s (limits.{stage.limit})"
+            return Failure("timeout", reason, out_of_seconds=stage.limit == "seconds")
+        # Unless it has moved on meanwhile, and its memory belongs to the next stage.
+        if stage.pid and self._added_mb(stage, now) > limits.memory_mb and self.stage() == stage:
+            reason = f"passed {limits.memory_mb:g} MB (limits.memory_mb) while {stage.doing}"
             return Failure("memory", reason)
         return None
 
-    def _added_mb(self, stage: LimitedStage, now: float) -> float:
+    def _added_mb(self, stage: Stage, now: float) -> float:
         resident = 0
         with suppress(psutil.Error):
             process = psutil.Process(stage.pid)
             resident = process.memory_info().rss
-            if now - max(self._since, self._children_seen) >= _CHILD_POLL_SECONDS:
+            if now - max(stage.since, self._children_seen) >= _CHILD_POLL_SECONDS:
                 self._children_seen = now
                 # A forked child shares the worker's pages; count only its own.
                 resident += sum(c.memory_full_info().uss for c in process.children(recursive=True))

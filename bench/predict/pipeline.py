@@ -23,6 +23,7 @@ from bench.protocol import requests
 from bench.protocol.arrays import NewRows, Prediction, PreparedData
 from bench.protocol.outcomes import Failure
 from bench.protocol.recipes import HOME, Environment, Params
+from bench.protocol.steps import Steps
 from bench.worker.plugins.loading import importable_from, load
 
 R = TypeVar("R")
@@ -41,6 +42,7 @@ class Pipeline:
             self._lane = resources.enter_context(closing(Lane(folder)))
             self._refit = plan_refit(judged, self._lane, tables)
             self._job, self.target = self._refit.job, self._refit.target
+            self._steps = Steps()
             self._margin = self._fit()
             weakref.finalize(self, resources.pop_all().close)
 
@@ -84,13 +86,12 @@ class Pipeline:
 
     def _fit(self) -> float | None:
         """For a model with no deviation, returns what 95% of its held-out errors stay within."""
-        log = Log()
-        measured = self._checked(self._lane.fit(self._job, log, keep=True), log)
+        measured = self._checked(self._steps.fit(self._job, self._ask, keep=True))
         # Should its worker be replaced, the model is fitted again with what was tuned.
         model = self._job.model
         params = {**model.params, **(measured.cost.tuned or {})}
         self._job = replace(self._job, model=replace(model, params=params, tune={}))
-        data = self._checked(self._lane.prepare(self._job, log))
+        data = self._checked(self._steps.prepare(self._job, self._ask))
         if self._ask_the_model(requests.Predict(data.X_test, True)).deviation is not None:
             return None
         errors = []
@@ -127,17 +128,15 @@ class Pipeline:
     def _ask_the_model(self, request: requests.Request[R]) -> R:
         environment = self._job.model.environment
         if not self._ask(requests.HasModel(), environment):  # a crash or Ctrl-C has ended it
-            self._checked(self._lane.fit(self._job, Log(), keep=True))
+            self._checked(self._steps.fit(self._job, self._ask, keep=True))
         return self._ask(request, environment)
 
     def _ask(self, request: requests.Request[R], environment: Environment = HOME) -> R:
-        job, log = self._job, Log()
-        return self._checked(
-            self._lane.ask(request, job.limits, environment, job.threads, log), log
-        )
+        answer = self._checked(self._lane.asking_for(self._job, log := Log())(request, environment))
+        print(log, end="", file=sys.stderr)
+        return answer
 
-    def _checked(self, answer: R | Failure, log: Log | None = None) -> R:
+    def _checked(self, answer: R | Failure) -> R:
         if isinstance(answer, Failure):
             raise as_error(answer, self.label)
-        print(log or "", end="", file=sys.stderr)
         return answer

@@ -17,7 +17,7 @@ from bench.protocol.descriptions import (
     ValuesChecked,
 )
 from bench.protocol.details import TimingSamples
-from bench.protocol.outcomes import Cost, Scores
+from bench.protocol.outcomes import CellResult, Cost, Failure, Scores
 from bench.protocol.recipes import DataRecipe, Job, ModelRecipe, Params, Plugin
 
 R = TypeVar("R")
@@ -125,6 +125,15 @@ class Fit(Request[Measured]):
 class Score(Request[Scores]):
     job: Job
     answers: Answers
+    spent: float
+    """The part of the cell's seconds that its fit has used."""
+
+
+@dataclass(frozen=True)
+class Measure(Request[CellResult | Failure]):
+    """All three, for a regressor that needs no environment of its own."""
+
+    job: Job
 
 
 # Predicting.
@@ -166,27 +175,6 @@ class RunCheck(Request[str]):
 
     model: ModelRecipe
     name: CheckName
-
-
-# From the worker, while it answers.
-
-LimitName: TypeAlias = Literal["seconds", "setup_seconds", "reading_seconds"]
-
-
-@dataclass(frozen=True)
-class Stage:
-    """What it is doing now, for the message should it die or overrun."""
-
-    doing: str
-
-
-@dataclass(frozen=True)
-class LimitedStage(Stage):
-    """One that restarts the clock, under this limit, and the count of memory."""
-
-    limit: LimitName
-    pid: int
-    resident_mb: float
 
 
 @dataclass(frozen=True)

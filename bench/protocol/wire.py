@@ -1,9 +1,11 @@
 """Messages on a socket: a length, then a pickle that any Python and any NumPy can read."""
 
+import copyreg
 import io
 import pickle
 import socket
 import struct
+from types import MappingProxyType
 from typing import Any
 
 import numpy as np
@@ -50,15 +52,15 @@ def _read(channel: socket.socket, length: int) -> bytearray:
     return content
 
 
-class _Pickler(pickle.Pickler):
-    def reducer_override(self, value: object) -> Any:
-        # NumPy's own pickles name private modules, which move between its releases.
-        if isinstance(value, np.generic):
-            return _same, (value.item(),)
-        if isinstance(value, np.ndarray) and value.dtype.kind in "biuf":
-            content = pickle.PickleBuffer(np.ascontiguousarray(value).data)
-            return _array, (content, value.dtype.str, value.shape)
-        return NotImplemented
+def _reduce_array(array: Array) -> Any:
+    if array.dtype.kind not in "biuf":  # in a DataFrame, which stays in ard-bench's environment
+        return array.__reduce__()
+    content = pickle.PickleBuffer(np.ascontiguousarray(array).data)
+    return _array, (content, array.dtype.str, array.shape)
+
+
+def _reduce_number(number: np.generic) -> Any:
+    return _same, (number.item(),)
 
 
 def _same(value: object) -> object:
@@ -67,6 +69,18 @@ def _same(value: object) -> object:
 
 def _array(content: bytes, dtype: str, shape: tuple[int, ...]) -> Array:
     return np.frombuffer(content, dtype).reshape(shape)
+
+
+class _Pickler(pickle.Pickler):
+    """NumPy's own pickles name private modules, which move between its releases."""
+
+    dispatch_table = MappingProxyType(
+        {
+            **copyreg.dispatch_table,
+            np.ndarray: _reduce_array,
+            **{np.dtype(code).type: _reduce_number for code in "?bhilqBHILQefdU"},
+        }
+    )
 
 
 class _ProtocolOnly(pickle.Unpickler):

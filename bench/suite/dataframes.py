@@ -10,8 +10,10 @@ from bench.support.digests import digest_bytes
 from bench.support.files import write_bytes
 
 
-def save_frame(frame: pd.DataFrame, folder: Path) -> Path:
+def save_frame(frame: object, folder: Path) -> Path:
     """As a file, so that workers can read it, and the saved suite and `fit_best` can again."""
+    if not isinstance(frame, pd.DataFrame):
+        raise InputError(f"expected a path, a dict or a DataFrame, not a {type(frame).__name__}")
     frame = frame.rename(columns=str)
     if frame.columns.has_duplicates:
         twice = frame.columns[frame.columns.duplicated()][0]

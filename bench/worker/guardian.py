@@ -18,12 +18,12 @@ import psutil
 _DIE_WITH_PARENT, _ADOPT_ORPHANS = 1, 36  # prctl(2): PR_SET_PDEATHSIG, PR_SET_CHILD_SUBREAPER
 
 
-def main(channel: int, lifeline: int) -> None:
+def main(channel: int, lifeline: int, stages: int) -> None:
     _prctl(_ADOPT_ORPHANS, 1)
     worker = os.fork()
     if worker == 0:
         os.close(lifeline)
-        _become_worker(channel)
+        _become_worker(channel, stages)
     os.close(channel)
     threading.Thread(target=_kill_on_close, args=(lifeline, worker), daemon=True).start()
     _, status = os.waitpid(worker, 0)
@@ -33,7 +33,7 @@ def main(channel: int, lifeline: int) -> None:
     os._exit(0)
 
 
-def _become_worker(channel: int) -> None:
+def _become_worker(channel: int, stages: int) -> None:
     try:
         os.setpgid(0, 0)
         _prctl(_DIE_WITH_PARENT, signal.SIGKILL)
@@ -41,7 +41,7 @@ def _become_worker(channel: int) -> None:
         # Only after the fork: forking once BLAS has started its threads can hang.
         from bench.worker.serve import serve
 
-        serve(channel)
+        serve(channel, stages)
     except BaseException:
         traceback.print_exc()
         os._exit(1)

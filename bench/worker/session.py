@@ -1,14 +1,14 @@
-"""What a worker keeps between requests, and its line to the supervisor."""
+"""What a worker keeps between requests, and how it says what it is doing."""
 
 import gc
 import os
-import socket
 import threading
+import time
+from dataclasses import replace
 from typing import Any
 
-from bench.protocol import wire
 from bench.protocol.recipes import Code, Plugin
-from bench.protocol.requests import LimitedStage, LimitName, Stage
+from bench.protocol.stage import LimitName, Stage, post
 from bench.worker.errors import PluginError
 from bench.worker.memory import Meter
 from bench.worker.plugins.fingerprint import fingerprint, measuring_fingerprint
@@ -16,22 +16,26 @@ from bench.worker.plugins.loading import load
 
 
 class Session:
-    def __init__(self, channel: socket.socket) -> None:
+    def __init__(self, stages: int) -> None:
+        """`stages` is the descriptor of the file in which it says what it is doing."""
         self.meter = Meter()
         self.overgrown = False
         """What plugins keep from cell to cell has grown beyond a cell's own limit."""
-        self._channel = channel
+        self._stages = stages
         self._loaded: set[Plugin] = set()
         self.settle()
 
-    def begin(self, doing: str, limit: LimitName, resident_mb: float | None = None) -> None:
+    def begin(
+        self, doing: str, limit: LimitName, resident_mb: float | None = None, spent: float = 0
+    ) -> None:
         """Say what comes next, and restart the clock and the count of memory under `limit`."""
         resident_mb = resident_mb or self.meter.resident_mb()
-        wire.send(self._channel, LimitedStage(doing, limit, os.getpid(), resident_mb))
+        self._stage = Stage(doing, limit, time.monotonic(), spent, os.getpid(), resident_mb)
+        post(self._stages, self._stage)
 
     def go_on(self, doing: str) -> None:
         """Say what comes next, under the same limit."""
-        wire.send(self._channel, Stage(doing))
+        post(self._stages, replace(self._stage, doing=doing))
 
     def load(self, plugin: Plugin) -> Any:
         if plugin not in self._loaded:

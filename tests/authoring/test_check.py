@@ -7,7 +7,7 @@ from bench.cli import execute
 from bench.execute.catalog import PATIENT
 from bench.execute.lane import Lane
 from bench.protocol.outcomes import Failure
-from bench.protocol.recipes import ModelRecipe
+from bench.protocol.recipes import HOME, ModelRecipe
 from bench.protocol.requests import FindRequirements, RunCheck
 from bench.suite.registry import Registry
 
@@ -78,8 +78,8 @@ def test_every_shipped_regressor_passes(lane, name):
     if name.startswith("gpy") and not find_spec("GPy"):
         pytest.skip("GPy is not installed")
     plugin = Registry().find("regressor", name)
-    if lane.ask(FindRequirements(plugin), PATIENT).declared:
+    if lane.ask(FindRequirements(plugin), HOME, PATIENT).declared:
         pytest.skip("it has its own environment; `tox -e rivals` checks it there")
     for check in CHECKS:
-        outcome = lane.ask(RunCheck(ModelRecipe(plugin), check), PATIENT)
+        outcome = lane.ask(RunCheck(ModelRecipe(plugin), check), HOME, PATIENT)
         assert not isinstance(outcome, Failure), outcome

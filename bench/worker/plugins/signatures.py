@@ -9,11 +9,8 @@ from contextlib import suppress
 from functools import cache
 from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 
-from pydantic import ConfigDict, PydanticUserError, TypeAdapter, ValidationError
-
 from bench.support.messages import unknown
 
-_ANY_CLASS = ConfigDict(arbitrary_types_allowed=True)
 _BEYOND_TOML = {"is_instance_of", "is_subclass_of", "needs_python_object", "callable_type"}
 """pydantic's complaints about a type, such as an array, that no suite's value could have."""
 
@@ -57,9 +54,13 @@ def type_problem(value: object, expected: Any) -> str | None:
     """None where the value fits, or where only the plugin can tell."""
     if expected is Any:
         return None
+    # Not at the top, where it would slow the start of every worker that replaces another.
+    from pydantic import PydanticUserError, TypeAdapter, ValidationError
+
     try:
+        adapter = TypeAdapter(expected, config={"arbitrary_types_allowed": True})
         # As JSON, in which a list may stand for a tuple and text for a path, as in TOML.
-        TypeAdapter(expected, config=_ANY_CLASS).validate_json(json.dumps(value), strict=True)
+        adapter.validate_json(json.dumps(value), strict=True)
     except PydanticUserError:
         return None
     except ValidationError as invalid:

@@ -21,7 +21,7 @@ def score(session: Session, request: Score) -> Scores:
     job = request.job
     metrics: dict[str, Metric] = {plugin.name: session.load(plugin) for plugin in job.metrics}
     needs = Needs(draw_for(session, job), request.answers)
-    session.begin("being scored", "seconds")
+    session.begin("being scored", "seconds", spent=request.spent)
     values, problem = {}, ""
     for name, metric in metrics.items():
         try:

@@ -1,0 +1,31 @@
+"""The end of a run: its tables, its findings and its report."""
+
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+from bench.analysis.ranking import rank
+from bench.analysis.scaling import scaling_laws
+from bench.execute.schedule import FinishedCell
+from bench.plan.cells import Plan
+from bench.report.findings import write_findings
+from bench.results.frames import write_frame
+from bench.results.info import RunInfo
+from bench.results.run import Run
+from bench.results.writing import write_cells
+
+
+def write_tables(
+    folder: Path,
+    info: RunInfo,
+    plan: Plan,
+    cells: Iterable[FinishedCell],
+    objects: Mapping[str, bytes],
+) -> Run:
+    write_cells(folder, plan, cells)
+    run = Run(folder.absolute(), info, objects)
+    write_frame(folder / "scaling.csv", scaling_laws(run.results))
+    write_frame(folder / "ranking.csv", rank(run.results, info.metrics))
+    write_frame(folder / "standings.csv", run.standings)
+    write_frame(folder / "features.csv", run.features)
+    write_findings(run)
+    return run

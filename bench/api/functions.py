@@ -1,0 +1,73 @@
+"""The Python interface: run, load and compare."""
+
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from bench.analysis.comparison import ComparedRun, Comparison, compare_runs
+from bench.api.subjects import PathLike, Regressors, Subject, order_for
+from bench.api.supervisor import DEFAULT_STORE, Options, Progress, Supervisor, no_progress
+from bench.results.run import Run
+
+
+def run(
+    suite: Subject,
+    *,
+    regressors: Regressors | None = None,
+    out: PathLike | None = None,
+    store: PathLike = DEFAULT_STORE,
+    jobs: int = 1,
+    fresh: bool = False,
+    report: bool = True,
+    only: str | Sequence[str] = (),
+    scheduler: str | None = None,
+    progress: Progress = no_progress,
+    command: str = "",
+    **table: Any,
+) -> Run:
+    """Run a suite, or compare regressors on a table.
+
+    `suite` is a suite's path, a shipped suite's name, or a suite's content as a dict. With
+    `target=`, it is a table's path or a DataFrame, and the other settings for reading one (`drop`,
+    `group`, `missing`, ...) may follow. `regressors` are names, import paths or estimator objects,
+    in a list or by label; they join a suite's own, and replace those chosen for a table.
+
+    Bad input raises `bench.InputError`. A cell that fails raises nothing: see its `status`.
+    """
+    options = Options(
+        out=None if out is None else Path(out),
+        store=Path(store),
+        jobs=jobs,
+        fresh=fresh,
+        report=report,
+        only=(only,) if isinstance(only, str) else tuple(only),
+        scheduler=scheduler,
+        command=command or _command(suite, table),
+    )
+    with Supervisor(order_for(suite, regressors, table, options.store), options) as supervisor:
+        return supervisor.run(progress)
+
+
+def load(run_dir: PathLike) -> Run:
+    """Open a run's folder."""
+    return Run.open(Path(run_dir))
+
+
+def compare(
+    base: PathLike | Run, *others: PathLike | Run, tolerances: Mapping[str, float] | None = None
+) -> Comparison:
+    """What got worse or better in `others`. `tolerances` are percentages, by metric or cost."""
+    runs = [_compared(run if isinstance(run, Run) else load(run)) for run in (base, *others)]
+    return compare_runs(runs[0], runs[1:], tolerances or {})
+
+
+def _compared(run: Run) -> ComparedRun:
+    info = run.info.as_json()
+    settings = {key: info[key] for key in ("environment", "jobs", "code", "suite")}
+    return ComparedRun(run.folder, run.results, run.info.metrics, run.info.jobs, settings)
+
+
+def _command(suite: Subject, table: Mapping[str, Any]) -> str:
+    subject = repr(os.fspath(suite)) if isinstance(suite, str | os.PathLike) else "..."
+    return f"bench.run({', '.join([subject, *(f'{k}={v!r}' for k, v in table.items())])})"
