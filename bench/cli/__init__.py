@@ -1,5 +1,6 @@
 """The command line: it parses, calls the Python API and prints."""
 
+import gc
 import os
 import signal
 import sys
@@ -15,7 +16,9 @@ def main() -> NoReturn:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # as a batch system stops a job
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="replace")  # type: ignore[union-attr]
-    sys.exit(execute(sys.argv[1:]))
+    status = execute(sys.argv[1:])
+    gc.freeze()  # or the interpreter ends by collecting all of pandas, a tenth of a cached run
+    sys.exit(status)
 
 
 def execute(words: Sequence[str]) -> int:

@@ -3,6 +3,7 @@
 import threading
 from collections import Counter, deque
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 
 from bench.execute.pools import AnyLane, LaneLost, Pool
 from bench.plan.cells import Cell
@@ -42,7 +43,7 @@ class Dispatch:
                     return
                 for lane in pool.lanes():
                     if lane not in active and not (alone and active) and self._has_more():
-                        thread = threading.Thread(target=self._drive, args=(lane, ended))
+                        thread = threading.Thread(target=self._drive, args=(lane, alone, ended))
                         active[lane] = thread
                         thread.start()
                 self._lane_ended.wait(0.5)
@@ -68,23 +69,33 @@ class Dispatch:
                 return None
             return self._waiting.popleft() if self._waiting else next(self._cells, None)
 
-    def _drive(self, lane: AnyLane, ended: deque[AnyLane]) -> None:
+    def _drive(self, lane: AnyLane, alone: bool, ended: deque[AnyLane]) -> None:
         try:
-            while cell := self._take():
-                try:
-                    result = lane.run(self._job_for(cell))
-                except LaneLost as loss:
-                    self._retry(cell, loss)
-                    return
-                with self._lock:
-                    # Stopping kills the workers, which is no fault of their cells.
-                    if not (self._stopped and result.status == "crashed"):
-                        self._finish(cell, result)
+            with ThreadPoolExecutor(1) as saver:
+                saving = saver.submit(lambda: None)
+                while cell := self._take():
+                    try:
+                        result = lane.run(self._job_for(cell))
+                    except LaneLost as loss:
+                        self._retry(cell, loss)
+                        break
+                    saving.result()
+                    # The next cell runs meanwhile, unless its time is the subject.
+                    saving = saver.submit(self._keep, cell, result)
+                    if alone:
+                        saving.result()
+                saving.result()
         except BaseException as failure:
             self._failure = failure
         finally:
             ended.append(lane)
             self._lane_ended.set()
+
+    def _keep(self, cell: Cell, result: CellResult) -> None:
+        with self._lock:
+            # Stopping kills the workers, which is no fault of their cells.
+            if not (self._stopped and result.status == "crashed"):
+                self._finish(cell, result)
 
     def _retry(self, cell: Cell, loss: LaneLost) -> None:
         with self._lock:
