@@ -76,7 +76,8 @@ def compare(side_by_side, name, splits, seconds):
 
     def fit_all(models):
         for model, split in zip(models, splits, strict=True):
-            model.fit(split.X, split.y)
+            # With a first deviation, since ours computes its covariance only then.
+            model.fit(split.X, split.y).predict(split.X[:1], return_std=True)
 
     times = side_by_side(
         f"{name}, {len(splits)} draws",

@@ -71,8 +71,9 @@ def test_learned_precisions(side_by_side, target, rows, columns):
     seconds = side_by_side(
         name,
         seconds=3.0,
-        ours=lambda: ours.fit(X, y),
-        peer=lambda: peer.fit(X, y),
+        # With a first deviation, since ours computes its covariance only then.
+        ours=lambda: ours.fit(X, y).predict(X[:1], return_std=True),
+        peer=lambda: peer.fit(X, y).predict(X[:1], return_std=True),
         floor=lambda: bare_ridge(X, y),
     )
     difference = np.linalg.norm(ours.coef_ - peer.coef_) / np.linalg.norm(peer.coef_)
