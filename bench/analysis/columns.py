@@ -60,10 +60,11 @@ def as_loss(values: pd.Series[float], best: Best) -> pd.Series[float]:
 
 
 def excess(loss: pd.Series[float], reference: pd.Series[float]) -> pd.Series[float]:
-    """loss - reference, and exactly 0 where they are equal but for rounding."""
-    difference = loss - reference
-    equal = difference.abs() < ROUNDING * np.minimum(loss.abs(), reference.abs())
-    return difference.mask(equal | (loss == reference), 0.0)
+    """loss - reference, row by row, and exactly 0 where they are equal but for rounding."""
+    own, other = loss.to_numpy(dtype=float), reference.to_numpy(dtype=float)
+    with np.errstate(invalid="ignore", over="ignore"):
+        equal = np.isclose(own, other, rtol=ROUNDING, atol=0)
+        return pd.Series(np.where(equal, 0.0, own - other), loss.index)
 
 
 def first_that_holds(cases: Mapping[str, pd.Series[bool]], otherwise: str = "") -> pd.Series[str]:

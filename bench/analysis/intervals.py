@@ -39,8 +39,9 @@ def mean_scores(batch: Scores) -> pd.DataFrame:
     """`mean low high count` by entrant, within the quantity's bounds."""
     cells = batch.cells
     means = estimate(cells["value"], cells["entrant"], cells["overlap"])
-    bounded = interval(means).clip(batch.entrants["least"], batch.entrants["greatest"], axis=0)
-    return means[["mean", "count"]].join(bounded)
+    least, greatest = (batch.entrants[[end]].to_numpy() for end in ("least", "greatest"))
+    means[["low", "high"]] = np.clip(interval(means).to_numpy(), least, greatest)
+    return means
 
 
 @np.errstate(invalid="ignore", over="ignore")  # scores may be infinite

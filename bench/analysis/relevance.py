@@ -140,7 +140,7 @@ def _rows(relevance: pd.DataFrame, cells: pd.DataFrame) -> pd.DataFrame:
     rows = rows.join(cells, on="cell").reset_index(drop=True)
     rows["freedom"] = rows["freedom"].fillna(1).clip(lower=1)
     rows["useless"] = rows["skill"] <= 0
-    if rows["chance"].isna().all():
+    if rows["chance"].isna().all() and rows["decoy"].any():
         rows = _of_an_older_run(rows)
     chances = ["chance", "group_chance"]
     rows[chances] = rows[chances].fillna(0).clip(lower=NEGLIGIBLE / ONE_WEIGHT)

@@ -47,7 +47,10 @@ def scores(results: pd.DataFrame, quantities: Iterable[str], metrics: Metrics) -
     results = results.reset_index(drop=True)
     present = [name for name in quantities if name in results]
     pooled = by_hardware = _numbered(results.assign(hardware=""))
-    if any(name in COSTS for name in present):
+    machines = set(results["hardware"].dropna().unique()) - {""}
+    if len(machines) == 1:
+        by_hardware = replace(pooled, entrants=pooled.entrants.assign(hardware=machines.pop()))
+    elif any(name in COSTS for name in present):
         hardware = hardware_of(results, pooled.cells["entrant"])
         by_hardware = _numbered(results.assign(hardware=hardware))
 

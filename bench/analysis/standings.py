@@ -18,6 +18,7 @@ from bench.analysis.columns import (
 )
 from bench.analysis.scores import scores
 from bench.analysis.signal import YES, signal
+from bench.analysis.skill import squared_errors
 from bench.analysis.verdicts import WORSE, against_best
 from bench.contracts import MetricInfo
 
@@ -60,16 +61,18 @@ def verdict_tables(
     One that guesses the training mean is worse than a best that has a signal. That comparison was
     planned, so it needs no share of α, and the two answers must not disagree.
     """
-    skills = signal(results).set_index(ENTRANT)
-    guesses = skills.index[(skills["low"] == 0) & (skills["high"] == 0)]
-    skilled = skills.index[skills["verdict"] == YES]
+    errors = squared_errors(results)
+    guessed = (errors["model"] == errors["baseline"]).any()
+    skills = signal(results).set_index(ENTRANT) if guessed else None
     plain = [name for name, metric in metrics.items() if _is_of_predictions(metric)]
     for batch in scores(results, quantities, metrics):
         table = against_best(batch).rename(columns={"quantity": "metric"})
-        entrants = pd.MultiIndex.from_frame(table[ENTRANT])
-        has_signal = table["leader"].isin(table.index[entrants.isin(skilled)])
-        outdone = has_signal & entrants.isin(guesses) & table["metric"].isin(plain)
-        yield table.assign(verdict=table["verdict"].mask(outdone, WORSE))
+        if skills is not None:
+            own = skills.reindex(pd.MultiIndex.from_frame(table[ENTRANT])).set_axis(table.index)
+            guesses = (own["low"] == 0) & (own["high"] == 0) & table["metric"].isin(plain)
+            has_signal = table["leader"].map(own["verdict"] == YES)
+            table["verdict"] = table["verdict"].mask(guesses & has_signal, WORSE)
+        yield table
 
 
 def _is_of_predictions(metric: MetricInfo) -> bool:

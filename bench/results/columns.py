@@ -52,13 +52,13 @@ RELEVANCE_COLUMNS = {
     "effect": "float64",
     "truth": "float64",
     "selected": "boolean",
-    "group": "text",
-    "group_effect": "float64",
-    "levels": "float64",
     "chance": "float64",
     "freedom": "float64",
+    "group": "text",
+    "group_effect": "float64",
     "group_chance": "float64",
     "group_freedom": "float64",
+    "levels": "float64",
 }
 
 

@@ -5,6 +5,7 @@ import json
 import shutil
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import repeat
 from pathlib import Path
 
 from pydantic_core import to_json
@@ -116,29 +117,23 @@ def _feature_rows(dataset: Dataset, relevance: Relevance) -> Iterator[tuple[obje
     assert isinstance(described, GeneratorDescription | TableDescription)
     names = [*described.features, *map(decoy_name, range(dataset.recipe.decoys))]
     levels: dict[int, int | None] = {}
-    group_of: dict[int, int] = {}
-    group_names: dict[int | None, str] = {None: ""}
+    groups: dict[int, tuple[object, ...]] = {}
     if isinstance(described, TableDescription):
         levels = dict(enumerate(described.levels))
-        for index, members in enumerate(described.related):
-            group_of |= dict.fromkeys(members, index)
-            group_names[index] = _group_name([names[j] for j in members])
+        of_groups = _by_row(relevance.group_effect, relevance.group_chance, relevance.group_freedom)
+        for members, values in zip(described.related, of_groups, strict=False):
+            groups |= dict.fromkeys(members, (_group_name([names[j] for j in members]), *values))
+    measured = _by_row(
+        *(relevance.native, relevance.effect, relevance.truth, relevance.selected),
+        *(relevance.chance, relevance.freedom),
+    )
+    for j, (name, values) in enumerate(zip(names, measured, strict=False)):
+        is_decoy = j >= len(described.features)
+        yield shield(name), is_decoy, *values, *groups.get(j, ("", None, None, None)), levels.get(j)
 
-    def at(index: int | None, *columns: Sequence[float] | None) -> list[float | None]:
-        return [values[index] if values and index is not None else None for values in columns]
 
-    for j, name in enumerate(names):
-        group = group_of.get(j)
-        yield (
-            shield(name),
-            j >= len(described.features),
-            *at(j, relevance.native, relevance.effect, relevance.truth, relevance.selected),
-            group_names[group],
-            *at(group, relevance.group_effect),
-            levels.get(j),
-            *at(j, relevance.chance, relevance.freedom),
-            *at(group, relevance.group_chance, relevance.group_freedom),
-        )
+def _by_row(*columns: Sequence[float] | None) -> Iterator[tuple[float | None, ...]]:
+    return zip(*(values or repeat(None) for values in columns), strict=False)
 
 
 def _group_name(members: list[str]) -> str:

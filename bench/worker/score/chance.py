@@ -9,7 +9,6 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy import special
 
 from bench.contracts import Array
 from bench.worker.data.draw import Draw
@@ -79,10 +78,14 @@ class Noise:
             telling = float(clustering.between[block].mean()) ** 2
             freedom += (clustering.clusters - 1) * (1 - 1 / clustered) * telling
         # A model shrinks many small weights so far that their effect stays under χ², however real.
-        spare = max(self._fit.spare_rows - weights, 1)
-        if freedom > 1 and special.fdtrc(weights, spare, f / clustered) <= _LINEAR_ALPHA:
+        if freedom > 1 and self._is_significant(f / clustered, weights):
             freedom = 1
         return Chance(self._one_weight * inflation * clustered, freedom)
+
+    def _is_significant(self, f: float, weights: int) -> bool:
+        from scipy.special import fdtrc  # slow to import, and most cells have no decoys
+
+        return bool(fdtrc(weights, max(self._fit.spare_rows - weights, 1), f) <= _LINEAR_ALPHA)
 
 
 def _shared_noise(errors: Array, clusters: Array | None) -> float:
