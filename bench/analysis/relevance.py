@@ -115,7 +115,7 @@ def _summary(rows: pd.DataFrame) -> pd.DataFrame:
 
 
 def _cells(results: pd.DataFrame) -> pd.DataFrame:
-    """By `cell`: the number of its `model` (an entrant), `overlap`, `n` and the model's `skill`."""
+    """By `cell`: its `model` (an entrant's number), `overlap`, `n`, `older` and the `skill`."""
     results = results.reset_index(drop=True)
     model = numbered(results, ENTRANT)
     return pd.DataFrame(
@@ -123,6 +123,7 @@ def _cells(results: pd.DataFrame) -> pd.DataFrame:
             "model": model,
             "overlap": numbers(results, "overlap"),
             "n": numbers(results, "n"),
+            "older": numbers(results, "squared_error").isna(),
             "skill": pooled_skill(results, model).groupby(model).transform("mean"),
         }
     ).set_index(results["cell"])
@@ -140,7 +141,7 @@ def _rows(relevance: pd.DataFrame, cells: pd.DataFrame) -> pd.DataFrame:
     rows = rows.join(cells, on="cell").reset_index(drop=True)
     rows["freedom"] = rows["freedom"].fillna(1).clip(lower=1)
     rows["useless"] = rows["skill"] <= 0
-    if rows["chance"].isna().all() and rows["decoy"].any():
+    if rows["chance"].isna().all() and rows["older"].all():
         rows = _of_an_older_run(rows)
     chances = ["chance", "group_chance"]
     rows[chances] = rows[chances].fillna(0).clip(lower=NEGLIGIBLE / ONE_WEIGHT)
