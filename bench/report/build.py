@@ -29,7 +29,7 @@ def build_report(run: Run, formats: Sequence[str] = ()) -> Path:
     before = written_before(run.folder)
     wanted = {"svg", *formats, *(name.rpartition(".")[2] for name in before)} & set(FORMATS)
 
-    view = View.of(run)
+    view = View(run)
     opening = outline.opening(view, MOST_TABULATED, _OVERVIEW_COLUMNS)
     first = outline.first_figure(view)
     sections = [

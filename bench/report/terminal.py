@@ -28,7 +28,7 @@ _IN_ASCII = str.maketrans(
 
 def print_summary(run: Run, full: bool = False) -> None:
     """Print the overview table, the findings and the folder; with `full`, every table first."""
-    view, printer = View.of(run), _Printer()
+    view, printer = View(run), _Printer()
     opening = outline.opening(view, _OVERVIEW_ROWS, _OVERVIEW_COLUMNS)
     start = [
         printer.heading(f"{opening.title}: {_extent(run)}"),

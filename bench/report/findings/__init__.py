@@ -2,7 +2,6 @@
 
 import json
 from dataclasses import dataclass
-from functools import lru_cache
 
 from bench.report import quantities
 from bench.report.blocks import Sentences
@@ -21,7 +20,7 @@ class Findings:
 
 
 def write_findings(run: Run) -> None:
-    view = View.of(run)
+    view = View(run)
     found = findings(view)
     recommended = view.recommended if run.has_results else {}
     content = {
@@ -31,7 +30,6 @@ def write_findings(run: Run) -> None:
     write_text(run.folder / FINDINGS_FILE, json.dumps(content, indent=1, ensure_ascii=False) + "\n")
 
 
-@lru_cache(maxsize=1)
 def findings(view: View) -> Findings:
     if not view.run.has_results:
         return Findings(_answer("This run has no results yet. Its command resumes it."), [])

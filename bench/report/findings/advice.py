@@ -67,7 +67,7 @@ def _on_one_dataset(view: View, problem: Problem, metric: str) -> list[str]:
     if has_no_signal(problem):
         return [
             f"No regressor is shown to predict {target} better than guessing its average.",
-            f"The best, {name(problem.best)}, is {_typical_error(problem.signals[problem.best])}",
+            f"The most accurate, {name(problem.best)}, is {_typical_error(problem.signals[problem.best])}",
         ]
     sentences = [f"Use {_with_family(view, advice.regressor)}: {_why(problem, advice, metric)}."]
     if signal:

@@ -1,6 +1,6 @@
 """The metrics, datasets and regressors of a run that get shown."""
 
-from functools import cached_property, lru_cache
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -28,12 +28,6 @@ class View:
     def __init__(self, run: Run) -> None:
         self.run, self.info, self.metrics = run, run.info, run.info.metrics
         self._problems: dict[tuple[str, str], Problem] = {}
-
-    @staticmethod
-    @lru_cache(maxsize=1)
-    def of(run: Run) -> "View":
-        """A run's findings, summary and page follow one another, and share one view."""
-        return View(run)
 
     @property
     def folder(self) -> str:
