@@ -1,4 +1,6 @@
 import io
+import json
+import tomllib
 
 import numpy as np
 import pandas as pd
@@ -166,3 +168,88 @@ def test_predict_refits_the_model_that_was_judged(project):
     assert "have changed" not in done.stderr
     project.write("elsewhere/flat_model.py", model.replace("fitting", "edited"))
     assert "have changed" in project.cli("predict", "out", "homes.csv").stderr
+
+
+def visits(rng):
+    patients = np.repeat(rng.normal(size=(30, 3)), 5, axis=0) + rng.normal(0, 0.05, (150, 3))
+    return pd.DataFrame(patients, columns=["a", "b", "y"]).assign(patient_id=np.arange(150) // 5)
+
+
+def walks(rng):
+    frame = pd.DataFrame(rng.normal(size=(150, 3)).cumsum(axis=0), columns=["a", "b", "y"])
+    return frame.assign(day=pd.date_range("2020-01-01", periods=150)).sample(frac=1, random_state=0)
+
+
+def factorial(rng):
+    design = np.repeat([[a, b] for a in (0, 1) for b in (0, 1, 2)], 5, axis=0)
+    return pd.DataFrame(design, columns=["a", "b"]).assign(y=design.sum(axis=1) + rng.random(30))
+
+
+@pytest.mark.parametrize(
+    ("draw", "asked", "kind", "params", "words"),
+    [
+        (visits, None, "group", {"group": "patient_id"}, "the identifier 'patient_id' repeats"),
+        (visits, "random", "holdout", {}, "Split at random, because it was asked for"),
+        (walks, None, "time", {"time": "day"}, "rows that are close in 'day' are alike"),
+        (factorial, None, "holdout", {}, "the error is that of repeating a known setting"),
+    ],
+)
+def test_the_split_is_inferred_explained_and_saved(project, draw, asked, kind, params, words):
+    draw(np.random.default_rng(0)).to_csv("t.csv", index=False)
+    run = bench.run("t.csv", target="y", split=asked, regressors=["mean"], report=False)
+    about = run.info.datasets["t"]
+    assert words in about.split_reason
+    assert about.split_reason in about.notes
+    [saved] = tomllib.loads((run.folder / "suite.toml").read_text())["datasets"]
+    assert saved["split"]["kind"] == about.split == kind
+    assert saved["params"] == {"path": saved["params"]["path"], "target": "y", **params}
+    if kind == "time":
+        assert bench.run(run.folder / "suite.toml", report=False).results["cached"].all()
+        assert len(run.fit_best().predict(pd.DataFrame({"a": [0.0], "b": [1.0]}))) == 1
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"split": "blocks"}, "unknown kind 'blocks'"),
+        ({"split": "group"}, "no identifier repeats"),
+        ({"split": "random", "group": "district"}, "cannot be random"),
+    ],
+)
+def test_a_split_that_cannot_be_had_is_refused(project, options, message):
+    with pytest.raises(bench.InputError, match=message):
+        bench.run(homes(), target="price", **options)
+
+
+def test_each_of_several_targets_is_predicted_without_the_others(project):
+    frame = homes().assign(tax=lambda rows: rows["price"] / 100 + rows["luck"])
+    frame.loc[:9, "luck"] = 99
+    frame.to_csv("homes.csv", index=False)
+    words = ["--target", "price", "--target", "tax", "--missing", "luck=99", "--split", "time"]
+    shown = project.cli("run", "homes.csv", *words, "--dry-run").stdout
+    assert all(f"  {target}: 45 × 3," in shown for target in ("price", "tax"))
+    assert shown.count("Split in the rows' order, because it was asked for") == 2
+    assert shown.count("Took 10 cells of 'luck=99'") == 2
+
+    options = {"regressors": ["sklearn-ridge"], "missing": {"luck": 99}, "report": False}
+    run = bench.run("homes.csv", target=["price", "tax"], **options)
+    assert {label: about.target for label, about in run.info.datasets.items()} == {
+        "price": "price",
+        "tax": "tax",
+    }
+    assert {"price", "tax"}.isdisjoint(run.relevance["feature"])
+
+
+def test_absence_is_seen_and_reported_as_such(project):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(
+        {"income": rng.integers(1, 6, 200), "member": rng.choice(["yes", ""], 200)}
+    )
+    frame["income"] = frame["income"].mask(rng.random(200) < 0.3)
+    frame["y"] = 5 * frame["income"].isna() + 3 * (frame["member"] == "") + rng.normal(0, 0.5, 200)
+    run = bench.run(frame, target="y", regressors=["scratch-map"])
+    said = " ".join(json.loads((run.folder / "findings.json").read_text())["sentences"])
+    assert run.results["rmse"].mean() < 0.56
+    assert "is higher where income is missing" in said
+    assert "is highest for (blank) in member" in said
+    assert "with income" not in said

@@ -28,6 +28,9 @@ class Curve(Protocol):
     @property
     def y(self) -> Sequence[float]: ...
 
+    @property
+    def absent(self) -> float | None: ...
+
 
 def shape(curves: Sequence[Curve], overlap: float = 0.0) -> str:
     """Words that complete "the prediction ...", from one feature's curve in each of some repeats.
@@ -46,7 +49,10 @@ def shape(curves: Sequence[Curve], overlap: float = 0.0) -> str:
 
     x = np.asarray(curves[0].x, dtype=float)
     y = np.array([np.interp(x, np.asarray(curve.x, dtype=float), curve.y) for curve in curves])
-    moves = _moves(_clearly_above(y, overlap))
+    # Beside a large effect of being missing, a slight slope is no shape.
+    absent = [curve.absent for curve in curves if curve.absent is not None]
+    span = np.ptp([*y.mean(axis=0), *([np.mean(absent)] if absent else [])])
+    moves = _moves(_clearly_above(y, overlap, span))
     if len(moves) > 2:
         return "rises and falls several times"
     if len(moves) == 1 and _levels_off(x, y.mean(axis=0), moves[0]):
@@ -54,10 +60,26 @@ def shape(curves: Sequence[Curve], overlap: float = 0.0) -> str:
     return ", then ".join(moves) or NO_SHAPE
 
 
-def _clearly_above(y: Array, overlap: float) -> Array:
+def absence(curves: Sequence[Curve], overlap: float = 0.0) -> str:
+    """How the prediction where a number is missing compares with its average where it is known.
+
+    "is higher", "is lower", or empty where the difference is not clear.
+    """
+    known = [c for c in curves if c.absent is not None and np.isfinite([*c.y, c.absent]).all()]
+    if not known:
+        return ""
+    # The curve's extremes set the span against which a move must count.
+    points = np.array([[c.absent, np.mean(c.y), min(c.y), max(c.y)] for c in known])
+    above = _clearly_above(points, overlap)
+    if above[0, 1]:
+        return "is higher"
+    return "is lower" if above[1, 0] else ""
+
+
+def _clearly_above(y: Array, overlap: float, span: float = 0.0) -> Array:
     """For each two points, whether the first is higher, beyond the scatter and `LEAST_MOVE`."""
     differences = y[:, :, None] - y[:, None, :]
-    needed = LEAST_MOVE * np.ptp(y.mean(axis=0))
+    needed = LEAST_MOVE * max(span, np.ptp(y.mean(axis=0)))
     if len(y) > 1:
         # Fits on overlapping rows scatter less than independent ones, by about √overlap.
         inflation = 1 / overlap if overlap else 1 / len(y)

@@ -15,6 +15,7 @@ def run(
     suite: Subject,
     *,
     regressors: Regressors | None = None,
+    split: str | None = None,
     out: PathLike | None = None,
     store: PathLike = DEFAULT_STORE,
     jobs: int = 1,
@@ -32,6 +33,8 @@ def run(
     `target=`, it is a table's path or a DataFrame, and the other settings for reading one (`drop`,
     `group`, `missing`, ...) may follow. `regressors` are names, import paths or estimator objects,
     in a list or by label; they join a suite's own, and replace those chosen for a table.
+    Several targets, in a list, make a dataset each. `split` is "random", "group" or "time", in
+    place of what the table's rows call for.
 
     Bad input raises `bench.InputError`. A cell that fails raises nothing: see its `status`.
     """
@@ -43,9 +46,10 @@ def run(
         report=report,
         only=(only,) if isinstance(only, str) else tuple(only),
         scheduler=scheduler,
-        command=command or _command(suite, table),
+        command=command or _command(suite, table | ({"split": split} if split else {})),
     )
-    with Supervisor(order_for(suite, regressors, table, options.store), options) as supervisor:
+    order = order_for(suite, regressors, table, options.store, split)
+    with Supervisor(order, options) as supervisor:
         return supervisor.run(progress)
 
 

@@ -4,18 +4,20 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast, get_args
 
 import pandas as pd
 
 from bench.contracts import InputError
 from bench.execute.store import tables_folder
+from bench.protocol.descriptions import SplitKind
 from bench.protocol.recipes import Params
 from bench.suite.dataframes import save_frame
 from bench.suite.for_table import table_suite
 from bench.suite.readers import TARGET, reader_for
 from bench.suite.reading import find_suite, parse_suite, read_toml
 from bench.suite.schema import Suite
+from bench.support.messages import unknown
 
 PathLike: TypeAlias = str | os.PathLike[str]
 Subject: TypeAlias = PathLike | Mapping[str, Any] | pd.DataFrame
@@ -31,9 +33,17 @@ class Order:
     """It was made from the template, and is saved in the run's folder."""
     chooses_regressors: bool = False
     """They depend on the table's size."""
+    split: SplitKind | None = None
+    """What the user asks for, over what the table's rows call for."""
 
 
-def order_for(subject: Subject, regressors: Regressors | None, table: Params, store: Path) -> Order:
+def order_for(
+    subject: Subject,
+    regressors: Regressors | None,
+    table: Params,
+    store: Path,
+    split: str | None = None,
+) -> Order:
     """`table` has the settings for reading one. A DataFrame is saved beside the `store`."""
     blocks = [] if regressors is None else _blocks(regressors)
     table = {name: _plain(value) for name, value in table.items() if value is not None}
@@ -41,17 +51,26 @@ def order_for(subject: Subject, regressors: Regressors | None, table: Params, st
         content, name, origin, base = dict(subject), "suite", "the suite", Path.cwd()
     elif not isinstance(subject, str | os.PathLike) or TARGET in table:
         path, name = _table_file(subject, table, store)
-        return Order(table_suite(path, name, table, blocks), True, chooses_regressors=not blocks)
+        suite = table_suite(path, name, table, blocks)
+        return Order(suite, True, chooses_regressors=not blocks, split=_split_kind(split))
     else:
         path = find_suite(Path(subject))
         if path.suffix.lower() in reader_for(path).suffixes:
             raise InputError(f"{path}: to run on a table, name the column to predict with --target")
         content, name, origin, base = read_toml(path), path.stem, str(path), path.parent
+    if split is not None:
+        raise InputError("split: this is for a table; in a suite, each dataset has its own `split`")
     if table:
         raise InputError(f"{min(table)}: this is no option for a suite; only a table has settings")
     if blocks and isinstance(own := content.get("regressors", []), list):
         content["regressors"] = [*own, *blocks]
     return Order(parse_suite(content, name, origin, base))
+
+
+def _split_kind(split: str | None) -> SplitKind | None:
+    if split is not None and split not in get_args(SplitKind):
+        raise InputError(f"split: {unknown('kind', str(split), get_args(SplitKind))}")
+    return cast(SplitKind | None, split)
 
 
 def _table_file(table: object, settings: Params, store: Path) -> tuple[Path, str]:
@@ -69,6 +88,8 @@ def _table_file(table: object, settings: Params, store: Path) -> tuple[Path, str
 
 def _plain(value: Any) -> Any:
     """As a suite would hold it, from what NumPy, pandas or Python may give."""
+    if isinstance(value, Mapping):
+        return {str(key): _plain(item) for key, item in value.items()}
     if hasattr(value, "tolist"):
         return value.tolist()
     return [_plain(item) for item in value] if isinstance(value, list | tuple | set) else value

@@ -19,6 +19,7 @@ from bench.execute.pools import LocalPool, Pool
 from bench.execute.schedule import Schedule
 from bench.execute.store import Store
 from bench.execute.survey import Survey
+from bench.plan.blocks import Located
 from bench.plan.cells import Cell, Plan
 from bench.plan.draft import make_draft, settle_limits
 from bench.protocol.descriptions import TableDescription
@@ -30,8 +31,8 @@ from bench.results.frames import write_frame
 from bench.results.info import Axes, RunInfo, write_info
 from bench.results.run import Run
 from bench.results.writing import axis_columns, write_cells
-from bench.suite.for_table import save_suite, suited_to
-from bench.suite.schema import Suite
+from bench.suite.for_table import save_suite, suited_to, with_splits
+from bench.suite.schema import DatasetBlock, Suite
 from bench.support import machine
 from bench.support.digests import digest
 from bench.support.messages import counted
@@ -142,14 +143,16 @@ class Supervisor(ExitStack):
         suite = self._order.suite
         if not self._order.for_a_table:
             return suite
-        source = make_draft(suite).datasets[0]
+        tables = [self._table(source) for source in make_draft(suite).datasets]
+        suite = with_splits(suite, tables, self._order.split)
+        return suited_to(suite, tables) if self._order.chooses_regressors else suite
+
+    def _table(self, source: Located[DatasetBlock]) -> TableDescription:
         [[dataset]] = self._survey.sweeps(source, [(source.label, {})])
         if isinstance(table := dataset.description, Failure):
             raise InputError(f"{source.label}: {table.reason}")
         assert isinstance(table, TableDescription)
-        if table.has_groups and table.has_times:
-            raise InputError("a table is split by group or by time, not both")
-        return suited_to(suite, table) if self._order.chooses_regressors else suite
+        return table
 
     @cached_property
     def _identity(self) -> str:

@@ -81,6 +81,8 @@ def _run_options(run: ArgumentParser) -> None:
     only = "only the regressor or dataset with this label; may be repeated"
     add("--only", action="append", default=[], metavar="LABEL", help=only)
     add("--dry-run", action="store_true", help="check the suite and show its cells; fit nothing")
+    split = "for a table: split its rows like this, whatever they seem to call for"
+    add("--split", choices=["random", "group", "time"], help=split)
     add("--scheduler", metavar="ADDRESS", help="run the cells on this Dask cluster")
 
 

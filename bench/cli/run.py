@@ -14,7 +14,6 @@ from bench.execute import environments
 from bench.plan.blocks import spell
 from bench.plan.cells import Plan
 from bench.plan.datasets import Dataset
-from bench.protocol.descriptions import TableDescription
 from bench.protocol.outcomes import Failure
 from bench.protocol.recipes import HOME
 from bench.report.terminal import print_summary
@@ -33,7 +32,9 @@ def main(arguments: Namespace) -> int:
         command=_repeating_command(arguments),
         dry_run=arguments.dry_run,
     )
-    order = order_for(arguments.suite, None, table_settings(arguments), options.store)
+    order = order_for(
+        arguments.suite, None, table_settings(arguments), options.store, arguments.split
+    )
     with Supervisor(order, options) as supervisor:
         if options.dry_run:
             print("\n".join(_plan_lines(*supervisor.dry_run())))
@@ -81,5 +82,4 @@ def _dataset_lines(dataset: Dataset) -> Iterator[str]:
     size = found.reason if isinstance(found, Failure) else f"{dataset.n:,} × {dataset.m:,}"
     timed = ", timed" if dataset.timed else ""
     yield f"  {name}: {size}, {counted(dataset.repeats, 'repeat')}{timed}"
-    if isinstance(found, TableDescription):
-        yield from (f"    {note}" for note in found.notes)
+    yield from (f"    {note}" for note in dataset.notes)

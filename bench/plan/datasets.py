@@ -7,7 +7,7 @@ from pathlib import Path
 
 from bench.plan.blocks import Located, identity, spell
 from bench.plan.sizes import check_memory
-from bench.plan.splits import given_test_rows, repeats_of, settle_split
+from bench.plan.splits import explain_split, given_test_rows, repeats_of, settle_split
 from bench.protocol.descriptions import (
     DataDescription,
     GeneratorDescription,
@@ -60,6 +60,19 @@ class Dataset:
         if isinstance(self.description, TableDescription):
             return self.description.family
         return self.source.block.use
+
+    @property
+    def split_reason(self) -> str:
+        if not isinstance(self.description, TableDescription):
+            return ""
+        return explain_split(self.source, self.description, self.recipe.split)
+
+    @property
+    def notes(self) -> list[str]:
+        """What is done to a table's rows, from reading to splitting."""
+        if not isinstance(self.description, TableDescription):
+            return []
+        return [*self.description.notes, self.split_reason]
 
     @cached_property
     def identity(self) -> str:

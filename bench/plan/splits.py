@@ -9,6 +9,7 @@ from bench.plan.blocks import Located
 from bench.protocol.descriptions import TableDescription
 from bench.protocol.recipes import Split
 from bench.suite.schema import DatasetBlock, SplitSection
+from bench.support.messages import counted
 
 
 def repeats_of(source: Located[DatasetBlock]) -> int:
@@ -23,16 +24,46 @@ def settle_split(source: Located[DatasetBlock], table: TableDescription) -> Spli
     if section.kind == "group" and not table.has_groups:
         raise source.error("this table has no groups; name their column in params", "split", "kind")
     unused = {"folds"} if section.kind != "kfold" else {"test_fraction"}
+    if section.kind != "time":
+        unused.add("gap")
     if section.test_rows is not None:
-        unused = {"kind", "folds", "test_fraction"}
+        unused = {"kind", "folds", "test_fraction", "gap"}
     for key in sorted(unused):
         if getattr(section, key) != getattr(SplitSection(), key):
             kind = "test_rows" if section.test_rows is not None else f'kind = "{section.kind}"'
             raise source.error(f"this has no meaning beside {kind}", "split", key)
     if section.kind == "time" or (table.has_times and source.block.split is None):
-        blocks = _asked_repeats(source)
-        return Split("time", section.test_fraction, blocks, max_rows=source.block.max_rows)
+        blocks, max_rows = _asked_repeats(source), source.block.max_rows
+        return Split("time", section.test_fraction, blocks, max_rows=max_rows, gap=section.gap)
     return Split(section.kind, section.test_fraction, section.folds, max_rows=source.block.max_rows)
+
+
+def explain_split(source: Located[DatasetBlock], table: TableDescription, split: Split) -> str:
+    """One sentence: which split, why, and what its error therefore means."""
+    if _section(source).test_rows is not None:
+        return "Split by the given files of test rows."
+    cause = source.suite.split_causes.get(source.index)
+    why = f", because {cause}" if cause else ""
+    if split.kind == "time":
+        order = "by time" if table.has_times else "in the rows' order"
+        gap = f", after a gap of {counted(split.gap, 'row')}" if split.gap else ""
+        return f"Split {order}{why}; the error is that on later rows{gap}."
+    if table.has_groups:
+        return f"Split by group{why}; the error is that on new groups."
+    if not cause and source.block.split is None and table.advice and table.advice.kind != "random":
+        why = f" by default, although {table.advice.cause}"
+    settings = counted(table.settings, "distinct setting")
+    if table.settings == table.rows:
+        return f"Split at random{why}."
+    if table.settings_stay_whole:
+        return (
+            f"Split at random{why}; rows with equal features stay on one side ({settings}), so the "
+            "error is that on new settings."
+        )
+    return (
+        f"Split at random{why}; its {settings} of the features cannot be held out whole, so the "
+        "error is that of repeating a known setting, not of trying a new one."
+    )
 
 
 def given_test_rows(

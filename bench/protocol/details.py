@@ -54,6 +54,8 @@ class Response:
 
     x: Sequence[float] | Sequence[str]
     y: Values
+    absent: float | None = None
+    """With a number missing, where the model can tell that it is."""
 
 
 @dataclass(frozen=True)

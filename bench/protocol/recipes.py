@@ -82,6 +82,8 @@ class Split:
     max_rows: int | None = None
     all_train: bool = False
     """To refit a model for predicting. The kind still rules any cross-validation."""
+    gap: int = 0
+    """For a split in time, the rows that are left unused before each test block."""
 
 
 @dataclass(frozen=True)

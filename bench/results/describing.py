@@ -43,7 +43,8 @@ def dataset_info(dataset: Dataset) -> DatasetInfo:
             return DatasetInfo(
                 kind="table",
                 target=table.target,
-                notes=list(table.notes),
+                notes=dataset.notes,
+                split_reason=dataset.split_reason,
                 split=dataset.recipe.split.kind,
                 content=Path(table.file).stem,
                 block=block,

@@ -3,19 +3,25 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import tomli_w
 
-from bench.protocol.descriptions import TableDescription
+from bench.contracts import InputError
+from bench.protocol.descriptions import SplitKind, TableDescription
 from bench.protocol.recipes import Params
-from bench.suite.readers import PATH, reader_for
+from bench.suite.readers import PATH, TARGET, Reader, reader_for, readers
 from bench.suite.reading import parse_suite
-from bench.suite.schema import Suite
+from bench.suite.schema import DatasetBlock, SplitSection, Suite
 from bench.suite.shipped import table_template
 from bench.support.files import write_text
 
 _HEADING = "# The suite that this run used. Edit it, and give it to `python -m bench run`.\n"
+_KINDS: dict[SplitKind, Literal["holdout", "group", "time"]] = {
+    "random": "holdout",
+    "group": "group",
+    "time": "time",
+}
 
 
 def table_suite(
@@ -24,24 +30,37 @@ def table_suite(
     """`settings` say how to read the table. Without `regressors`, it has all the template's."""
     content = table_template()
     [dataset] = content["datasets"]
-    dataset["use"] = reader_for(path).name
-    dataset |= {"label": name, "params": {PATH: str(path.resolve()), **settings}}
+    reader = reader_for(path)
+    content["datasets"] = [
+        dataset | {"use": reader.name, "label": label, "params": {PATH: str(path.resolve()), **own}}
+        for label, own in _for_each_target(name, settings, reader).items()
+    ]
     for block in content["regressors"]:
         block.pop("suits", None)
     content["regressors"] = list(regressors) or content["regressors"]
     return parse_suite(content, name, origin="", base=Path.cwd())
 
 
-def suited_to(suite: Suite, table: TableDescription) -> Suite:
-    """With only those of the template's regressors that suit the table's size."""
-    size = {"rows": table.rows, "features": len(table.features)}
-    pairs = zip(suite.settings.regressors, table_template()["regressors"], strict=True)
-    kept = [
-        regressor
-        for regressor, given in pairs
-        if all(low <= size[name] <= high for name, (low, high) in given.get("suits", {}).items())
+def with_splits(suite: Suite, tables: Sequence[TableDescription], asked: SplitKind | None) -> Suite:
+    """With each table's split written out: the one `asked` for, or else the one it calls for."""
+    pairs = zip(suite.settings.datasets, tables, strict=True)
+    blocks, causes = zip(*(_with_split(block, table, asked) for block, table in pairs), strict=True)
+    settings = suite.settings.model_copy(update={"datasets": list(blocks)})
+    return replace(suite, settings=settings, split_causes=dict(enumerate(causes)))
+
+
+def suited_to(suite: Suite, tables: Sequence[TableDescription]) -> Suite:
+    """With only those of the template's regressors that suit each table's size."""
+    regressors = {block.label or block.use: block for block in suite.settings.regressors}
+    ranges = dict(zip(regressors, table_template()["regressors"], strict=True))
+    chosen = [[label for label in regressors if _suits(ranges[label], t)] for t in tables]
+    kept = [label for label in regressors if any(label in own for own in chosen)]
+    datasets = [
+        block if own == kept else block.model_copy(update={"regressors": own})
+        for block, own in zip(suite.settings.datasets, chosen, strict=True)
     ]
-    return replace(suite, settings=suite.settings.model_copy(update={"regressors": kept}))
+    update = {"datasets": datasets, "regressors": [regressors[label] for label in kept]}
+    return replace(suite, settings=suite.settings.model_copy(update=update))
 
 
 def save_suite(folder: Path, suite: Suite) -> None:
@@ -52,6 +71,68 @@ def save_suite(folder: Path, suite: Suite) -> None:
         if ".py:" in block["use"]:
             block["use"] = str(suite.base / block["use"])
     write_text(folder / "suite.toml", _HEADING + tomli_w.dumps(_with_none_as_text(content)))
+
+
+def _for_each_target(name: str, settings: Params, reader: Reader) -> dict[str, Params]:
+    """The settings of each dataset, by its label. No target is a feature of another."""
+    targets = list(dict.fromkeys(_listed(settings.get(TARGET))))
+    if not targets:
+        raise InputError(f"{TARGET}: name a column to predict")
+    if len(targets) == 1:
+        return {name: {**settings, TARGET: targets[0]}}
+    if (drop := reader.roles.drop) is None:
+        raise InputError(f"{TARGET}: the reader {reader.name} takes only one")
+    dropped = _listed(settings.get(drop))
+    return {
+        str(target): {
+            **settings,
+            TARGET: target,
+            drop: [*dropped, *(other for other in targets if other != target)],
+        }
+        for target in targets
+    }
+
+
+def _listed(value: Any) -> list[Any]:
+    if value is None:
+        return []
+    return value if isinstance(value, list) else [value]
+
+
+def _with_split(
+    block: DatasetBlock, table: TableDescription, asked: SplitKind | None
+) -> tuple[DatasetBlock, str]:
+    """The block with its split, and the cause of that."""
+    if table.has_groups and table.has_times:
+        raise InputError("a table is split by group or by time, not both")
+    if (advice := table.advice) is None:
+        named: SplitKind = "group" if table.has_groups else "time"
+        if asked not in (None, named):
+            raise InputError(f"split: this cannot be {asked}, as a {named} column is named")
+        return block.model_copy(
+            update={"split": SplitSection(kind=_KINDS[named])}
+        ), "it was asked for"
+
+    kind, roles = asked or advice.kind, readers()[block.use].roles
+    cause = advice.cause if kind == advice.kind else "it was asked for"
+    params, section = dict(block.params), SplitSection(kind=_KINDS[kind])
+    if kind == "group":
+        if advice.group is None or roles.group is None:
+            raise InputError("split: no identifier repeats, so name the column that has the groups")
+        params[roles.group] = advice.group
+        cause += "" if kind == advice.kind else f", and {advice.group!r} repeats"
+    elif kind == "time":
+        if advice.time is not None and roles.time is not None:
+            params[roles.time] = advice.time
+            cause += "" if kind == advice.kind else f", and {advice.time!r} has dates"
+        section = SplitSection(kind="time", gap=advice.gap)
+    return block.model_copy(update={"params": params, "split": section}), cause
+
+
+def _suits(regressor: Mapping[str, Any], table: TableDescription) -> bool:
+    size = {"rows": table.rows, "features": len(table.features)}
+    ranges = regressor.get("suits", {})
+    return all(low <= size[name] <= high for name, (low, high) in ranges.items())
 
 
 def _with_none_as_text(value: Any) -> Any:

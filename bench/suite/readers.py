@@ -33,12 +33,25 @@ class Option:
 
 
 @dataclass(frozen=True)
+class Roles:
+    """The options that take columns' names, by what they do. A reader need have none of them."""
+
+    drop: str | None = None
+    """Leaves a list of columns out, as each of several targets is for the others."""
+    group: str | None = None
+    """Makes one of a table's `identifiers` or `dates` its `groups`."""
+    time: str | None = None
+    """Makes one of its `dates` its `times`."""
+
+
+@dataclass(frozen=True)
 class Reader:
     name: str
     suffixes: Sequence[str]
     options: Sequence[Option]
     new_rows: Plugin
     """`function(path or DataFrame, training features, **params) -> Table` of those features."""
+    roles: Roles
 
 
 def readers() -> dict[str, Reader]:
@@ -71,4 +84,5 @@ def _declared_by(entry: EntryPoint) -> Reader:
         content["suffixes"],
         [Option(name, **declared) for name, declared in content["options"].items()],
         Plugin("dataset", function, function, module),
+        Roles(**content.get("roles", {})),
     )

@@ -37,6 +37,7 @@ class SplitSection(Section):
     kind: Literal["holdout", "kfold", "group", "time"] = "holdout"
     test_fraction: Annotated[float, Field(gt=0, lt=1)] = 0.2
     folds: Annotated[int, Field(ge=2)] = 5
+    gap: Annotated[int, Field(ge=0)] = 0
     test_rows: str | None = None
 
 
@@ -102,6 +103,8 @@ class Suite:
     settings: Settings
     objects: Mapping[str, bytes] = field(default_factory=dict)
     """Estimator objects, pickled as they were when given, by the `use` that stands for each."""
+    split_causes: Mapping[int, str] = field(default_factory=dict)
+    """Where the suite was made for a table: why each dataset block, by its place, has its split."""
 
     def error(self, place: Sequence[str | int], problem: object) -> InputError:
         return InputError(locate(self.origin, place, problem))

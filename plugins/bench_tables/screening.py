@@ -9,8 +9,11 @@ from bench.contracts import Array, Column
 
 LONG_RUN = 20
 """Fewer rows than this may count up by design."""
-MANY_LEVELS = 200
+FEW_LEVELS = 10
 FEW_ROWS_A_LEVEL = 10
+ROUNDING = 64 * np.finfo(float).eps
+"""Values that differ by less than this share differ by the rounding of some calculation."""
+SUBJECT_WORDS = {"patient", "subject", "participant", "respondent"}
 IDENTIFIER_WORDS = {"id", "uid", "uuid", "guid", "identifier", "identificador", "番号"}
 COUNTER_WORDS = {
     *("no", "nr", "num", "number", "n°", "nº", "#", "index", "idx", "row", "rownames", "rowid"),
@@ -31,7 +34,8 @@ class Reason(Enum):
 
 
 def varies(values: Array) -> bool:
-    return any(np.fmin.reduce(part) < np.fmax.reduce(part) for part in (values[:100], values))
+    ranges = ((np.fmin.reduce(part), np.fmax.reduce(part)) for part in (values[:100], values))
+    return any(float(high) - float(low) > ROUNDING * abs(low) for low, high in ranges)
 
 
 def repeats(values: Array) -> bool:
@@ -52,9 +56,9 @@ def are_labels(column: Column) -> bool:
     """Whether text names the rows, or a few rows each, so that a model can learn nothing by it."""
     codes = column.values[~np.isnan(column.values)].astype(int)
     levels, filled = np.count_nonzero(np.bincount(codes)), len(codes)
-    if _is_named_as_identifier(_words(column.name)) and levels > MANY_LEVELS:
+    if is_named_as_identifier(column.name) and levels > FEW_LEVELS:
         return bool(filled < FEW_ROWS_A_LEVEL * levels)
-    return bool(levels == filled > 2 or levels > max(10, filled / 2))
+    return bool(levels == filled > 2 or levels > max(FEW_LEVELS, filled / 2))
 
 
 def reason_for_numbers(column: Column) -> Reason | None:
@@ -79,7 +83,7 @@ def is_identifier(column: Column, is_first: bool, has_header: bool) -> bool:
         return is_first and len(values) >= LONG_RUN and counts_rows(values)
     if is_first and words in (["column", "0"], ["unnamed", "0"]):
         return _all_whole(values)
-    if _is_named_as_identifier(words):
+    if is_named_as_identifier(column.name):
         return _all_whole(values) and not _all_within(values, 0, 1)
     # "NO" may be nitric oxide and "index" a score, so those must also behave like a row number.
     if words and set(words) <= COUNTER_WORDS:
@@ -87,8 +91,10 @@ def is_identifier(column: Column, is_first: bool, has_header: bool) -> bool:
     return bool({*COUNTER_WORDS, "column"} & set(words)) and counts_rows(values)
 
 
-def _is_named_as_identifier(words: list[str]) -> bool:
-    return bool(IDENTIFIER_WORDS & {*words[:1], *words[-1:]})
+def is_named_as_identifier(name: str) -> bool:
+    words = _words(name)
+    names_a_subject = bool(words) and words[0] in SUBJECT_WORDS and set(words[1:]) <= COUNTER_WORDS
+    return names_a_subject or bool(IDENTIFIER_WORDS & {*words[:1], *words[-1:]})
 
 
 def _words(name: str) -> list[str]:

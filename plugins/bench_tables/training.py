@@ -139,14 +139,21 @@ def _numbers(interpreter: Interpreter, roles: Roles) -> list[Array]:
 
 def _sort_columns(interpreter: Interpreter, roles: Roles) -> Sorted:
     grid, columns = interpreter.grid, Sorted()
+    # A dropped column may still shape the split, but nothing about it is said or refused.
+    unheard = Interpreter(grid, interpreter.settings)
     for position, cells in enumerate(grid.columns):
-        if position in (roles.target, roles.group, roles.time) or position in roles.drop:
+        if position in (roles.target, roles.group, roles.time):
             continue
-        column, reason = _read_column(interpreter, position, position in roles.categorical)
-        if reason is None:
-            columns.features.append(column)
-            continue
-        columns.left_out[reason].append(cells.name)
+        if position in roles.drop:
+            column, reason = _read_column(unheard, position, is_categorical=False)
+            if column.levels is not None and screening.is_named_as_identifier(cells.name):
+                reason = Reason.LABELS
+        else:
+            column, reason = _read_column(interpreter, position, position in roles.categorical)
+            if reason is None:
+                columns.features.append(column)
+            else:
+                columns.left_out[reason].append(cells.name)
         if reason is Reason.DATES and screening.varies(column.values):
             columns.dates.append(column)
         elif reason in (Reason.LABELS, Reason.NUMBERED) and screening.repeats(column.values):

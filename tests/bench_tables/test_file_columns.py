@@ -95,6 +95,9 @@ def test_a_numeric_missing_mark_matches_any_spelling(read, cells, mark):
         ("when", [f"{n % 3 + 1}:30" for n in range(ROWS)]),
         ("Date", 45_000 + np.arange(ROWS) % 9),
         ("same", [3] * ROWS),
+        ("total", 100 + 3e-14 * X),
+        ("Subject", np.arange(ROWS) // 2),
+        ("patient_id", [f"p{n // 3}" for n in range(ROWS)]),
         ("nothing", [""] * ROWS),
     ],
 )
@@ -242,9 +245,10 @@ def test_hundreds_of_levels_are_a_feature_unless_they_identify_a_few_rows_each(r
     assert [each.name for each in table.identifiers] == ["patient_id"]
 
 
-def test_repeating_identifiers_and_dates_are_offered_to_the_split(read):
+@pytest.mark.parametrize("drop", [[], ["patient_id", "day"]])
+def test_repeating_identifiers_and_dates_are_offered_to_the_split(read, drop):
     rows = [f"{n},{2**60 + n // 2},{28 - n}/01/2024,{X[n]},{Y[n]}" for n in range(6)]
-    table = read("\n".join(["row_id,patient_id,day,x,y", *rows]))
+    table = read("\n".join(["row_id,patient_id,day,x,y", *rows]), drop=drop)
     [patients], [days] = table.identifiers, table.dates
     assert (patients.name, patients.values.tolist()) == ("patient_id", [0, 0, 1, 1, 2, 2])
     assert (days.name, np.diff(days.values).tolist()) == ("day", [-86_400] * 5)

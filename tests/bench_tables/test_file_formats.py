@@ -188,7 +188,7 @@ def test_paths_that_are_no_file_are_refused(tmp_path):
 
 @pytest.mark.parametrize("saved", [BODY, workbook(data=SHEET), FRAME.to_parquet()], ids=range(3))
 def test_a_file_too_large_for_memory_is_refused(read, monkeypatch, saved):
-    monkeypatch.setattr(memory, "available_bytes", lambda: 100)
+    monkeypatch.setattr(memory, "free_memory_mb", lambda: 1e-5)
     with pytest.raises(InputError, match="GB of memory"):
         read(saved)
 

@@ -189,7 +189,8 @@ def test_no_header_may_be_said_in_pythons_way(read, cells, header):
 
 
 def test_comments_that_name_no_columns_leave_them_to_their_positions(read, cells):
-    saved = "# Monthly means, from 1958 on\n#      decimal  monthly\n#  date  average\n1958 3 8.2 315.7\n1958 4 8.3 317.4\n"
+    saved = "# Monthly means, from 1958 on\n#      decimal  monthly\n#  date  average\n"
+    saved += "1958 3 8.2 315.7\n1958 4 8.3 317.4\n"
     assert cells(read(saved, target=3))["column 3"] == [315.7, 317.4]
     with pytest.raises(InputError, match="Give the column's position"):
         read(saved, target="average")

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -50,6 +52,12 @@ def test_a_split_in_time_always_tests_on_later_rows(seed):
     assert len(set(tested)) == len(tested) >= 100
 
 
+def test_a_gap_leaves_rows_unused_before_each_test_block():
+    for repeat in range(4):
+        train, test = split_rows(rows_of(range(200)), Split("time", folds=4, gap=15), 0, repeat)
+        assert list(train) == list(range(test[0] - 15))
+
+
 def test_impossible_splits_say_why():
     with pytest.raises(InputError, match="one group"):
         split_rows(rows_of([0] * 9), Split(), 0, 0)
@@ -71,6 +79,25 @@ def test_identical_rows_form_one_unit_and_rows_keep_their_numbers():
         assert phrase in " ".join(notes)
 
 
+@pytest.mark.parametrize(("settings", "stay_whole"), [(60, True), (10, True), (8, False)])
+def test_equal_features_stay_on_one_side_where_there_are_enough_settings(settings, stay_whole):
+    rng = np.random.default_rng(0)
+    setting = rng.permutation(np.repeat(np.arange(settings), 5))
+    X = np.column_stack([rng.random((settings, 2)), np.zeros(settings)])[setting]
+    rows = to_arrays(table_of(X, rng.random(len(X))))[0].rows
+    for split in KINDS[:2]:
+        train, test = split_rows(rows, split, 0, 0)
+        assert set(setting[train]).isdisjoint(setting[test]) == stay_whole
+
+
+def test_groups_that_share_a_setting_stay_together():
+    X = np.column_stack([np.arange(60.0), np.zeros((60, 2))])
+    X[59] = X[0]
+    table = replace(table_of(X, np.arange(60.0)), groups=np.arange(60) // 3)
+    units = to_arrays(table)[0].rows.units
+    assert (len(set(units)), set(units[:3])) == (19, set(units[57:]))
+
+
 @given(seeds, st.sampled_from(KINDS), st.integers(0, 2), st.booleans())
 def test_nothing_from_test_rows_reaches_a_model(tmp_path_factory, seed, split, repeat, standardize):
     rng, folder = np.random.default_rng(seed), tmp_path_factory.mktemp("tables")
@@ -89,7 +116,7 @@ def test_nothing_from_test_rows_reaches_a_model(tmp_path_factory, seed, split, r
     after = Draw(recipe("after"), repeat)
     assert not np.array_equal(before.raw.X_test, after.raw.X_test)
     for seen_by_the_model in (
-        lambda draw: draw.preparation.transform(draw.raw.X_train),
+        lambda draw: draw.preparation.training_rows(),
         lambda draw: draw.preparation.y.apply(draw.raw.y_train),
         lambda draw: effect_probes(draw, draw.preparation.transform(draw.raw.X_train), False).base,
     ):

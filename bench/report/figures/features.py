@@ -119,6 +119,8 @@ def responses(view: View, problem: Problem) -> Iterator[Drawing]:
             else:
                 pen = style.line(view, regressor)
                 axes.plot(drawable(curve.x), drawable(curve.y), markevery=[-1], **pen)
+                if curve.absent is not None:
+                    axes.axhline(drawable([curve.absent])[0], color=pen["color"], linestyle=":")
         axes.set_xlabel(style.short(name))
     figure.supylabel(style.short(f"predicted {problem.about.target}"))
     style.add_legend(figure, {regressor: style.line(view, regressor) for regressor in models})
@@ -126,6 +128,8 @@ def responses(view: View, problem: Problem) -> Iterator[Drawing]:
         f"{problem.title}: the mean prediction as one of the strongest features moves and the "
         f"others stay as they are, in the first repeat. A category shows up to {_LEVELS} levels."
     )
+    if any(curve.absent is not None for own in models.values() for curve in own.values()):
+        caption += " A dotted level is the prediction where the feature is missing."
     yield Drawing(f"responses-{problem.dataset}", caption, figure)
 
 

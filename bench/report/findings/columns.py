@@ -92,6 +92,10 @@ def _directions(problem: Problem, matter: Sequence[FeatureSummary]) -> Iterator[
             is_category = isinstance(features.responses(problem, row.feature)[0].x[0], str)
             phrase = f"{text.clip(words, 120)} {'in' if is_category else 'with'}"
             shapes.setdefault(phrase, []).append(row.feature)
-    if trends := [f"{phrase} {names(own)}" for phrase, own in shapes.items()]:
+    trends = [f"{phrase} {names(own)}" for phrase, own in shapes.items()]
+    for row in matter:
+        if words := features.where_missing(problem, row.feature):
+            trends.append(f"{words} where {name(row.feature)} is missing")
+    if trends:
         target = name(problem.about.target)
         yield f"The predicted {target} {'; it '.join(trends)}. This does not show cause."

@@ -31,9 +31,7 @@ def verdicts(problem: Problem) -> Table | None:
         ("verdict", [Entry(each, strong=each == MATTERS) for each in words]),
     ]
     terms = [EFFECT, DECOY]
-    shapes = [
-        features.direction(problem, row.feature) if row.verdict == MATTERS else "" for row in rows
-    ]
+    shapes = [_shape(problem, row.feature) if row.verdict == MATTERS else "" for row in rows]
     if any(shapes):
         columns.append(("the prediction", [Entry(each) for each in shapes]))
     if not math.isnan(shown[0].stability):
@@ -50,6 +48,12 @@ def verdicts(problem: Problem) -> Table | None:
     notes += text.left_out(len(shown), len(judged), "columns", "features.csv")
     title = f"{problem.title}: the columns that {text.name(regressor)} uses"
     return Table.of(title, columns, notes, terms, folded=len(shown) > features.MOST_FEATURES)
+
+
+def _shape(problem: Problem, feature: str) -> str:
+    if missing := features.where_missing(problem, feature):
+        missing += " where it is missing"
+    return "; ".join(filter(None, [features.direction(problem, feature), missing]))
 
 
 def _effect(row: FeatureSummary, top: float) -> Entry:

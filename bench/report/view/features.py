@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 
 from bench.analysis.relevance import GROUP_MATTERS, MATTERS
-from bench.analysis.responses import NO_SHAPE, shape
+from bench.analysis.responses import NO_SHAPE, absence, shape
 from bench.contracts import Array
 from bench.protocol.details import Response, Weights
 from bench.report.view.problem import Problem
@@ -121,6 +121,14 @@ def responses(problem: Problem, feature: str) -> list[Response]:
 
 def direction(problem: Problem, feature: str) -> str:
     """Words that complete "the prediction ..."; empty where no shape is clear."""
-    overlap = float(problem.cells["overlap"].fillna(0).mean())
-    words = shape(responses(problem, feature), overlap)
+    words = shape(responses(problem, feature), _overlap(problem))
     return "" if words == NO_SHAPE else words
+
+
+def where_missing(problem: Problem, feature: str) -> str:
+    """Words that complete "the prediction ... where it is missing"; empty where none are clear."""
+    return absence(responses(problem, feature), _overlap(problem))
+
+
+def _overlap(problem: Problem) -> float:
+    return float(problem.cells["overlap"].fillna(0).mean())

@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+import numpy as np
+
 from bench.contracts import Generator, Table
 from bench.protocol.descriptions import (
     DataDescription,
@@ -14,6 +16,7 @@ from bench.protocol.requests import DescribeData, ListMembers, TrySplits
 from bench.support.digests import digest_bytes
 from bench.support.files import stamp
 from bench.worker.data import generated
+from bench.worker.data.advice import advise_split
 from bench.worker.data.splits import table_rows
 from bench.worker.data.tables import open_arrays, to_arrays
 from bench.worker.plugins.loading import keywords
@@ -64,6 +67,11 @@ def _describe_table(table: Table, folder: Path) -> TableDescription:
         rows_read=len(table.target.values),
         has_groups=table.groups is not None,
         has_times=table.times is not None,
+        settings=len(np.unique(arrays.settings)),
+        settings_stay_whole=bool((arrays.rows.units == arrays.rows.units[arrays.settings]).all()),
+        advice=advise_split(table, arrays)
+        if table.groups is None and table.times is None
+        else None,
         notes=notes,
         stamps=stamps,
     )

@@ -41,7 +41,9 @@ class Draw:
         X_train = self.decoys.added_to(sample.X_train, "train")
         X_test = self.decoys.added_to(sample.X_test, "test")
         self.raw = Sample(X_train, sample.y_train, X_test, sample.y_test)
-        self.preparation = Preparation(self.features, X_train, sample.y_train, recipe.standardize)
+        self.preparation = Preparation(
+            self.features, X_train, sample.y_train, recipe.standardize, self._training_groups
+        )
 
     def stream(self, purpose: str) -> np.random.Generator:
         return stream(self.recipe.seed, self.repeat, purpose)
@@ -70,7 +72,7 @@ class Draw:
         if self.recipe.split.kind == "time":
             times = self.training_rows.times
             clusters = np.searchsorted(np.sort(times), times) * _SPELLS // len(times)
-        return Dependence(self.preparation.transform(self.raw.X_train), self.raw.y_train, clusters)
+        return Dependence(self.preparation.training_rows(), self.raw.y_train, clusters)
 
     @property
     def test_clusters(self) -> Array | None:

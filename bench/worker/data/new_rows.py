@@ -22,7 +22,7 @@ def read_new_rows(session: Session, request: ReadNewRows) -> NewRows:
     return NewRows(
         X=preparation.transform(X),
         outside_range=~preparation.inside(X),
-        imputed=np.asarray(np.isnan(X).any(axis=1)),
+        imputed=preparation.imputed(X),
         target=preparation.y,
         notes=list(table.notes),
     )

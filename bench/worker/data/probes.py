@@ -27,7 +27,7 @@ def prepared_data(session: Session, job: Job) -> PreparedData:
     line = line_inputs(draw) if job.drawn else None
     with_effects = job.data.decoys > 0 or "effect" in needs
     with_responses = job.drawn or (job.data.decoys > 0 and job.repeat < _CURVE_REPEATS)
-    X, X_test = preparation.transform(raw.X_train), preparation.transform(raw.X_test)
+    X, X_test = preparation.training_rows(), preparation.transform(raw.X_test)
     probes = Probes(
         deviation="std" in needs,
         training_rows="train_mean" in needs,
@@ -49,7 +49,8 @@ def line_inputs(draw: Draw) -> Array | None:
 def response_values(draw: Draw, features: Sequence[int]) -> Array:
     """A column for each feature, of the values at which to hold it. Some may repeat.
 
-    They are quantiles of its training values, or its commonest levels.
+    They are quantiles of its training values, or its commonest levels; of very many levels, some
+    from the lowest effect to the highest. The last is NaN where a model can see that it is missing.
     """
     X = draw.raw.X_train
     rising = np.sort(X[:: -(-len(X) // _QUANTILE_ROWS), features], axis=0)
@@ -62,10 +63,13 @@ def response_values(draw: Draw, features: Sequence[int]) -> Array:
             known, counts = np.unique(X[~np.isnan(X[:, j]), j], return_counts=True)
             if is_category:
                 known = known[np.argsort(-counts, kind="stable")]
+                if (ranked := draw.preparation.levels_by_effect(j)) is not None:
+                    known = ranked[np.linspace(0, len(ranked) - 1, _RESPONSE_POINTS, dtype=int)]
             elif len(known):  # nearly constant, as a rare flag is
                 known = known[[0, -1]]
-            values[:, k] = np.resize(known, _RESPONSE_POINTS)
-    return values
+            values[:, k] = np.resize(known if len(known) else np.nan, _RESPONSE_POINTS)
+    absent = np.where([draw.preparation.sees_absence(j) for j in features], np.nan, values[-1])
+    return np.vstack([values, absent])
 
 
 def effect_probes(draw: Draw, X: Array, with_responses: bool) -> EffectProbes:

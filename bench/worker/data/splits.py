@@ -20,7 +20,7 @@ class Rows:
     numbers: Array
     """Its place in the table as read, from 0."""
     units: Array
-    """Rows of one unit (a group, or identical rows) stay on one side."""
+    """Rows of one unit (a group, or rows with equal features) stay on one side."""
     times: Array
 
     def __getitem__(self, chosen: Array) -> "Rows":
@@ -54,7 +54,7 @@ def split_rows(rows: Rows, split: Split, seed: int, repeat: int) -> tuple[Array,
         tested = max(
             split.test_fraction, min(_MOST_TESTED_IN_TIME, split.test_fraction * split.folds)
         )
-        return _checked(*_forward(rows.times, tested, split.folds, repeat))
+        return _checked(*_forward(rows.times, tested, split.folds, repeat, split.gap))
     elif split.kind == "kfold":
         shuffle, fold = divmod(repeat, split.folds)
         test = _folds(rows.units, split.folds, stream(seed, shuffle, "split")) == fold
@@ -98,11 +98,13 @@ def _folds(units: Array, folds: int, rng: np.random.Generator) -> Array:
     return _shuffled(units, rng)[0] % folds
 
 
-def _forward(times: Array, tested: float, blocks: int, block: int) -> tuple[Array, Array]:
-    """Test on one of successive blocks at the end, and train on all that came before it."""
+def _forward(
+    times: Array, tested: float, blocks: int, block: int, gap: int = 0
+) -> tuple[Array, Array]:
+    """Test on one of successive blocks at the end, and train on all but `gap` rows before it."""
     edges = np.append(np.sort(times), np.inf)
     start, end = (round(len(times) * (1 - tested * (1 - k / blocks))) for k in (block, block + 1))
-    return times < edges[start], (times >= edges[start]) & (times < edges[end])
+    return times < edges[max(0, start - gap)], (times >= edges[start]) & (times < edges[end])
 
 
 def _checked(train: Array, test: Array) -> tuple[Array, Array]:

@@ -12,7 +12,9 @@ from bench.contracts import Array, Column, Feature, InputError, Table
 from bench.support.digests import digest_bytes
 from bench.support.files import replacing
 from bench.support.messages import counted
+from bench.worker.data.preparation import preparation_notes
 from bench.worker.data.splits import Rows
+from bench.worker.data.units import first_equal, joined_by_settings
 
 _ROWS_FOR_RELATIONS = 20_000
 
@@ -25,22 +27,32 @@ class TableArrays:
     rows: Rows
     related: Sequence[Sequence[int]]
     """Features that move together, and so are also scored together."""
+    given_units: Array
+    """The table's groups, or else the first identical row. `rows.units` follow from these."""
+    settings: Array
+    """For each row, the first row with equal features."""
 
     @property
     def digest(self) -> str:
         """A run's folder knows its table by this, so its formula is part of the folder's format."""
-        return digest_bytes(
-            *(np.ascontiguousarray(a).data.cast("B") for a in self._parts().values())
-        )
+        parts = self._layout(), self.X, self.y, self.rows.numbers, self.given_units, self.rows.times
+        return digest_bytes(*(np.ascontiguousarray(part).data.cast("B") for part in parts))
 
     def save(self, path: Path) -> None:
         with replacing(path) as unfinished, unfinished.open("wb") as file:
-            np.savez(file, **self._parts())  # type: ignore[arg-type]
+            np.savez(
+                file,
+                layout=self._layout(),
+                X=self.X,
+                y=self.y,
+                given_units=self.given_units,
+                settings=self.settings,
+                **vars(self.rows),
+            )
 
-    def _parts(self) -> dict[str, Array]:
+    def _layout(self) -> Array:
         layout = [[(feature.name, feature.levels) for feature in self.features], self.related]
-        text = np.frombuffer(json.dumps(layout).encode(), np.uint8)
-        return {"layout": text, "X": self.X, "y": self.y, **vars(self.rows)}
+        return np.frombuffer(json.dumps(layout).encode(), np.uint8)
 
 
 @lru_cache(maxsize=1)
@@ -49,7 +61,9 @@ def open_arrays(path: str) -> TableArrays:
         named, related = json.loads(parts["layout"].tobytes())
         features = [Feature(name, levels and tuple(levels)) for name, levels in named]
         rows = Rows(parts["numbers"], parts["units"], parts["times"])
-        return TableArrays(features, parts["X"], parts["y"], rows, related)
+        return TableArrays(
+            features, parts["X"], parts["y"], rows, related, parts["given_units"], parts["settings"]
+        )
 
 
 def to_arrays(table: Table) -> tuple[TableArrays, list[str]]:
@@ -65,15 +79,20 @@ def to_arrays(table: Table) -> tuple[TableArrays, list[str]]:
     if dropped := len(y) - len(numbers):
         notes.append(f"Dropped {counted(dropped, 'row')} without a target.")
         X, y = X[numbers], y[numbers]
-    units = _first_identical(X, y) if table.groups is None else np.asarray(table.groups)[numbers]
+    settings = first_equal(X)
+    if table.groups is None:
+        units = first_equal(np.column_stack([settings, y]))
+    else:
+        units = np.asarray(table.groups)[numbers].astype(np.int64)
     if table.groups is not None:
         notes.append(f"Each of {counted(len(np.unique(units)), 'group')} stays on one side.")
     elif copies := int((units != np.arange(len(y))).sum()):
         notes.append(f"{counted(copies, 'duplicate row')}: random splits keep copies on one side.")
     times = numbers if table.times is None else np.asarray(table.times)[numbers]
     features = [Feature(str(column.name), column.levels) for column in table.features]
-    rows = Rows(numbers, units.astype(np.int64), times.astype(float))
-    return TableArrays(features, X, y, rows, _related(features, X)), notes + _notes(features, X)
+    rows = Rows(numbers, joined_by_settings(units, settings, features), times.astype(float))
+    arrays = TableArrays(features, X, y, rows, _related(features, X), units, settings)
+    return arrays, notes + preparation_notes(features, X)
 
 
 def feature_matrix(columns: Sequence[Column]) -> Array:
@@ -94,14 +113,6 @@ def _check(table: Table) -> None:
             raise InputError(f"column {column.name!r} has an infinite value")
 
 
-def _first_identical(X: Array, y: Array) -> Array:
-    """For each row, the first row like it."""
-    rows = np.nan_to_num(np.column_stack([y, X]) + 0.0, nan=np.inf)  # one NaN, and one 0
-    whole_rows = np.ascontiguousarray(rows).view(f"V{rows.itemsize * rows.shape[1]}").ravel()
-    _, first, inverse = np.unique(whole_rows, return_index=True, return_inverse=True)
-    return np.asarray(first[inverse])
-
-
 def _related(features: Sequence[Feature], X: Array) -> list[list[int]]:
     from bench.analysis.groups import related_features  # it loads SciPy, which generators need not
 
@@ -112,17 +123,3 @@ def _related(features: Sequence[Feature], X: Array) -> list[list[int]]:
         return []
     filled = np.where(known[:, numeric], rows[:, numeric], np.nanmedian(rows[:, numeric], axis=0))
     return [[numeric[k] for k in group] for group in related_features(filled)]
-
-
-def _notes(features: Sequence[Feature], X: Array) -> list[str]:
-    def some(items: list[str]) -> str:
-        return ", ".join(items[:8]) + (f" and {len(items) - 8} more" if len(items) > 8 else "")
-
-    notes, missing = [], np.isnan(X).sum(axis=0)
-    if missing.any():
-        where = some([f"{f.name} ({k:,})" for f, k in zip(features, missing, strict=True) if k])
-        total = counted(int(missing.sum()), "missing value")
-        notes.append(f"Imputed {total} from the training rows, in {where}.")
-    if encoded := [f"{f.name} ({counted(len(f.levels), 'level')})" for f in features if f.levels]:
-        notes.append(f"One-hot encoded {some(encoded)}.")
-    return notes

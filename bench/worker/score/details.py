@@ -7,6 +7,7 @@ import numpy as np
 from bench.contracts import Array
 from bench.protocol.details import Details, FittedLine, Points, Response, TestPredictions, Weights
 from bench.worker.data.generated import true_values
+from bench.worker.data.preparation import level_name
 from bench.worker.data.probes import line_inputs, response_values
 from bench.worker.score.needs import Needs
 
@@ -71,8 +72,14 @@ def _responses(needs: Needs) -> dict[str, Response]:
     for j, means in needs.answers.responses.items():
         feature = draw.features[j]
         grid, first = np.unique(response_values(draw, [j]), return_index=True)
-        x = [feature.levels[int(code)] for code in grid] if feature.levels else grid.tolist()
-        curves[feature.name] = Response(x, draw.preparation.y.undo(means[first]).tolist())
+        y, present = draw.preparation.y.undo(means[first]), ~np.isnan(grid)
+        if feature.levels is not None:
+            curves[feature.name] = Response(
+                [level_name(feature, code) for code in grid], y.tolist()
+            )
+        elif present.any():
+            absent = None if present.all() else float(y[-1])
+            curves[feature.name] = Response(grid[present].tolist(), y[present].tolist(), absent)
     return curves
 
 

@@ -36,7 +36,8 @@ class Needs:
         has_categories = any(feature.levels is not None for feature in self.draw.features)
         if has_categories or attributes.basis is not None:
             return None
-        return self.in_own_units(attributes.weights)
+        weights = self.in_own_units(attributes.weights)
+        return None if weights is None else weights[self._preparation.starts[:-1]]
 
     @property
     def true_weights(self) -> Array | None:
