@@ -176,8 +176,8 @@ def _day_numbers(days: list[str], order: str) -> Array:
     if short := [each for each in fields if each and each["y"] < 100]:
         if (years := full_years(np.array([each["y"] for each in short]))) is None:
             return numbers
-        for each, year in zip(short, years.tolist(), strict=True):
-            each["y"] = year
+        for shortened, year in zip(short, years.tolist(), strict=True):
+            shortened["y"] = year
     for at, each in enumerate(fields):
         if each and each["d"] <= calendar.monthrange(each["y"], each["m"])[1]:
             numbers[at] = (date(each["y"], each["m"], each["d"]) - EPOCH).days

@@ -22,7 +22,7 @@ STATISTICS: dict[str, list[Callable[[Array], float]]] = {
     TOTAL: [np.sum, np.mean],
     MEAN: [np.mean],
     r"median": [np.median],
-    r"std\.? ?(dev)?": [np.std, lambda values: np.std(values, ddof=1)],
+    r"std\.? ?(dev)?": [np.std, lambda values: float(np.std(values, ddof=1))],
     r"min(imum)?": [np.min],
     r"max(imum)?": [np.max],
     r"count": [len],

@@ -1,16 +1,15 @@
-from types import SimpleNamespace
-
 import numpy as np
 import pytest
 
-from bench.analysis.responses import shape
+from bench.analysis.responses import absence, shape
+from bench.protocol.details import Response
 
 X = np.linspace(0, 1, 15)
 
 
 def curves(y, noise, seed=0, x=X, repeats=10):
     rng = np.random.default_rng(seed)
-    return [SimpleNamespace(x=list(x), y=y + rng.normal(0, noise, len(x))) for _ in range(repeats)]
+    return [Response(x=list(x), y=y + rng.normal(0, noise, len(x))) for _ in range(repeats)]
 
 
 @pytest.mark.parametrize(
@@ -43,7 +42,7 @@ def test_a_plateau_that_wobbles_within_its_scatter_rarely_turns():
 
 def test_repeats_may_have_grids_of_their_own():
     grids = [X, X[1:] - 0.03, X**2]
-    assert shape([SimpleNamespace(x=x, y=np.sin(np.pi * x)) for x in grids]) == "rises, then falls"
+    assert shape([Response(x=x, y=np.sin(np.pi * x)) for x in grids]) == "rises, then falls"
 
 
 @pytest.mark.parametrize(
@@ -61,3 +60,10 @@ def test_a_categorys_highest_levels(y, words):
 
 def test_no_curve_has_no_shape():
     assert shape([]) == shape(curves(X * np.nan, 0)) == "has no clear shape"
+
+
+@pytest.mark.parametrize(("absent", "words"), [(5.0, "is higher"), (-5.0, "is lower"), (None, "")])
+def test_absence_is_told_apart_from_the_value(absent, words):
+    slight = [Response(X, 0.01 * X, absent)] * 3
+    assert absence(slight) == words
+    assert shape(slight) == ("has no clear shape" if words else "rises")

@@ -30,9 +30,9 @@ def advise_split(table: Table, arrays: TableArrays) -> SplitAdvice:
         group=group.name if group else None,
         time=dates[0].name if dates else None,
     )
-    if group is None or _repeats(group.values) < _MANY_REPEATS * len(arrays.y):
-        if by_order := _by_order(advice, dates, arrays):
-            return by_order
+    is_decided = group is not None and _repeats(group.values) >= _MANY_REPEATS * len(arrays.y)
+    if not is_decided and (by_order := _by_order(advice, dates, arrays)):
+        return by_order
     if group is not None:
         return replace(advice, kind="group", cause=f"the identifier {group.name!r} repeats")
     if identifiers:
