@@ -16,7 +16,6 @@ from bench.plan.cells import Plan
 from bench.plan.datasets import Dataset
 from bench.protocol.outcomes import Failure
 from bench.protocol.recipes import HOME
-from bench.report.terminal import print_summary
 from bench.support.messages import counted
 
 
@@ -40,6 +39,8 @@ def main(arguments: Namespace) -> int:
             print("\n".join(_plan_lines(*supervisor.dry_run())))
             return 0
         run = supervisor.run(progress_bar if sys.stderr.isatty() else progress_log)
+    from bench.report.terminal import print_summary  # planning need not wait for its pandas
+
     print_summary(run, arguments.full)
     return int(run.failed)
 
