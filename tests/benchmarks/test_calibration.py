@@ -201,7 +201,8 @@ def test_columns_added_to_real_tables_do_not_matter(on_tables, target, public_da
 
 
 @pytest.mark.parametrize(
-    "kind", ["number", "tiny share", "correlated", "rare flag", "6 levels", "40 levels"]
+    "kind",
+    ["number", "tiny share", "correlated", "rare flag", "6 levels", "40 levels", "80 levels"],
 )
 def test_what_an_f_test_finds_is_found(on_tables, target, kind):
     done = on_tables(f"faint {kind}", partial(tables.faint, kind=kind))
