@@ -41,14 +41,12 @@ class Listing:
 
 
 def listings(name: str | Sequence[str] | None = None, part: Part | None = None) -> list[Listing]:
-    """The named tables, or all of them, within `part` if that is given."""
+    """The named tables, or else all; of those, only the ones in `part` if that is given."""
     manifest = tomllib.loads(MANIFEST.read_text("utf-8"))
     known = {key: Listing(key, **fields) for key, fields in manifest.items()}
     if part not in (None, "tuning", "reported"):
         raise InputError(f'`part` must be "tuning" or "reported", not {part!r}')
-    if name is None:
-        return [listing for listing in known.values() if part in (None, listing.part)]
-    names = [name] if isinstance(name, str) else name
+    names = [name] if isinstance(name, str) else list(known if name is None else name)
     if not names:
         raise InputError("`name` is an empty list; leave it out for every table")
     for each in names:
@@ -56,6 +54,7 @@ def listings(name: str | Sequence[str] | None = None, part: Part | None = None) 
             nearest = difflib.get_close_matches(str(each).lower(), known, n=1)
             advice = f"did you mean {nearest[0]!r}?" if nearest else f"it has {', '.join(known)}"
             raise InputError(f"the corpus has no table {each!r}; {advice}")
-        if part not in (None, known[each].part):
-            raise InputError(f"{each!r} is in the part {known[each].part!r}, not in {part!r}")
-    return [known[each] for each in names]
+    chosen = [known[each] for each in names if part in (None, known[each].part)]
+    if not chosen:
+        raise InputError(f"the part {part!r} has none of these tables: {', '.join(names)}")
+    return chosen

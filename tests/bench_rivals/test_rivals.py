@@ -1,9 +1,8 @@
 """Each rival through the command line, in the environment that it declares."""
 
 import ast
+import os
 import re
-import subprocess
-import sys
 import tomllib
 from importlib.metadata import entry_points, requires
 from importlib.util import find_spec
@@ -11,6 +10,8 @@ from pathlib import Path
 
 import pytest
 from packaging.requirements import Requirement
+
+from bench_rivals.common import allowed_threads
 
 heavy = [pytest.mark.install, pytest.mark.rivals]
 LIBRARIES = {
@@ -40,6 +41,12 @@ def grid():
 """
 
 
+@pytest.fixture(autouse=True)
+def environments_outside_the_users_cache(tmp_path_factory, monkeypatch):
+    shared = tmp_path_factory.getbasetemp() / "rival-environments"
+    monkeypatch.setenv("ARD_BENCH_CACHE", os.environ.get("ARD_BENCH_CACHE", str(shared)))
+
+
 def source(name):
     module = entry_points(group="bench.regressors")[name].module
     return Path(find_spec(module).origin).read_text("utf-8")
@@ -61,8 +68,7 @@ def test_the_package_itself_imports_nothing():
 
 def test_threads_follow_the_environment(monkeypatch):
     monkeypatch.setenv("OMP_NUM_THREADS", "3")
-    code = "from bench_rivals.common import allowed_threads; print(allowed_threads())"
-    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "3\n"
+    assert allowed_threads() == 3
 
 
 @pytest.mark.parametrize("name", RIVALS)
