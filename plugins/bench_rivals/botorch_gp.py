@@ -15,7 +15,7 @@ from botorch.utils.sampling import manual_seed
 from gpytorch.mlls import ExactMarginalLogLikelihood
 from gpytorch.settings import skip_posterior_variances
 
-from bench_rivals.common import Array
+from bench_rivals.common import Array, varying_columns
 
 # A posterior holds the covariance of all its rows, so many rows are asked for in blocks.
 BLOCK_ROWS = 512
@@ -33,7 +33,8 @@ class BoTorchGP:
         with manual_seed(self.random_state):  # a failed fit starts again from a draw of the priors
             fit_gpytorch_mll(ExactMarginalLogLikelihood(self.model_.likelihood, self.model_))
         lengthscales = self.model_.covar_module.lengthscale * to_cube.coefficient
-        self.relevance_ = 1 / lengthscales.detach().numpy().ravel()
+        # A constant column keeps its prior's lengthscale, which says nothing of the data.
+        self.relevance_ = np.where(varying_columns(X), 1 / lengthscales.detach().numpy().ravel(), 0)
         return self
 
     def predict(self, X: Array, return_std: bool = False) -> Array | tuple[Array, Array]:

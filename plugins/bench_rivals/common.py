@@ -15,5 +15,5 @@ def allowed_threads() -> int:
 
 
 def varying_columns(X: Array) -> Array:
-    """A mask, for a library that cannot take a constant column."""
+    """A mask. A constant column has no lengthscale or weight that could be estimated."""
     return np.asarray(np.ptp(X, axis=0) > 0)
