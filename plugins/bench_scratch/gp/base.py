@@ -1,4 +1,4 @@
-"""What the exact and the sparse estimator share: units, fitted attributes and prediction."""
+"""What the exact, sparse and local estimators share: units, fitted attributes and prediction."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import math
 import warnings
 from abc import ABC, abstractmethod
 from numbers import Integral
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Generic, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,7 +16,7 @@ from sklearn.utils import check_random_state
 from sklearn.utils._param_validation import Interval, StrOptions
 
 from bench_scratch.gp.kernels import KERNELS
-from bench_scratch.gp.posterior import Fit
+from bench_scratch.gp.posterior import Fit, Posterior, Process
 from bench_scratch.gp.priors import PRIORS
 from bench_scratch.inputs import Floats, Scaling, prediction_data, training_data
 
@@ -24,7 +24,7 @@ LONGEST_LENGTHSCALE = 1e15
 """In deviations of the feature. It stands for infinity where a feature is switched off."""
 
 
-class BaseGP(RegressorMixin, BaseEstimator, ABC):
+class BaseGP(RegressorMixin, BaseEstimator, ABC, Generic[Process]):
     """Standardises, lets a subclass learn a posterior, and answers in the data's own units."""
 
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
@@ -65,14 +65,14 @@ class BaseGP(RegressorMixin, BaseEstimator, ABC):
         return (mean, deviation * self._y_scaling.scale) if return_std else mean
 
     @abstractmethod
-    def _learn(self, X: Floats, y: Floats, rng: np.random.RandomState) -> Fit:
+    def _learn(self, X: Floats, y: Floats, rng: np.random.RandomState) -> Fit[Process]:
         """Fit standardised rows, which come in random order."""
 
     def _standardised(self, X: Floats) -> Floats:
         rows = self._x_scaling.apply(X)
         return rows if len(self._columns) == X.shape[1] else rows[:, self._columns]
 
-    def _describe(self, fit: Fit, n: int) -> None:
+    def _describe(self, fit: Fit[Process], n: int) -> None:
         posterior, y_scale = fit.posterior, float(self._y_scaling.scale)
         self.relevance_ = np.zeros(self.n_features_in_)
         self.relevance_[self._columns] = np.sqrt(posterior.theta[:-1])
@@ -80,5 +80,15 @@ class BaseGP(RegressorMixin, BaseEstimator, ABC):
         self.lengthscales_ = self._x_scaling.scale / self.relevance_.clip(1 / LONGEST_LENGTHSCALE)
         self.signal_variance_ = posterior.signal_variance * y_scale * y_scale
         self.noise_variance_ = self.signal_variance_ * float(posterior.theta[-1])
-        self.log_evidence_ = posterior.log_evidence - n * math.log(y_scale)
         self.n_iter_, self.converged_ = fit.iterations, fit.converged
+
+    def _in_target_units(self, log_evidence: float, n: int) -> float:
+        return log_evidence - n * math.log(float(self._y_scaling.scale))
+
+
+class GlobalGP(BaseGP[Posterior]):
+    """A process that is fitted to every row, so that its evidence comes with the fit."""
+
+    def _describe(self, fit: Fit[Posterior], n: int) -> None:
+        super()._describe(fit, n)
+        self.log_evidence_ = self._in_target_units(fit.posterior.log_evidence, n)

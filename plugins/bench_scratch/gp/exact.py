@@ -9,15 +9,15 @@ import numpy as np
 import psutil
 from sklearn.utils._param_validation import Interval
 
-from bench_scratch.gp.base import BaseGP
+from bench_scratch.gp.base import GlobalGP
 from bench_scratch.gp.kernels import KERNELS, KernelName
-from bench_scratch.gp.posterior import Fit
+from bench_scratch.gp.posterior import Fit, Posterior
 from bench_scratch.gp.priors import PRIORS, PriorName
 from bench_scratch.gp.search import Search
 from bench_scratch.inputs import Floats
 
 
-class GPRegressor(BaseGP):
+class GPRegressor(GlobalGP):
     """Exact Gaussian-process regression with one lengthscale for each feature.
 
     It standardises X and y itself, so their units and origins change nothing.
@@ -41,7 +41,7 @@ class GPRegressor(BaseGP):
     """
 
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
-        **BaseGP._parameter_constraints,
+        **GlobalGP._parameter_constraints,
         "restarts": [Interval(Integral, 0, None, closed="left")],
     }
 
@@ -71,7 +71,7 @@ class GPRegressor(BaseGP):
             "Use SparseGPRegressor (scratch-sparse-gp)."
         )
 
-    def _learn(self, X: Floats, y: Floats, rng: np.random.RandomState) -> Fit:
+    def _learn(self, X: Floats, y: Floats, rng: np.random.RandomState) -> Fit[Posterior]:
         if reason := self.skip_reason(*X.shape):
             raise MemoryError(reason)
         search = Search(KERNELS[self.kernel], PRIORS[self.prior], self.max_iter)

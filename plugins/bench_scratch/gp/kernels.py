@@ -61,13 +61,18 @@ def lifted(points: Floats) -> Floats:
     return rows
 
 
+def swapped(rows: Floats) -> Floats:
+    """Lifted rows as (z, 1, -½|z|²), the other factor of that product."""
+    partners = rows.copy()
+    partners[..., -2:] = rows[..., :-3:-1]
+    return partners
+
+
 def exponents(left: Floats, right: Floats, out: Floats | None = None) -> Floats:
     """q = z·z' - ½|z|² - ½|z'|² between lifted points, in C order. `left` should be the shorter."""
-    swapped = left.copy()
-    swapped[:, -2:] = left[:, :-3:-1]
     if out is None:
         out = np.empty((len(left), len(right)))
-    blas.dgemm(1.0, right.T, swapped.T, trans_a=True, c=out.T, overwrite_c=True)
+    blas.dgemm(1.0, right.T, swapped(left).T, trans_a=True, c=out.T, overwrite_c=True)
     return out
 
 

@@ -1,4 +1,4 @@
-"""Trust-region Newton steps on the exact evidence.
+"""Trust-region Newton steps on the exact or the local evidence.
 
 The average information stands in for the Hessian. It is exact only on average over data that the
 model could have drawn, so the last few changes in the gradient correct it along the path taken.
@@ -10,14 +10,13 @@ import math
 from collections import deque
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from bench_scratch import linalg
 from bench_scratch.gp import quadratic
 from bench_scratch.gp.coordinates import Coordinates, least_noise
-from bench_scratch.gp.evidence import Evidence
 from bench_scratch.gp.priors import Prior
 from bench_scratch.inputs import Floats
 
@@ -26,6 +25,18 @@ FIRST_RADIUS, LARGEST_RADIUS = 1.5, 3.0
 """Bounds on the change of any coordinate in one step."""
 DAMPING = 0.1
 """Twice the nats that a move of one radius must gain, so that flat directions stay still."""
+
+
+class Likelihood(Protocol):
+    """What an optimiser asks of an evidence. `Evidence` says what each method means."""
+
+    X: Floats
+    y: Floats
+
+    def factorisable(self, theta: Floats) -> Floats: ...
+    def loss(self, theta: Floats) -> float: ...
+    def information(self) -> Floats: ...
+    def gradient(self) -> Floats: ...
 
 
 @dataclass(frozen=True)
@@ -44,7 +55,7 @@ class _Visit(NamedTuple):
 
 
 def descend(
-    evidence: Evidence, prior: Prior, theta: Floats, tolerance: float, max_iter: int
+    evidence: Likelihood, prior: Prior, theta: Floats, tolerance: float, max_iter: int
 ) -> Descent:
     """Minimise from θ until less than `tolerance` nats seem left to gain."""
     n = len(evidence.y)

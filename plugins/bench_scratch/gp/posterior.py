@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from typing import Generic, Protocol, TypeVar
 
 import numpy as np
 
@@ -66,8 +67,21 @@ class Posterior:
         return deviation
 
 
+class Predictor(Protocol):
+    """What an estimator asks of a fitted process."""
+
+    @property
+    def theta(self) -> Floats: ...
+    @property
+    def signal_variance(self) -> float: ...
+    def predict(self, X: Floats, with_deviation: bool) -> tuple[Floats, Floats]: ...
+
+
+Process = TypeVar("Process", bound=Predictor)
+
+
 @dataclass(frozen=True)
-class Fit:
-    posterior: Posterior
+class Fit(Generic[Process]):
+    posterior: Process
     iterations: int
     converged: bool

@@ -15,8 +15,7 @@ import numpy as np
 from scipy.optimize import Bounds, minimize
 
 from bench_scratch.gp.coordinates import Coordinates, least_noise
-from bench_scratch.gp.evidence import Evidence
-from bench_scratch.gp.newton import Descent
+from bench_scratch.gp.newton import Descent, Likelihood
 from bench_scratch.gp.priors import Prior
 from bench_scratch.inputs import Floats
 
@@ -85,9 +84,9 @@ class QuasiNewton:
 
 
 def descend(
-    evidence: Evidence, prior: Prior, theta: Floats, tolerance: float, max_iter: int
+    evidence: Likelihood, prior: Prior, theta: Floats, tolerance: float, max_iter: int
 ) -> Descent:
-    """The counterpart of `newton.descend`: an exact process has no inducing points to move."""
+    """The counterpart of `newton.descend`: there are no inducing points to move."""
 
     def objective(theta: Floats, Z: Floats) -> tuple[float, Floats, Floats]:
         loss = evidence.loss(theta)

@@ -15,8 +15,8 @@ from bench_scratch import linalg
 from bench_scratch.gp import newton, quasi_newton
 from bench_scratch.gp.evidence import Evidence
 from bench_scratch.gp.kernels import Kernel
-from bench_scratch.gp.newton import Descent
-from bench_scratch.gp.posterior import Fit, profiled_loss
+from bench_scratch.gp.newton import Descent, Likelihood
+from bench_scratch.gp.posterior import Fit, Posterior, profiled_loss
 from bench_scratch.gp.priors import LogNormal, Prior
 from bench_scratch.gp.revival import revived
 from bench_scratch.inputs import Floats
@@ -51,7 +51,9 @@ class Search:
         """The search to run on a subset of the rows, for a starting point."""
         return replace(self, prior=SUBSET_PRIOR, tolerance=ROUGH_TOLERANCE)
 
-    def run(self, X: Floats, y: Floats, restarts: int, rng: np.random.RandomState) -> Fit:
+    def run(
+        self, X: Floats, y: Floats, restarts: int, rng: np.random.RandomState
+    ) -> Fit[Posterior]:
         """The best fit found. The rows must be in random order, since subsets are the first few."""
         starts = self._starts(X, y)
         first = isotropic(X.shape[1])
@@ -77,20 +79,21 @@ class Search:
     def _best_descent(self, evidence: Evidence, starts: list[Floats]) -> Descent:
         steps = 0
         if len(starts) > 1:
-            descents = [self._descend(evidence, start, ROUGH_TOLERANCE) for start in starts]
+            descents = [self.descend(evidence, start, ROUGH_TOLERANCE) for start in starts]
             steps = sum(descent.iterations for descent in descents)
             starts = [min(descents, key=lambda descent: descent.loss).theta]
-        best = self._descend(evidence, starts[0], self.tolerance)
+        best = self.descend(evidence, starts[0], self.tolerance)
         steps += best.iterations
         gain = math.inf
         while gain > 1 and best.converged and (start := revived(evidence, best.theta)) is not None:
-            retry = self._descend(evidence, start, self.tolerance)
+            retry = self.descend(evidence, start, self.tolerance)
             steps += retry.iterations
             gain = best.loss - retry.loss
             best = retry if gain > 0 else best
         return replace(best, iterations=steps)
 
-    def _descend(self, evidence: Evidence, theta: Floats, tolerance: float) -> Descent:
+    def descend(self, evidence: Likelihood, theta: Floats, tolerance: float) -> Descent:
+        """From θ to the nearest peak, by the optimiser that suits the table's shape."""
         n, m = evidence.X.shape
         wide = m > max(n, MOST_NEWTON_FEATURES)
         descend = quasi_newton.descend if wide else newton.descend

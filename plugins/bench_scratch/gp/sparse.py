@@ -8,12 +8,12 @@ from typing import Any, ClassVar
 import numpy as np
 from sklearn.utils._param_validation import Interval
 
-from bench_scratch.gp.base import BaseGP
+from bench_scratch.gp.base import GlobalGP
 from bench_scratch.gp.bound import JITTER, Bound
 from bench_scratch.gp.inducing import cluster_centres
 from bench_scratch.gp.kernels import KERNELS, KernelName
 from bench_scratch.gp.newton import Descent
-from bench_scratch.gp.posterior import Fit
+from bench_scratch.gp.posterior import Fit, Posterior
 from bench_scratch.gp.priors import PRIORS, PriorName
 from bench_scratch.gp.quasi_newton import QuasiNewton
 from bench_scratch.gp.search import TOLERANCE, Search
@@ -30,7 +30,7 @@ SEARCH_RESOLUTION = 2.0**-13
 this, which have the same bits whatever their units were. The posterior gets the rows unrounded."""
 
 
-class SparseGPRegressor(BaseGP):
+class SparseGPRegressor(GlobalGP):
     """Gaussian-process regression for many rows, through inducing points (Titsias, 2009).
 
     Time grows in proportion to the rows, and memory beyond a copy of the data does not grow at all.
@@ -49,7 +49,7 @@ class SparseGPRegressor(BaseGP):
     """
 
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
-        **BaseGP._parameter_constraints,
+        **GlobalGP._parameter_constraints,
         "n_inducing": [Interval(Integral, 1, None, closed="left")],
         "tol": [Interval(Real, 0, None, closed="left")],
     }
@@ -70,7 +70,7 @@ class SparseGPRegressor(BaseGP):
         self.max_iter = max_iter
         self.random_state = random_state
 
-    def _learn(self, X: Floats, y: Floats, rng: np.random.RandomState) -> Fit:
+    def _learn(self, X: Floats, y: Floats, rng: np.random.RandomState) -> Fit[Posterior]:
         kernel = KERNELS[self.kernel]
         if len(y) <= self.n_inducing:
             self.inducing_points_ = self._in_own_units(X)
