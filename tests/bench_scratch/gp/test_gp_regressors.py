@@ -18,11 +18,13 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler
 from sklearn.utils.estimator_checks import check_estimator
 
-from bench_scratch.gp import GPRegressor, SparseGPRegressor
+from bench_scratch.gp import GPRegressor, LocalGPRegressor, SparseGPRegressor
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 SmallSparse = partial(SparseGPRegressor, n_inducing=15)
-both = pytest.mark.parametrize("Model", [GPRegressor, SmallSparse], ids=["exact", "sparse"])
+every_process = pytest.mark.parametrize(
+    "Model", [GPRegressor, SmallSparse, LocalGPRegressor], ids=["exact", "sparse", "local"]
+)
 
 
 def draw(function, n, m, noise, seed=0):
@@ -49,7 +51,7 @@ def peak_bytes(call):
         tracemalloc.stop()
 
 
-@both
+@every_process
 @settings(max_examples=15)
 @given(
     seed=st.integers(0, 1000),
@@ -67,14 +69,14 @@ def test_units_change_nothing(Model, seed, function, powers, shifts):
     np.testing.assert_allclose(restored, expected, rtol=0, atol=1e-3 * y.std())
 
 
-@both
+@every_process
 def test_a_slow_sine_on_a_huge_range(Model):
     x, x_test = np.linspace(0, 2e6, 25), np.linspace(0, 2e6, 300)
     predicted = Model().fit(x[:, None], np.sin(x / 3e5)).predict(x_test[:, None])
     assert np.sqrt(np.mean((predicted - np.sin(x_test / 3e5)) ** 2)) < 0.01
 
 
-@both
+@every_process
 def test_close_inputs_far_from_the_origin_stay_distinct(Model):
     steps = np.arange(30.0)
     X, y = 1e13 + 100 * steps[:, None], np.sin(steps / 3)
@@ -112,7 +114,7 @@ def test_a_feature_with_no_linear_effect_is_not_lost(seed):
     assert GPRegressor().fit(X, y).score(X_test, y_test) > 0.93
 
 
-@both
+@every_process
 def test_deviation_is_smallest_among_the_data(Model):
     X, y, *_ = draw(lambda X: np.sin(6 * X[:, 0]), 60, 1, 0.1)
     places = np.array([[1e6 + 0.5], [1e6 - 1], [1e6 + 2], [0.0], [1e200]])
@@ -154,7 +156,7 @@ AWKWARD = {
 }
 
 
-@both
+@every_process
 @pytest.mark.parametrize("form", AWKWARD)
 def test_awkward_inputs(Model, form):
     X, y, X_test, y_test = draw(sine_and_line, 80, 3, 0.05)
@@ -163,7 +165,7 @@ def test_awkward_inputs(Model, form):
     assert np.isfinite([*model.lengthscales_, model.log_evidence_, model.noise_variance_]).all()
 
 
-@both
+@every_process
 @pytest.mark.parametrize("prior", [None, "sparse", "lognormal"])
 def test_duplicate_rows(Model, prior):
     X, y, X_test, y_test = draw(sine_and_line, 60, 2, 0.05)
@@ -171,7 +173,7 @@ def test_duplicate_rows(Model, prior):
     assert model.score(X_test, y_test) > 0.95
 
 
-@both
+@every_process
 def test_constant_target(Model):
     X, *_ = draw(plane, 40, 3, 0)
     model = Model().fit(X, np.full(40, 0.7))
@@ -181,7 +183,7 @@ def test_constant_target(Model):
     assert not model.relevance_.any()
 
 
-@both
+@every_process
 def test_constant_features_leave_the_mean_and_deviation_of_the_target(Model):
     y = np.random.default_rng(0).normal(5, 2, size=50)
     model = Model().fit(np.ones((50, 2)), y)
@@ -190,14 +192,14 @@ def test_constant_features_leave_the_mean_and_deviation_of_the_target(Model):
     assert not model.relevance_.any()
 
 
-@both
+@every_process
 def test_two_rows(Model):
     mean, std = Model().fit([[0.0], [1.0]], [1.0, 3.0]).predict([[0.5]], return_std=True)
     assert mean[0] == pytest.approx(2)
     assert 0.1 < std[0] < 10
 
 
-@both
+@every_process
 def test_pure_noise_is_not_fitted(Model):
     X, y, X_test, _ = draw(lambda X: np.zeros(len(X)), 150, 10, 1.0)
     mean, std = Model().fit(X, y).predict(X_test, return_std=True)
@@ -205,7 +207,7 @@ def test_pure_noise_is_not_fitted(Model):
     assert std.mean() == pytest.approx(1, abs=0.15)
 
 
-@both
+@every_process
 def test_nan_is_named(Model):
     X, y, *_ = draw(plane, 20, 2, 0.1)
     X[3, 1] = np.nan
@@ -213,7 +215,7 @@ def test_nan_is_named(Model):
         Model().fit(X, y)
 
 
-@both
+@every_process
 def test_not_converging_is_reported(Model):
     X, y, *_ = draw(sine_and_line, 80, 3, 0.05)
     with pytest.warns(ConvergenceWarning):
@@ -258,12 +260,14 @@ def test_sparse_process_resolves_faint_noise_on_a_smooth_function():
     assert np.sqrt(model.noise_variance_) == pytest.approx(1e-3, rel=0.3)
 
 
-@pytest.mark.parametrize("model", [GPRegressor(), SparseGPRegressor(12, tol=0.2)], ids=repr)
+@pytest.mark.parametrize(
+    "model", [GPRegressor(), SparseGPRegressor(12, tol=0.2), LocalGPRegressor()], ids=repr
+)
 def test_scikit_learn_checks(model):
     check_estimator(model)
 
 
-@both
+@every_process
 def test_pickle_pipeline_and_grid_search(Model):
     X, y, X_test, y_test = draw(sine_and_line, 60, 2, 0.05)
     pipeline = make_pipeline(MinMaxScaler(), Model())

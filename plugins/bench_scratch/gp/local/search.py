@@ -1,0 +1,92 @@
+"""The search for θ = (w₁, ..., w_M, g) of a local process.
+
+Neighbours depend on the lengthscales, and the best lengthscales on the neighbours. So the search
+goes in rounds, each with new neighbours, and the early ones on few sites.
+
+A round maximises the densities of a sample of sites. Most are the last of the random order, whose
+neighbours are as close as a new point's will be, so that θ suits the distances at which it is used.
+A few are the very first, whose neighbours are far off. Without them nothing shows how much the
+function varies overall, and the deviation away from the data can come out far too small.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from bench_scratch.gp.local.evidence import LocalEvidence
+from bench_scratch.gp.local.neighbours import NeighbourIndex
+from bench_scratch.gp.local.posterior import LocalPosterior
+from bench_scratch.gp.local.sites import Sites
+from bench_scratch.gp.local.threads import Threads
+from bench_scratch.gp.newton import Descent
+from bench_scratch.gp.posterior import Fit
+from bench_scratch.gp.search import TOLERANCE, Search
+from bench_scratch.inputs import Floats
+
+PILOT_SITES = 300
+"""For an exact fit, whose tests of the residuals find features that have no linear effect."""
+PILOT_SHARES, ROUGH_SHARES = (1 / 8, 1 / 8), (1 / 4, 1 / 2)
+"""Of the last round's conditionals. The first rounds keep the pilot's prior, so that no feature is
+switched off on little evidence. With fewer rounds, a poor pilot was sometimes not mended."""
+FIRST_SHARE = 1 / 32
+"""Of the conditionals. It costs about 0.5% of RMSE; a share of 1/100 left some s² too small."""
+FEWEST_CONDITIONALS = 400
+"""So that an early round still knows more than the pilot did."""
+SITES_PER_CONDITIONAL = 20
+"""In the early rounds, which would otherwise spend their time on indexing a large table."""
+
+
+@dataclass(frozen=True)
+class LocalSearch:
+    search: Search
+    n_neighbours: int
+    n_predict_neighbours: int
+    tol: float
+    """In nats for each conditional."""
+    threads: Threads
+
+    def run(
+        self, sites: Sites, conditionals: int, rng: np.random.RandomState
+    ) -> Fit[LocalPosterior]:
+        """The sites must be in random order, since subsets are the first or the last few."""
+        theta = self._start(sites, conditionals, rng)
+        # Prediction keeps this index: the last θ is the best for its neighbours, not for new ones.
+        index = NeighbourIndex(sites.X, theta[:-1])
+        evidence = self._evidence(sites, index, conditionals)
+        found = self._descend(self.search, evidence, theta)
+        posterior = LocalPosterior(
+            self.search.kernel,
+            found.theta,
+            evidence.signal_variance(found.theta),
+            sites,
+            index,
+            self.n_neighbours,
+            self.n_predict_neighbours,
+        )
+        return Fit(posterior, found.iterations, found.converged)
+
+    def _start(self, sites: Sites, conditionals: int, rng: np.random.RandomState) -> Floats:
+        """θ for the last round. A small table needs no stand-in for the exact search."""
+        if sites.rows <= PILOT_SITES:
+            return self.search.run(sites.X, sites.y, 0, rng).posterior.theta
+        pilot, first = self.search.as_pilot(), sites[:PILOT_SITES]
+        theta = pilot.run(first.X, first.y, 0, rng).posterior.theta
+        for search, shares in ((pilot, PILOT_SHARES), (self.search, ROUGH_SHARES)):
+            for share in shares:
+                count = max(int(share * conditionals), min(conditionals, FEWEST_CONDITIONALS))
+                some = sites[: SITES_PER_CONDITIONAL * count]
+                evidence = self._evidence(some, NeighbourIndex(some.X, theta[:-1]), count)
+                theta = self._descend(search, evidence, theta).theta
+        return theta
+
+    def _evidence(self, sites: Sites, index: NeighbourIndex, conditionals: int) -> LocalEvidence:
+        count = min(conditionals, len(sites))
+        first = int(FIRST_SHARE * count)
+        positions = np.r_[:first, len(sites) - (count - first) : len(sites)]
+        neighbours = index.earlier(positions, self.n_neighbours, self.threads)
+        return LocalEvidence(sites, positions, neighbours, self.search.kernel, self.threads)
+
+    def _descend(self, search: Search, evidence: LocalEvidence, theta: Floats) -> Descent:
+        return search.descend(evidence, theta, max(self.tol * len(evidence.y), TOLERANCE))
