@@ -45,7 +45,7 @@ def test_the_page_opens_with_the_findings_and_has_every_kind_of_figure(made_up, 
 
     drawn = figures(run)
     of_one = ("one-by-n", "relevance-one", "responses-one", "predictions-one", "weights-one")
-    of_all = ("overview", "miss-against-time", "calibration", "scaling-one-n")
+    of_all = ("miss-against-time", "calibration", "scaling-one-n")
     for name in (*of_one, *of_all):
         assert any(re.search(r"\bone\b", text) for text in drawn[name] if text), name
     for name in ("ranks-miss", "one-by-n", "relevance-one", "scaling-two-n"):

@@ -52,6 +52,7 @@ def overview(view: View, most_rows: int, most_columns: int) -> Table | None:
         for place, row in enumerate(problem.standings(metric)[:MOST_TABULATED]):
             places.setdefault(row.regressor, []).append(place)
     entered = sorted(places, key=lambda label: fmean(places[label]))
+    entered += dict.fromkeys(r for p in problems for r in p.regressors if r not in places)
     across = len(problems) <= min(most_columns, max(len(entered), 4))
     regressors = entered[: most_rows if across else most_columns]
     shown = problems[:most_rows]
