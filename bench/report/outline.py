@@ -4,7 +4,7 @@ To add a part, write a function that gives its blocks, and name it in `sections`
 """
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from bench.analysis.relevance import GROUP_MATTERS, MATTERS
 from bench.report import provenance, quantities, text
@@ -58,7 +58,7 @@ def first_figure(view: View) -> Figures | None:
     for trend in view.trends:
         if view.leading_metric and not trend.steps[0].problem.is_swept:
             return Figures("turn" if len(view.scored_metrics) > 1 else "trend", trend)
-    if first.is_swept and view.sweeps:
+    if view.is_all_swept and view.sweeps:
         return Figures("scaling", view.sweeps[0])
     return Figures("standings")
 
@@ -77,7 +77,15 @@ def sections(view: View) -> list[Section]:
 
 
 def _section(title: str, gist: str, blocks: Iterable[Block | None]) -> Section:
-    return Section(title, gist, [block for block in blocks if block])
+    """A term is explained under the first table that uses it."""
+    kept: list[Block] = []
+    explained: set[str] = set()
+    for block in filter(None, blocks):
+        if isinstance(block, Table) and not block.folded:
+            block = replace(block, terms=[term for term in block.terms if term not in explained])
+            explained.update(block.terms)
+        kept.append(block)
+    return Section(title, gist, kept)
 
 
 def _by_heading(view: View) -> dict[str, list[Problem]]:

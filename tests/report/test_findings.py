@@ -144,7 +144,7 @@ def test_a_column_that_only_belongs_to_a_group_is_not_said_to_matter(made_up, sa
     run = made_up(features=("area", "age", "rooms"), decoys=5)
     related = run.relevance["feature"].isin(["area", "rooms"])
     run.relevance.loc[related, ["group", "group_effect"]] = "area + rooms", 0.9
-    assert "Moving together with area, but not shown to matter alone: rooms." in said(run)
+    assert "Not shown to matter alone: rooms, in a group with area." in said(run)
 
 
 def test_growth_and_crossovers(made_up, said):

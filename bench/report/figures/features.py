@@ -120,7 +120,7 @@ def responses(view: View, problem: Problem) -> Iterator[Drawing]:
                 pen = style.line(view, regressor)
                 axes.plot(drawable(curve.x), drawable(curve.y), markevery=[-1], **pen)
         axes.set_xlabel(style.short(name))
-    figure.supylabel(style.short(f"predicted {problem.about.target}"))
+    figure.supylabel("predicted")
     style.add_legend(figure, {regressor: style.line(view, regressor) for regressor in models})
     caption = (
         f"{problem.title}: the mean prediction as one of the strongest features moves and the "

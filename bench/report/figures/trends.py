@@ -44,7 +44,7 @@ def metrics_along(view: View, trend: Trend) -> Iterator[Drawing]:
     ]
     metrics, start = scored[: view.panels], trend.steps[0].problem
     # Beside other datasets, a sweep with so few repeats is there for its times.
-    if not metrics or (start.is_swept and start.repeats < 3 and not view.compared[0].is_swept):
+    if not metrics or (start.is_swept and start.repeats < 3 and not view.is_all_swept):
         return
     figure, panels = style.panels(f"{trend.title}, by {trend.axis}", len(metrics))
     drawn: dict[str, Pen] = {}

@@ -41,8 +41,13 @@ def findings(view: View) -> Findings:
         nothing = "No cell ended ok, so there is nothing to compare."
         return Findings(_answer(*cautions.unfinished(view), nothing), troubles)
 
+    # A run of nothing but sweeps is about cost, which then comes first.
+    between_families = list(costs.between_families(view))
+    first, later = (between_families, []) if view.is_all_swept else ([], between_families)
+    cost = Sentences("Cost", later + costs.growth(view), costs.TERMS if view.sweeps else ())
     answer = _answer(
         *cautions.unfinished(view),
+        *first,
         *lessons.misleading_protocols(view),
         *families.verdict(view),
         *advice.what_to_use(view),
@@ -56,9 +61,8 @@ def findings(view: View) -> Findings:
         *(_by_metric(view, titles[metric], metric) for metric in metrics),
         _on_fitting(view),
         columns.columns_that_matter(view),
-        Sentences("Cost", costs.costs(view), costs.TERMS if view.sweeps else ()),
-        *troubles,
     ]
+    topics = [cost, *topics, *troubles] if view.is_all_swept else [*topics, cost, *troubles]
     return Findings(answer, [topic for topic in topics if topic.items])
 
 

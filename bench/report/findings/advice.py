@@ -36,6 +36,8 @@ def what_to_use(view: View) -> list[str]:
         if dataset not in set_aside
     }
     use = "Use" if view.leading_metric == metric else "To predict, use"
+    if view.is_all_swept:
+        use = "At the largest sizes, use"
     sentences = [f"{use} {_on_which(choices)}."] if choices else []
     if hopeless:
         places = text.places(problem.dataset for problem in hopeless)
@@ -65,9 +67,10 @@ def _on_one_dataset(view: View, problem: Problem, metric: str) -> list[str]:
     signal = problem.signals.get(advice.regressor) if problem.about.kind == "table" else None
     target = name(problem.about.target)
     if has_no_signal(problem):
+        best = problem.signals[problem.best]
         return [
             f"No regressor is shown to predict {target} better than guessing its average.",
-            f"The most accurate, {name(problem.best)}, is {_typical_error(problem.signals[problem.best])}",
+            f"The most accurate, {name(problem.best)}, is {_typical_error(best)}",
         ]
     sentences = [f"Use {_with_family(view, advice.regressor)}: {_why(problem, advice, metric)}."]
     if signal:

@@ -69,8 +69,7 @@ def _groups(problem: Problem, judged: Sequence[FeatureSummary]) -> Iterator[str]
         others = [row.feature for row in members if row.verdict == GROUP_MATTERS]
         if own:
             yield (
-                f"Moving together with {names(own, 3)}, but not shown to matter alone: "
-                f"{names(others, 4)}."
+                f"Not shown to matter alone: {names(others, 4)}, in a group with {names(own, 3)}."
             )
         elif band := problem.bands.get(group):
             yield (

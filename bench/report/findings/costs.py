@@ -17,15 +17,14 @@ TERMS = [
 _SWEEPS = 5
 
 
-def costs(view: View) -> list[str]:
+def growth(view: View) -> list[str]:
     first: dict[tuple[str, str], Sweep] = {}
     for sweep in view.sweeps:
         first.setdefault((sweep.dataset, sweep.axis), sweep)
-    growth = [sentence for sweep in list(first.values())[:_SWEEPS] for sentence in _growth(sweep)]
-    return [*_between_families(view), *growth]
+    return [sentence for sweep in list(first.values())[:_SWEEPS] for sentence in _growth(sweep)]
 
 
-def _between_families(view: View) -> Iterator[str]:
+def between_families(view: View) -> Iterator[str]:
     """Each family's quickest against that of the family that is quickest most often."""
     quickest = [quickest_members(view, problem) for problem in view.compared]
     leaders = [next(iter(own)) for own in quickest if len(own) > 1]

@@ -20,7 +20,7 @@ _ALL_CLOSE_UP = 4
 """With more datasets than this, a grid's variants are drawn only along their axis."""
 _PAIRS_CLOSE_UP = 80
 """Datasets times regressors whose single fits are drawn."""
-_PANELS_OF_A_KIND = 12
+_PANELS_OF_A_KIND = 10
 """Of predictions, say, which the datasets share out."""
 
 
@@ -132,6 +132,10 @@ class View:
         """Those of the overview. A sweep is there for its trend, unless there is nothing else."""
         scored = [problem for problem in self.problems if problem.fits]
         return [problem for problem in scored if not problem.is_swept] or scored
+
+    @property
+    def is_all_swept(self) -> bool:
+        return all(problem.is_swept for problem in self.compared)
 
     @cached_property
     def close_ups(self) -> list[Problem]:
