@@ -18,6 +18,7 @@ from bench.analysis.columns import (
 )
 from bench.analysis.scores import scores
 from bench.analysis.signal import YES, signal
+from bench.analysis.skill import squared_errors
 from bench.analysis.verdicts import WORSE, against_best
 from bench.contracts import MetricInfo
 
@@ -42,15 +43,14 @@ def standings(results: pd.DataFrame, metrics: Metrics) -> pd.DataFrame:
     A metric that is not ranked has no verdict and no rank. A regressor to which a metric does not
     apply has no row.
     """
+    sizes = results[PROBLEM].assign(n=numbers(results, "n"), m=numbers(results, "m"))
+    sizes = sizes.groupby(PROBLEM, observed=True, dropna=False).max().astype("Int64")
     parts = []
     for table in verdict_tables(results, [*metrics, *COSTS], metrics):
         table["verdict"] = table["verdict"].where(table["ranked"], "")
         table["rank"] = table["rank"].where(table["ranked"])
-        parts.append(table)
-    table = combined(parts, COLUMNS[:-2])
-    sizes = results[PROBLEM].assign(n=numbers(results, "n"), m=numbers(results, "m"))
-    largest = sizes.groupby(PROBLEM, observed=True, dropna=False).max().astype("Int64")
-    return table.join(largest, on=PROBLEM) if len(table) else table.reindex(columns=COLUMNS)
+        parts.append(table.join(sizes, on=PROBLEM)[list(COLUMNS)])
+    return combined(parts, COLUMNS)
 
 
 def verdict_tables(
@@ -61,16 +61,18 @@ def verdict_tables(
     One that guesses the training mean is worse than a best that has a signal. That comparison was
     planned, so it needs no share of α, and the two answers must not disagree.
     """
-    skills = signal(results).set_index(ENTRANT)
-    guesses = skills.index[(skills["low"] == 0) & (skills["high"] == 0)]
-    skilled = skills.index[skills["verdict"] == YES]
+    errors = squared_errors(results)
+    guessed = (errors["model"] == errors["baseline"]).any()
+    skills = signal(results).set_index(ENTRANT) if guessed else None
     plain = [name for name, metric in metrics.items() if _is_of_predictions(metric)]
     for batch in scores(results, quantities, metrics):
         table = against_best(batch).rename(columns={"quantity": "metric"})
-        entrants = pd.MultiIndex.from_frame(table[ENTRANT])
-        has_signal = table["leader"].isin(table.index[entrants.isin(skilled)])
-        outdone = has_signal & entrants.isin(guesses) & table["metric"].isin(plain)
-        yield table.assign(verdict=table["verdict"].mask(outdone, WORSE))
+        if skills is not None:
+            own = skills.reindex(pd.MultiIndex.from_frame(table[ENTRANT])).set_axis(table.index)
+            guesses = (own["low"] == 0) & (own["high"] == 0) & table["metric"].isin(plain)
+            has_signal = table["leader"].map(own["verdict"] == YES)
+            table["verdict"] = table["verdict"].mask(guesses & has_signal, WORSE)
+        yield table
 
 
 def _is_of_predictions(metric: MetricInfo) -> bool:
