@@ -37,7 +37,7 @@ def test_from_a_table_to_predictions(project):
     assert done.returncode == 0, done.stderr
     run, summary = bench.load("out"), " ".join(done.stdout.split())
     assert "Dropped 3 rows" in summary
-    assert "predicts" in summary
+    assert "Split at random" in summary
     assert set(run.results["n"] + run.results["n_test"]) == {87}
     assert list(run.relevance["feature"][:4]) == ["area", "district", "luck", "(decoy 1)"]
     assert bench.run("out/suite.toml", report=False).results["cached"].all()
