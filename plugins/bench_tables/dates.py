@@ -73,7 +73,7 @@ class Unclear:
 def are_dates(texts: Texts, gaps: list[str]) -> bool:
     """Dates or times of day, allowing for a few cells that are something else."""
     sample = texts.take(np.linspace(0, len(texts) - 1, min(len(texts), 5000), dtype=int))
-    present = sample.filter(~is_marked(sample, gaps))
+    present = sample.filter(pa.array(~is_marked(sample, gaps)))
     return len(present) > 0 and bool(matches(present, DATE).mean() >= 0.8)
 
 

@@ -8,6 +8,7 @@ from enum import IntEnum
 from typing import Self
 
 import numpy as np
+import pyarrow as pa
 
 from bench.contracts import Array
 from bench_tables import numerals
@@ -56,7 +57,7 @@ def classify(rows: Sequence[Sequence[str]], missing: Sequence[MissingMark] = ())
     lengths = np.array([len(row) for row in rows])
     texts, indices = distinct(as_texts([cell for row in rows for cell in row]))
     unusual = ~matches(texts, f"^({numerals.PLAIN.pattern})$")
-    texts = texts.filter(unusual)
+    texts = texts.filter(pa.array(unusual))
     parsed = numerals.parse(texts)
     tests = {
         Kind.EMPTY: is_blank(texts),

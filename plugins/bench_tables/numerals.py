@@ -81,7 +81,9 @@ def parse(texts: Texts) -> Numerals:
     )
     if not (chosen := matches(texts, MAY_BE_NUMBER)).any():
         return result
-    texts = pc.replace_substring_regex(texts.filter(chosen), "[²³]", "^")  # 10² is not 102
+    texts = pc.replace_substring_regex(
+        texts.filter(pa.array(chosen)), "[²³]", "^"
+    )  # 10² is not 102
     texts = pc.utf8_trim_whitespace(pc.utf8_normalize(texts, "NFKC"))
     for pattern, replacement in RESPELLINGS.items():
         texts = pc.replace_substring_regex(texts, pattern, replacement)
