@@ -152,7 +152,7 @@ class _Printer:
             cells.append(cell)
         room = max(_HEADER, *(cell.cell_len for cell in cells))
         words = self._plain(text.clip(header, 2 * _LABEL))
-        if cell_len(words) > room:
+        if cell_len(words) > room and "[" in words:
             words = words.replace("[", " [").replace("=", "= ").strip()
         lines = textwrap.wrap(words, room, break_long_words=False)
         return [

@@ -119,6 +119,13 @@ def test_the_size_at_which_the_winner_changes(made_up, said):
     assert "changes with n: linear at n = 10 to 20; undecided at n = 40; GP at n = 80." in text
 
 
+def test_a_lead_that_only_appears_is_no_change_of_winner(made_up, said):
+    change = scoring(lambda row: 1.0 if FAMILIES[row.regressor] == "linear" else 40 / row.n)
+    text = said(made_up(**contest(), sizes=(40, 80, 160), change=change))
+    assert "GP is shown to win only at n = 80 to 160." in text
+    assert "changes" not in text
+
+
 def test_a_table_is_told_in_its_own_units_and_names(made_up, said, summary):
     run = made_up(features=("area", "age", "luck"), decoys=5, change=scoring(lambda r: 2, noise=0))
     text = said(run)

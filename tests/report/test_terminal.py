@@ -75,7 +75,7 @@ def test_a_real_failure_and_a_block_with_only_some_regressors(project, summary):
     output = flowing(summary(run))
     log = re.search(r"1 cell on plane: error: ZeroDivisionError.*\(log: (\S+)\)", output)[1]
     assert "Traceback" in (run.folder / log).read_text()
-    assert "Bad failed –" in output
+    assert "Bad error –" in output
 
 
 def test_marks_and_notes(made_up, summary):

@@ -150,8 +150,9 @@ def scaling(view: View, sweep: Sweep) -> Iterator[Drawing]:
     style.add_legend(figure, {label: style.line(view, label) for label in sweep.regressors})
     size = "training rows" if sweep.axis == "n" else "features"
     caption = (
-        f"{sweep.title}: the typical cost against the number of {size}, {sweep.letter}. A solid "
-        "line is a fitted law; a dotted one marks the size at which a limit was hit."
+        f"{sweep.title}: cost against the number of {size}, {sweep.letter}: medians, without "
+        "any wait for a core. A thick line is a fitted law, and a dotted one marks the size at "
+        "which a limit was hit."
     )
     yield Drawing(f"scaling-{sweep.dataset}-{sweep.axis}", caption, figure)
 
@@ -162,13 +163,13 @@ def _draw_cost(axes: Axes, view: View, sweep: Sweep, cost: str) -> None:
     table = table[table["cost"] > (0.1 if cost == MEMORY else 0)]
     table = table.assign(cost=style.in_units(cost, table["cost"]))
     for regressor, own in table.groupby("regressor", sort=False):
-        axes.plot(own["size"], own["cost"], **style.marker(view, str(regressor)))
+        axes.plot(own["size"], own["cost"], linewidth=0.4, **style.line(view, str(regressor)))
     for law in (law for law in sweep.laws if law.quantity == cost):
         colour = view.palette[law.regressor].colour
         if not math.isnan(law.exponent):
             sizes = np.geomspace(law.size_min, law.size_max, 20)
             fitted = law.overhead + law.coefficient * sizes**law.exponent
-            axes.plot(sizes, style.in_units(cost, fitted), color=colour)
+            axes.plot(sizes, style.in_units(cost, fitted), color=colour, linewidth=1.6)
         if law.limit:
             axes.axvline(law.limit_size, color=colour, linestyle=":")
     _scale_steps(axes, list(sweep.points))

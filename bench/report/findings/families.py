@@ -11,6 +11,9 @@ from bench.report.text import name, names
 from bench.report.view import Problem, Trend, View
 from bench.report.view.records import Standing
 
+_STRETCHES = 4
+"""A winner that changes more often than this along an axis follows no rule worth a sentence."""
+
 
 @dataclass(frozen=True)
 class Contest:
@@ -114,20 +117,24 @@ def _each(one: Contest) -> str:
 
 
 def turns(view: View, metric: str) -> list[str]:
-    return [sentence for trend in view.trends if (sentence := turn(view, trend, metric))]
+    return [sentence for trend in view.trends if (sentence := _turn(view, trend, metric))]
 
 
-def turn(view: View, trend: Trend, metric: str | None) -> str:
+def _turn(view: View, trend: Trend, metric: str | None) -> str:
     """Empty unless the winner changes along the axis. Without families, regressors contend."""
     winners = [(step.x, _winner(view, step.problem, metric)) for step in trend.steps]
-    stretches = [(who, [x for x, _ in own]) for who, own in groupby(winners, lambda w: w[1])]
-    if not 2 <= len(stretches) <= 4:
+    stretches = []
+    for winner, own in groupby(winners, lambda pair: pair[1]):
+        places = [f"{x:,g}" for x, _ in own]
+        ends = " to ".join(dict.fromkeys([places[0], places[-1]]))
+        stretches.append((winner, f"at {name(trend.axis)} = {ends}"))
+    won = [(name(winner), where) for winner, where in stretches if winner]
+    if len(stretches) == 2 and len(won) == 1:
+        return f"On {trend.title}, {won[0][0]} is shown to win only {won[0][1]}."
+    if len(dict(won)) < 2 or len(stretches) > _STRETCHES:
         return ""
-    axis, parts = name(trend.axis), []
-    for winner, places in stretches:
-        ends = " to ".join(dict.fromkeys(f"{x:,g}" for x in (places[0], places[-1])))
-        parts.append(f"{name(winner) if winner else 'undecided'} at {axis} = {ends}")
-    return f"On {trend.title}, the winner changes with {axis}: {'; '.join(parts)}."
+    parts = (f"{name(winner or 'undecided')} {where}" for winner, where in stretches)
+    return f"On {trend.title}, the winner changes with {name(trend.axis)}: {'; '.join(parts)}."
 
 
 def _winner(view: View, problem: Problem, metric: str | None) -> str | None:

@@ -190,7 +190,7 @@ def _entries(problem: Problem, rows: Sequence[Standing], shown: Sequence[str]) -
     entries = {}
     for row in (row for row in rows if row.regressor in shown):
         if not row.count:
-            entries[row.regressor] = Entry("failed", math.nan)
+            entries[row.regressor] = Entry(problem.statuses[row.regressor], math.nan)
             continue
         verdict = BEST if row.rank == rows[0].rank else row.verdict
         # One repeat can tell nobody from anybody, and a lone entrant beats nobody.

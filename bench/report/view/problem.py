@@ -137,6 +137,11 @@ class Problem:
         return Counter(self._finished["regressor"].tolist())
 
     @cached_property
+    def statuses(self) -> dict[str, str]:
+        """How each regressor's last cell ended."""
+        return dict(zip(self.cells["regressor"], self.cells["status"], strict=True))
+
+    @cached_property
     def unconverged(self) -> Counter[str]:
         converged = self._finished["converged"].to_numpy(dtype=bool, na_value=True)
         return Counter(self._finished["regressor"][~converged].tolist())
