@@ -8,7 +8,6 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import NullLocator
 
 from bench.analysis.columns import COSTS, MEMORY
-from bench.analysis.sweeps import sweep_costs
 from bench.contracts import Array
 from bench.report import quantities, text
 from bench.report.figures import style
@@ -158,8 +157,7 @@ def scaling(view: View, sweep: Sweep) -> Iterator[Drawing]:
 
 
 def _draw_cost(axes: Axes, view: View, sweep: Sweep, cost: str) -> None:
-    table = sweep_costs(sweep.cells, cost)
-    table = table[(table["axis"] == sweep.axis) & (table["hardware"] == sweep.hardware)]
+    table = sweep.measured(cost)
     table = table[table["cost"] > (0.1 if cost == MEMORY else 0)]
     table = table.assign(cost=style.in_units(cost, table["cost"]))
     for regressor, own in table.groupby("regressor", sort=False):

@@ -3,13 +3,13 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property, partial
 from itertools import islice
 
 import pandas as pd
 
 from bench.analysis.scaling import crossovers
-from bench.analysis.sweeps import is_swept
+from bench.analysis.sweeps import is_swept, sweep_costs
 from bench.report import text
 from bench.report.view.problem import MOST_DRAWN, Problem, without_threads
 from bench.report.view.records import Crossover, Law, records
@@ -111,6 +111,15 @@ def _spelled(value: object) -> str:
     return f"{value:g}" if isinstance(value, float) else text.name(str(value))
 
 
+class _Costs:
+    """The analyses of a dataset's cells, which its sweeps in N and in M share."""
+
+    def __init__(self, cells: pd.DataFrame) -> None:
+        self.cells = cells
+        self.measured = cache(partial(sweep_costs, cells))
+        self.crossovers = cache(partial(crossovers, cells))
+
+
 @dataclass(frozen=True, eq=False)
 class Sweep:
     """One dataset's scaling laws in N or M, at one thread count on one kind of machine."""
@@ -120,7 +129,7 @@ class Sweep:
     hardware: str
     title: str
     laws: Sequence[Law]
-    cells: pd.DataFrame
+    costs: _Costs
     regressors: Sequence[str]
     total: int
     """How many regressors it has, shown or not."""
@@ -129,6 +138,10 @@ class Sweep:
     @property
     def letter(self) -> str:
         return self.axis.upper()
+
+    @cached_property
+    def cells(self) -> pd.DataFrame:
+        return _on_axis(self.costs.cells, self.axis)
 
     @cached_property
     def points(self) -> dict[float, str]:
@@ -144,9 +157,14 @@ class Sweep:
     @cached_property
     def crossovers(self) -> list[Crossover]:
         """By rising size."""
-        table = crossovers(self.cells)
-        own = table[(table["axis"] == self.axis) & (table["hardware"] == self.hardware)]
-        return records(own.sort_values("size", kind="stable"), Crossover)
+        return records(self._own(self.costs.crossovers()).sort_values("size"), Crossover)
+
+    def measured(self, cost: str) -> pd.DataFrame:
+        """Its rows of `sweep_costs`."""
+        return self._own(self.costs.measured(cost))
+
+    def _own(self, table: pd.DataFrame) -> pd.DataFrame:
+        return table[(table["axis"] == self.axis) & (table["hardware"] == self.hardware)]
 
 
 def sweeps(run: Run, most: int, problem_at: Lookup) -> tuple[list[Sweep], int]:
@@ -159,17 +177,18 @@ def sweeps(run: Run, most: int, problem_at: Lookup) -> tuple[list[Sweep], int]:
     order = {label: place for place, label in enumerate(results["dataset"].unique())}
     first = keys.sort_values("threads", kind="stable").head(most).to_numpy().tolist()
     found = []
+    shared: dict[tuple[str, int], _Costs] = {}
     for key in sorted(first, key=lambda key: (order[key[0]], key[1] != "n")):
         dataset, axis, threads, hardware = key
         laws = scaling[(scaling[_SWEEP_KEY] == key).all(axis=1)]
         labels = list(laws["regressor"].unique())
         shown = labels[:MOST_DRAWN]
         cells = results[(results["dataset"] == dataset) & (results["threads"] == threads)]
-        cells = _on_axis(cells[cells["regressor"].isin(shown)], axis)
+        costs = shared.setdefault((dataset, threads), _Costs(cells[cells["regressor"].isin(shown)]))
         apart = {"threads": f"threads={threads}", "hardware": hardware}
         title = ", ".join([text.name(dataset), *(apart[c] for c in apart if keys[c].nunique() > 1)])
         own = records(laws[laws["regressor"].isin(shown)], Law)
         found.append(
-            Sweep(dataset, axis, hardware, title, own, cells, shown, len(labels), problem_at)
+            Sweep(dataset, axis, hardware, title, own, costs, shown, len(labels), problem_at)
         )
     return found, len(keys)
