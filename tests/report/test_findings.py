@@ -150,7 +150,9 @@ def test_a_table_without_signal_gets_no_advice_and_no_columns(made_up, said, sum
 def test_a_column_that_only_belongs_to_a_group_is_not_said_to_matter(made_up, said):
     run = made_up(features=("area", "age", "rooms"), decoys=5)
     related = run.relevance["feature"].isin(["area", "rooms"])
-    run.relevance.loc[related, ["group", "group_effect"]] = "area + rooms", 0.9
+    columns = ["group", "group_effect", "group_chance", "group_freedom"]
+    run.relevance.loc[related, columns] = "area + rooms", 0.9, 0.001, 2
+    run.relevance["chance"] = 0.001
     assert "Not shown to matter alone: rooms, in a group with area." in said(run)
 
 

@@ -154,6 +154,11 @@ def test_the_summary_fits_one_screen_and_keeps_the_answer(made_up, summary, sett
     assert all(part in flowing(output) for part in (admission, "- Use ", "Split by ward."))
 
 
+def test_a_split_that_is_also_among_the_notes_is_told_once(made_up, summary):
+    about = {"split_reason": "Split by ward.", "notes": ["Split by ward."]}
+    assert "- a and b: Split by ward.\n" in summary(made_up(datasets=("a", "b"), about=about))
+
+
 def test_nothing_slow_is_imported(made_up):
     run = made_up(datasets=tuple("abcdefgh"), sizes=(50, 100, 200, 400), decoys=5)
     code = (

@@ -90,7 +90,7 @@ def on_the_data(view: View, most: int = _NOTES_IN_FINDINGS) -> list[str]:
     said = [(about.split_reason, label) for label, about in datasets.items() if about.split_reason]
     said += [(note, label) for label, about in datasets.items() for note in about.notes]
     owners: dict[str, list[str]] = {}
-    for sentence, label in said:
+    for sentence, label in dict.fromkeys(said):
         owners.setdefault(sentence, []).append(label)
     notes = [
         f"{names(labels, 2)}: {sentence}" if len(datasets) > 1 else sentence
