@@ -119,6 +119,13 @@ def test_the_size_at_which_the_winner_changes(made_up, said):
     assert "changes with n: linear at n = 10 to 20; undecided at n = 40; GP at n = 80." in text
 
 
+def test_a_lead_that_only_appears_is_no_change_of_winner(made_up, said):
+    change = scoring(lambda row: 1.0 if FAMILIES[row.regressor] == "linear" else 40 / row.n)
+    text = said(made_up(**contest(), sizes=(40, 80, 160), change=change))
+    assert "GP is shown to win only at n = 80 to 160." in text
+    assert "changes" not in text
+
+
 def test_a_table_is_told_in_its_own_units_and_names(made_up, said, summary):
     run = made_up(features=("area", "age", "luck"), decoys=5, change=scoring(lambda r: 2, noise=0))
     text = said(run)
@@ -143,7 +150,9 @@ def test_a_table_without_signal_gets_no_advice_and_no_columns(made_up, said, sum
 def test_a_column_that_only_belongs_to_a_group_is_not_said_to_matter(made_up, said):
     run = made_up(features=("area", "age", "rooms"), decoys=5)
     related = run.relevance["feature"].isin(["area", "rooms"])
-    run.relevance.loc[related, ["group", "group_effect"]] = "area + rooms", 0.9
+    columns = ["group", "group_effect", "group_chance", "group_freedom"]
+    run.relevance.loc[related, columns] = "area + rooms", 0.9, 0.001, 2
+    run.relevance["chance"] = 0.001
     assert "Not shown to matter alone: rooms, in a group with area." in said(run)
 
 

@@ -75,7 +75,7 @@ def test_a_real_failure_and_a_block_with_only_some_regressors(project, summary):
     output = flowing(summary(run))
     log = re.search(r"1 cell on plane: error: ZeroDivisionError.*\(log: (\S+)\)", output)[1]
     assert "Traceback" in (run.folder / log).read_text()
-    assert "Bad failed –" in output
+    assert "Bad error –" in output
 
 
 def test_marks_and_notes(made_up, summary):
@@ -152,6 +152,11 @@ def test_the_summary_fits_one_screen_and_keeps_the_answer(made_up, summary, sett
     assert len(output.splitlines()) <= 60
     assert widest(output) <= 80
     assert all(part in flowing(output) for part in (admission, "- Use ", "Split by ward."))
+
+
+def test_a_split_that_is_also_among_the_notes_is_told_once(made_up, summary):
+    about = {"split_reason": "Split by ward.", "notes": ["Split by ward."]}
+    assert "- a and b: Split by ward.\n" in summary(made_up(datasets=("a", "b"), about=about))
 
 
 def test_nothing_slow_is_imported(made_up):
