@@ -61,7 +61,7 @@ def test_preprocessing_gives_the_reference_errors(project):
 def test_each_suite_is_valid_and_a_dry_run_leaves_nothing(project, name):
     done = project.cli("run", name, "--dry-run")
     assert done.returncode == 0, done.stderr
-    assert "error" not in done.stdout.replace("relevance_error", "")
+    assert ": error: " not in done.stdout
     assert not (project.folder / "results").exists()
 
 

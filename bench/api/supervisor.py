@@ -29,7 +29,7 @@ from bench.results.columns import RESULT_COLUMNS
 from bench.results.info import Axes, RunInfo, write_info
 from bench.results.writing import axis_columns
 from bench.suite.for_table import save_suite, suited_to, with_splits
-from bench.suite.schema import DatasetBlock, Suite
+from bench.suite.schema import FOR_THE_REPORT, DatasetBlock, Suite
 from bench.support import machine
 from bench.support.digests import digest
 from bench.support.messages import counted
@@ -160,7 +160,7 @@ class Supervisor(ExitStack):
     @cached_property
     def _identity(self) -> str:
         """Without the limits, so that an unfinished run can go on under higher ones."""
-        content = self._suite.settings.model_dump(exclude_none=True)
+        content = self._suite.settings.model_dump(exclude_none=True, exclude=FOR_THE_REPORT)
         return digest({**content, "limits": content["limits"]["threads"]}, self._options.only)
 
     def _plan(self) -> Plan:

@@ -8,6 +8,7 @@ from pathlib import Path
 from bench.contracts import InputError
 from bench.execute.catalog import Catalog
 from bench.execute.lane import Lane
+from bench.plan.entrants import own_environment
 from bench.protocol.descriptions import MetricDescription, PluginDescription
 from bench.protocol.outcomes import Failure
 from bench.protocol.recipes import HOME, Environment, Plugin
@@ -38,6 +39,6 @@ def _inspect(plugin: Plugin, catalog: Catalog) -> Inspection:
         if isinstance(found := catalog.describe(FindRequirements(plugin)), Failure):
             return Inspection(catalog.lane, HOME, found)
         if found.declared:
-            environment = Environment(found.declared, borrows=found.own_packages)
+            environment = own_environment(found)
     description = catalog.describe(DescribePlugin(plugin), environment)
     return Inspection(catalog.lane, environment, description)

@@ -35,10 +35,12 @@ class Dispatch:
         active: dict[AnyLane, threading.Thread] = {}
         ended: deque[AnyLane] = deque()
         try:
-            while not self._failure:
+            while True:
                 self._lane_ended.clear()
                 while ended:
                     active.pop(ended.pop()).join()
+                if self._failure:
+                    break
                 if not active and not self._has_more():
                     return
                 for lane in pool.lanes():

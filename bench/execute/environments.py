@@ -17,15 +17,13 @@ from packaging.utils import canonicalize_name
 from packaging.version import Version
 from uv import find_uv_bin
 
-from bench.protocol.recipes import HOME, Environment, Versions
+from bench.protocol.recipes import HOME, OWN_ENVIRONMENT_MARK, Environment, Versions
 from bench.support.digests import digest
 from bench.support.files import write_text
 
 CACHE_VARIABLE = "ARD_BENCH_CACHE"
 _WORKER_NEEDS = ("numpy", "cloudpickle>=3", "psutil", "pydantic>=2.7", "threadpoolctl>=3")
 _OLDEST_PYTHON = Version("3.11")
-_FINISHED = "ard-bench.json"
-"""Written last, so a folder without it holds an interrupted build."""
 _INVENTORY = """
 import importlib.metadata, json, platform, sys
 versions = {each.name: each.version for each in importlib.metadata.distributions()}
@@ -56,6 +54,11 @@ def spell(environment: Environment) -> str:
     return ", ".join([*python, *environment.requires])
 
 
+def installed_in(environment: Environment) -> Path | None:
+    """Equal for those that come to the same packages. None for ard-bench's own."""
+    return None if environment == HOME else _folder_for(environment)
+
+
 def is_installed(environment: Environment) -> bool:
     return environment == HOME or _open(_folder_for(environment)) is not None
 
@@ -64,19 +67,29 @@ def install(environment: Environment) -> Installation:
     """Find it, or else build it. A run that is building the same one is waited for."""
     if environment == HOME:
         return Installation(sys.executable, sys.path)
+    try:
+        return _install(environment)
+    except OSError as error:
+        raise InstallError(f"{error}. {CACHE_VARIABLE} can name another cache folder") from None
+
+
+def _install(environment: Environment) -> Installation:
     folder = _folder_for(environment)
     if (found := _open(folder)) is None:
         folder.parent.mkdir(parents=True, exist_ok=True)
         with folder.with_suffix(".lock").open("w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
             found = _open(folder) or _build(environment, folder, lock)
-    borrowed = _borrowed(("bench", *environment.borrows))
-    return replace(found, search_path=[str(borrowed), *found.search_path])
+    # What `requires` installs comes before the plugin's source here, or a release that is pinned
+    # beside its own checkout would run the checkout.
+    search_path = [_borrowed(["bench"]), *found.search_path, _borrowed(environment.borrows)]
+    return replace(found, search_path=search_path)
 
 
 def _folder_for(environment: Environment) -> Path:
     """One for each set of requirements, and a second if that one was resolved otherwise."""
-    wanted = (sorted(environment.requires), environment.python or sys.version, _WORKER_NEEDS)
+    python = environment.python or sys.version
+    wanted = (sorted(environment.requires), python, _WORKER_NEEDS, *environment.archives)
     folder = cache_folder() / "environments" / digest(wanted)
     versions = dict(found.versions) if (found := _open(folder)) else {}
     if all(versions.get(name, version) == version for name, version in environment.resolved):
@@ -86,9 +99,9 @@ def _folder_for(environment: Environment) -> Path:
 
 def _open(folder: Path) -> Installation | None:
     interpreter = folder / "bin" / "python"  # a link, which breaks if that Python is removed
-    if not (interpreter.exists() and (folder / _FINISHED).exists()):
+    if not (interpreter.exists() and (folder / OWN_ENVIRONMENT_MARK).exists()):
         return None
-    versions, search_path = json.loads((folder / _FINISHED).read_bytes())
+    versions, search_path = json.loads((folder / OWN_ENVIRONMENT_MARK).read_bytes())
     named = ((str(canonicalize_name(name)), version) for name, version in versions.items())
     return Installation(str(interpreter), search_path, tuple(sorted(named)))
 
@@ -123,7 +136,7 @@ def _build(environment: Environment, folder: Path, lock: IO[str]) -> Installatio
         write_text(pins, "".join(pinned))
         options = (f"--python={interpreter}", "--compile-bytecode", "--constraints", pins.as_uri())
         run(uv, "pip", "install", "--quiet", *options, "--", *environment.requires, *_WORKER_NEEDS)
-        write_text(folder / _FINISHED, run(interpreter, "-I", "-c", _INVENTORY))
+        write_text(folder / OWN_ENVIRONMENT_MARK, run(interpreter, "-I", "-c", _INVENTORY))
     except BaseException:
         shutil.rmtree(folder, ignore_errors=True)
         raise
@@ -132,7 +145,7 @@ def _build(environment: Environment, folder: Path, lock: IO[str]) -> Installatio
     return built
 
 
-def _borrowed(packages: Sequence[str]) -> Path:
+def _borrowed(packages: Sequence[str]) -> str:
     """A folder of links to these top-level packages, which shows none of the others beside them."""
     specs = filter(None, map(find_spec, packages))
     places = sorted(next(iter(s.submodule_search_locations or [str(s.origin)])) for s in specs)
@@ -143,4 +156,4 @@ def _borrowed(packages: Sequence[str]) -> Path:
             (folder / place.name).symlink_to(place.absolute())
         except FileExistsError:
             continue
-    return folder
+    return str(folder)

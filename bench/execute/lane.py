@@ -1,11 +1,12 @@
 """A place on this machine where one cell runs at a time."""
 
+from collections.abc import Hashable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
-from bench.execute.environments import InstallError, install, spell
+from bench.execute.environments import InstallError, install, installed_in, spell
 from bench.execute.process import Worker
 from bench.execute.watch import Log
 from bench.protocol.outcomes import CellResult, Failure
@@ -24,13 +25,13 @@ class Lane:
     def __init__(self, folder: Path) -> None:
         """Relative paths start from `folder`."""
         self.folder = folder
-        self._workers: dict[tuple[Environment, int], Worker | Failure] = {}
+        self._workers: dict[Hashable, Worker | Failure] = {}
         self._steps = Steps()
         self._abandoned = False
 
     def worker(self, environment: Environment, threads: int) -> Worker | Failure:
         """An environment that cannot be built is tried only once."""
-        if (key := (replace(environment, resolved=()), threads)) not in self._workers:
+        if (key := (installed_in(environment), environment.borrows, threads)) not in self._workers:
             try:
                 self._workers[key] = worker = Worker(install(environment), threads, self.folder)
             except InstallError as error:

@@ -3,13 +3,17 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from urllib.parse import unquote, urlsplit
 
+from packaging.requirements import Requirement
+
+from bench.contracts import InputError
 from bench.plan.blocks import Located, identity
 from bench.protocol.descriptions import PluginDescription, Requirements
 from bench.protocol.outcomes import Failure
 from bench.protocol.recipes import HOME, Environment, ModelRecipe, Params
 from bench.suite.schema import RegressorBlock
-from bench.support.digests import digest
+from bench.support.digests import digest, digest_bytes
 
 
 @dataclass(frozen=True)
@@ -39,9 +43,29 @@ def environment_of(source: Located[RegressorBlock], found: Requirements) -> Envi
     python = block.python or ""
     if "/" in python:
         python = str(source.suite.base / Path(python).expanduser())
+    try:
+        return own_environment(found, block.requires or (), python)
+    except InputError as error:
+        raise source.error(str(error), "requires") from None
+
+
+def own_environment(
+    found: Requirements, requires: Sequence[str] = (), python: str = ""
+) -> Environment:
     # Without a declaration, what it imports here is what it needs there.
-    requires = (*(block.requires or ()), *(found.declared or found.imported))
-    return Environment(tuple(dict.fromkeys(requires)), python, found.own_packages)
+    requires = tuple(dict.fromkeys((*requires, *(found.declared or found.imported))))
+    urls = (urlsplit(Requirement(text).url or "") for text in requires)
+    files = (Path(unquote(url.path)) for url in urls if url.scheme == "file")
+    return Environment(requires, python, found.own_packages, tuple(map(_archive_digest, files)))
+
+
+def _archive_digest(file: Path) -> str:
+    if file.is_dir():
+        raise InputError(
+            f"{file} is a folder, whose later changes would go unseen; "
+            "name a wheel of it, as `uv build --wheel` makes"
+        )
+    return digest_bytes(file.read_bytes()) if file.exists() else ""  # the installer says it is not
 
 
 def entrants_of(
@@ -56,6 +80,7 @@ def entrants_of(
     for label, chosen in grid:
         recipe = ModelRecipe(source.plugin, {**source.block.params, **chosen}, tune, environment)
         settings = [recipe.params, list(tune.items())]
-        key = digest(identity(source.plugin, settings, source.suite.base), environment.resolved)
+        packages = (*environment.resolved, *environment.archives)
+        key = digest(identity(source.plugin, settings, source.suite.base), packages)
         entrants.append(Entrant(label, source, chosen, recipe, description, key))
     return entrants

@@ -5,6 +5,7 @@ import os
 import pickle
 import sys
 import tempfile
+import threading
 import weakref
 from contextlib import ExitStack, closing
 from dataclasses import replace
@@ -36,6 +37,7 @@ class Pipeline:
 
     def __init__(self, judged: Judged) -> None:
         self.label, self._base = judged.label, judged.suite.base
+        self._lock = threading.RLock()  # a worker takes one request at a time
         with ExitStack() as resources:
             tables = Path(resources.enter_context(tempfile.TemporaryDirectory()))
             folder = self._base if self._base.is_dir() else Path.cwd()
@@ -127,12 +129,15 @@ class Pipeline:
 
     def _ask_the_model(self, request: requests.Request[R]) -> R:
         environment = self._job.model.environment
-        if not self._ask(requests.HasModel(), environment):  # a crash or Ctrl-C has ended it
-            self._checked(self._steps.fit(self._job, self._ask, keep=True))
-        return self._ask(request, environment)
+        with self._lock:
+            if not self._ask(requests.HasModel(), environment):  # a crash or Ctrl-C has ended it
+                self._checked(self._steps.fit(self._job, self._ask, keep=True))
+            return self._ask(request, environment)
 
     def _ask(self, request: requests.Request[R], environment: Environment = HOME) -> R:
-        answer = self._checked(self._lane.asking_for(self._job, log := Log())(request, environment))
+        ask = self._lane.asking_for(self._job, log := Log())
+        with self._lock:
+            answer = self._checked(ask(request, environment))
         print(log, end="", file=sys.stderr)
         return answer
 

@@ -22,6 +22,10 @@ class Failure:
     out_of_seconds: bool = False
     """It passed `limits.seconds`. A slow set-up is a timeout too, but says nothing of those."""
 
+    def __post_init__(self) -> None:
+        # A file's name that is not UTF-8 brings characters that nothing can store.
+        object.__setattr__(self, "reason", self.reason.encode(errors="replace").decode())
+
 
 @dataclass(frozen=True, kw_only=True)
 class Cost:

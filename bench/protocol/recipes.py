@@ -55,12 +55,17 @@ class Environment:
     """A version or an interpreter's path; by default, the interpreter that runs ard-bench."""
     borrows: tuple[str, ...] = ()
     """Top-level packages that it takes from ard-bench's own environment: the plugin's source."""
+    archives: tuple[str, ...] = ()
+    """A digest of each local file that `requires` names: a wheel may be rebuilt under one name."""
     resolved: Versions = ()
     """What `requires` came to when the run was planned, and so must come to again."""
 
 
 HOME = Environment()
 """Where data is drawn and scored, and where regressors without requirements run."""
+
+OWN_ENVIRONMENT_MARK = "ard-bench.json"
+"""A file in each that ard-bench built. It is written last, so an interrupted build lacks it."""
 
 
 @dataclass(frozen=True)

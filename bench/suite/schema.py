@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 from packaging.requirements import InvalidRequirement, Requirement
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, JsonValue, field_validator
@@ -92,6 +92,15 @@ class Settings(Section):
     limits: LimitsSection = Field(default_factory=LimitsSection)
     datasets: Annotated[list[DatasetBlock], Field(min_length=1)]
     regressors: Annotated[list[RegressorBlock], Field(min_length=1)]
+
+
+FOR_THE_REPORT: Mapping[str, Any] = {
+    "description": True,
+    "baseline": True,
+    "datasets": {"__all__": {"description", "reference", "scale"}},
+    "regressors": {"__all__": {"description", "family"}},
+}
+"""The keys that change no cell, as pydantic's `exclude` takes them."""
 
 
 @dataclass(frozen=True)

@@ -57,7 +57,10 @@ def cores() -> int:
 
 def memory_mb() -> float:
     """The machine's memory, or a container's or a batch job's limit if that is lower."""
-    return float(os.environ.get(MEMORY_VARIABLE) or _memory_limit() / 1e6)
+    given = os.environ.get(MEMORY_VARIABLE)
+    if given and not re.fullmatch(r"[1-9]\d*(\.\d*)?", given):
+        raise OSError(f"{MEMORY_VARIABLE} must be a number of megabytes, not {given!r}")
+    return float(given or _memory_limit() / 1e6)
 
 
 def free_memory_mb() -> float:

@@ -60,7 +60,9 @@ def friedman(rng, rows=375, nulls=5):
 
 def categories(rng):
     x = rng.normal(size=300)
-    nulls = {f"null {count}": _levels(rng.integers(count, size=300)) for count in (2, 3, 12, 40, 80)}
+    nulls = {
+        f"null {count}": _levels(rng.integers(count, size=300)) for count in (2, 3, 12, 40, 80)
+    }
     return pd.DataFrame({"real": x, **nulls, "y": x + rng.normal(size=300)})
 
 

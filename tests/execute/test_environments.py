@@ -27,11 +27,11 @@ class Model(Least):
 """
 
 
-def publish(folder, release):
+def publish(folder, release, source=None):
     info = f"ard_bench_test_level-{release}.0.dist-info"
     metadata = f"Metadata-Version: 2.1\nName: ard-bench-test-level\nVersion: {release}.0"
     files = {
-        "level.py": f"RELEASE = {release}",
+        "level.py": source or f"RELEASE = {release}",
         f"{info}/METADATA": metadata,
         f"{info}/WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
     }
@@ -77,6 +77,36 @@ def test_two_releases_meet_on_the_same_rows_and_a_cached_run_needs_neither(proje
     again = project.run(*blocks[:2], repeats=2, metrics=["rmse", "relevance_error"])
     assert again.results["cached"].all()
     assert not (cache / "environments").exists()
+
+
+def regressor_that_says(number):
+    return f"""
+class Model:
+    def fit(self, X, y):
+        self.n_iter_ = {number}
+
+    def predict(self, X):
+        return X[:, 0]
+"""
+
+
+def test_a_release_meets_its_checkout_and_a_rebuilt_wheel_is_seen(project):
+    project.install("checkout", level=regressor_that_says(9))
+    (project.folder / "site/checkout-1.0.dist-info/RECORD").unlink()  # so it is plain source
+    for number in (1, 2):
+        wheel = publish(project.folder, 1, regressor_that_says(number))
+        run = project.run("level:Model", {"use": "level:Model", "label": "v1", "requires": [wheel]})
+        assert list(run.results["n_iter"]) == [9, number]
+    with pytest.raises(bench.InputError, match="is a folder"):
+        project.run({"use": "level:Model", "requires": [f"level @ {project.folder.as_uri()}"]})
+
+
+def test_an_unusable_cache_folder_costs_only_its_entrant(project, monkeypatch):
+    monkeypatch.setenv(environments.CACHE_VARIABLE, str(project.write("a file", "")))
+    own = {"use": "./toys.py:Least", "label": "own", "requires": ["numpy"]}
+    results = project.run("./toys.py:Least", own).results
+    assert list(results["status"]) == ["ok", "error"]
+    assert environments.CACHE_VARIABLE in results["reason"][1]
 
 
 def test_a_declared_requirement_serves_run_check_and_predict(project):

@@ -114,3 +114,37 @@ def test_threads_that_cannot_be_capped_fail_the_cell(monkeypatch, cpu_seconds, f
     expected = pytest.raises(PluginError, match=r"1\.9 threads") if fails else nullcontext()
     with expected, threads.ThreadPools().held_to(1):
         pass
+
+
+def test_each_back_end_is_warmed_up(project):
+    source = """
+        import functools, time
+        from toys import Least
+
+        start = functools.cache(lambda back_end: time.sleep(0.3))
+
+        class Lazy(Least):
+            def __init__(self, back_end: str = "a"):
+                super().__init__()
+                self.back_end = back_end
+
+            def fit(self, X, y):
+                start(self.back_end)
+                super().fit(X, y)
+    """
+    project.write("lazy.py", source)
+    grid = {"use": "./lazy.py:Lazy", "grid": {"back_end": ["a", "b"]}}
+    tuned = {"use": "./lazy.py:Lazy", "label": "tuned", "tune": {"back_end": ["c", "d"]}}
+    assert (project.run(grid, tuned).results["fit_seconds"] < 0.3).all()
+
+
+def test_a_reason_that_is_no_text_is_kept(project):
+    source = """
+        from toys import Least
+
+        class Odd(Least):
+            def fit(self, X, y):
+                raise ValueError("caf\\udce9")
+    """
+    project.write("odd.py", source)
+    assert list(project.run("./odd.py:Odd").results["reason"]) == ["ValueError: caf?"]

@@ -26,7 +26,8 @@ from bench.worker.session import Session
 
 def list_members(session: Session, request: ListMembers) -> Members:
     members = session.load(request.plugin).members(**keywords(request.params))
-    return Members({str(label): dict(params) for label, params in members.items()})
+    params = {str(label): dict(own) for label, own in members.items()}
+    return Members(params, stamps=None)  # they may come from any file, or from a server
 
 
 def describe_data(session: Session, request: DescribeData) -> DataDescription:

@@ -3,7 +3,7 @@
 import sys
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from typing import Any
 
@@ -23,6 +23,7 @@ from bench.worker.model.fitted import Fitted, as_vector
 from bench.worker.model.threads import ThreadPools, joblib_held_to
 from bench.worker.model.timing import is_noisy, now, sample_times, since, typical
 from bench.worker.model.training import Trainer
+from bench.worker.plugins.loading import modules_from_files
 from bench.worker.session import Session
 
 _WARM_UP_ROWS = 30
@@ -35,7 +36,7 @@ class Fitter:
 
     def __init__(self, session: Session) -> None:
         self._session, self._pools = session, ThreadPools()
-        self._warm: set[Plugin] = set()
+        self._warm: set[tuple[Plugin, str]] = set()
         self._kept: Fitted | None = None
 
     @property
@@ -66,30 +67,28 @@ class Fitter:
 
     def pickled_regressor(self) -> bytes:
         assert self._kept is not None
+        # The caller may hold an earlier version of a file that has been edited since.
+        for module in modules_from_files():
+            cloudpickle.register_pickle_by_value(module)
         return bytes(cloudpickle.dumps(self._kept.regressor))
 
     def _warm_up(self, job: Job, train: Trainer, data: PreparedData) -> None:
         """Let the regressor decline, then pay once for its lazy imports and first-call costs."""
         session, plugin = self._session, job.model.plugin
-        if first_time := plugin not in self._warm:
+        # For each entrant, since a parameter may choose a back end with such costs of its own.
+        entrant, modules = (plugin, repr((job.model.params, job.model.tune))), len(sys.modules)
+        if first_time := entrant not in self._warm:
             session.begin("warming up", "seconds")
         if reason := train.skip_reason(*data.X.shape):
             raise PluginError(reason, "skipped")
         if first_time:
-            X, y = data.X[:_WARM_UP_ROWS], data.y[:_WARM_UP_ROWS]
-            # So few rows may not suit it. If the real ones do not either, the real fit will say so.
-            with (
-                suppress(Exception),
-                warnings.catch_warnings(action="ignore"),
-                joblib_held_to(job.threads),
-            ):
-                model = train(X.copy(), y.copy())
-                model.finish_lazy_work(X[:1].copy())
-                model.predict(X.copy())
-            session.verify(plugin)  # it may only now have imported a helper, edited since the plan
-            self._warm.add(plugin)
-            self._pools.discover()
-            session.settle()
+            with warnings.catch_warnings(action="ignore"), joblib_held_to(job.threads):
+                train.rehearse(data.X[:_WARM_UP_ROWS], data.y[:_WARM_UP_ROWS])
+            if len(sys.modules) != modules or all(plugin != warm for warm, _ in self._warm):
+                session.verify(plugin)  # it may only now have imported a helper, edited since
+                self._pools.discover()
+                session.settle()
+            self._warm.add(entrant)
         if max(data.X.shape) > _SMALL_FOR_BLAS:
             session.meter.touch_blas_buffers()
 

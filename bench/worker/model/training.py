@@ -5,6 +5,7 @@ import itertools
 import math
 import warnings
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -63,10 +64,18 @@ class Trainer:
         self._candidates = [c for c, why in zip(self._candidates, reasons, strict=True) if not why]
         return "" if self._candidates else str(reasons[0])
 
+    def rehearse(self, X: Array, y: Array) -> None:
+        """Fit and use each candidate, on a few rows."""
+        for candidate in self._candidates:
+            # So few may not suit it. If the real ones do not either, the real fit will say so.
+            with suppress(Exception):
+                model = candidate.fit(X.copy(), self._shaped(y.copy()))
+                model.finish_lazy_work(X[:1].copy())
+                model.predict(X.copy())
+
     def __call__(self, X: Array, y: Array, folds: Folds = ()) -> Fitted:
         """`folds` are for tuning; without any, the first candidate is fitted."""
-        if self._wants_a_matrix:
-            y = y[:, None]
+        y = self._shaped(y)
         if not folds:
             return self._candidates[0].fit(X, y)
         # A rejected candidate's failure to converge says nothing of the chosen one.
@@ -75,6 +84,9 @@ class Trainer:
         if min(errors) == math.inf:
             raise PluginError("no candidate of `tune` could be cross-validated; see the log")
         return self._candidates[int(np.argmin(errors))].fit(X, y)
+
+    def _shaped(self, y: Array) -> Array:
+        return y[:, None] if self._wants_a_matrix else y
 
 
 def _is_multi_output_only(regressor: Any) -> bool:

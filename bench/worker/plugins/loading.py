@@ -48,6 +48,11 @@ def importable_from(folder: Path) -> Iterator[None]:
         sys.path.remove(str(folder))
 
 
+def modules_from_files() -> list[ModuleType]:
+    """Those of plugins' files, and those that the last one imported from beside it."""
+    return [*file_modules.values(), *(sys.modules[name] for name in _neighbours.imported())]
+
+
 def is_instance(target: object) -> bool:
     """Whether a regressor plugin is an estimator object, and not a class or a factory."""
     return hasattr(target, "fit") and not isinstance(target, type)
@@ -114,11 +119,13 @@ class _Neighbours:
             return
         if self._folder:
             sys.path.remove(self._folder)
-            own = [name for name in sys.modules.keys() - self._before if self._is_local(name)]
-            self._put_away[self._folder] = {name: sys.modules.pop(name) for name in own}
+            self._put_away[self._folder] = {name: sys.modules.pop(name) for name in self.imported()}
         self._folder, self._before = folder, set(sys.modules)
         sys.path.insert(0, folder)
         sys.modules.update(self._put_away.get(folder, {}))
+
+    def imported(self) -> list[str]:
+        return [name for name in sys.modules.keys() - self._before if self._is_local(name)]
 
     def _is_local(self, name: str) -> bool:
         top = name.partition(".")[0]
