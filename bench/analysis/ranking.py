@@ -2,20 +2,17 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
-from bench.analysis.columns import PROBLEM, ROUNDING, Metrics, combined, first_that_holds, numbered
-from bench.analysis.intervals import ALPHA, pairs
-from bench.analysis.order import order
+from bench.analysis.baseline import against_baseline
+from bench.analysis.columns import Metrics, combined, first_that_holds
+from bench.analysis.intervals import ALPHA
+from bench.analysis.league import MOST_TESTED, League, leagues
 from bench.analysis.scores import Scores, scores
 from bench.analysis.verdicts import BEST, CANNOT_TELL, WORSE, against_best
-from bench.contracts import Array
 
 DIFFERENCE_COLUMNS = (
     *("dataset", "point", "metric", "regressor", "best", "rank", "mean"),
@@ -23,7 +20,7 @@ DIFFERENCE_COLUMNS = (
 )
 RANK_COLUMNS = (
     *("metric", "regressor", "mean_rank", "tied_with_best"),
-    *("datasets", "failed", "p", "verdict", "note"),
+    *("datasets", "failed", "p", "verdict", "note", "friedman_p"),
 )
 
 
@@ -59,135 +56,88 @@ def _ranked(results: pd.DataFrame, metrics: Metrics) -> Iterator[Scores]:
     return scores(results, names, metrics)
 
 
-@dataclass(frozen=True)
-class _Ranks:
-    """One metric's ranks, with the regressors in order of their mean rank."""
-
-    metric: str
-    regressors: pd.DataFrame
-    """`regressor mean_rank failed`, and `absent`: the families in which it was not entered."""
-    places: Array
-    """Regressors × families; NaN where it was not entered, or the metric does not apply."""
-
-    @property
-    def families_needed(self) -> int:
-        """The fewest with which winning on all of them is significant: 2 · 2⁻ᴰ · pairs ≤ α."""
-        return math.ceil(math.log2(2 * pairs(len(self.regressors)) / ALPHA))
-
-    def p_against(self, better: int, others: slice) -> Array:
-        """The sign test's p that `better` beats each of `others`, corrected for all pairs."""
-        gaps = self.places[others] - self.places[better]
-        if gaps.shape[1] < self.families_needed:
-            return np.full(len(gaps), np.nan)
-        wins, losses = (gaps > ROUNDING).sum(axis=1), (gaps < -ROUNDING).sum(axis=1)
-        p = 2 * special.bdtr(losses, wins + losses, 0.5)
-        return np.asarray(np.minimum(p * pairs(len(self.regressors)), 1.0))
-
-
-def rank(results: pd.DataFrame, metrics: Metrics) -> pd.DataFrame:
+def rank(results: pd.DataFrame, metrics: Metrics, baseline: str | None = None) -> pd.DataFrame:
     """Mean ranks across datasets, for each ranked metric; the best first.
 
     Columns: `metric regressor mean_rank`; `tied_with_best` (not shown to be worse, so true for all
-    when the datasets are too few); `datasets` (families on which it has a place); `failed` (cells);
-    `p` (against the best, corrected; NaN for the best and when the datasets are too few); `verdict`
-    ("best", "worse" or "cannot tell", the last for all when the datasets are too few); `note`.
+    when the datasets are too few); `datasets` (families on which it has a score); `failed` (cells);
+    `p` (Wilcoxon's against the best, with Holm's correction); `verdict` ("best", "worse" or "cannot
+    tell", the last for all when the datasets are too few); `note`; `friedman_p` (of the metric);
+    `wins ties losses` (against the `baseline`). With too few datasets, there is no p.
     """
-    return combined([_rank_rows(ranks) for ranks in _ranks(results, metrics)], RANK_COLUMNS)
+    return ranking_of(leagues(results, metrics), results, metrics, baseline)
 
 
-def _rank_rows(ranks: _Ranks) -> pd.DataFrame:
-    table, (count, families) = ranks.regressors, ranks.places.shape
-    p = pd.Series(np.append(np.nan, ranks.p_against(0, slice(1, None))))
-    too_few = count > 1 and families < ranks.families_needed
+def ranking_of(
+    known: Mapping[str, League], results: pd.DataFrame, metrics: Metrics, baseline: str | None
+) -> pd.DataFrame:
+    """`rank`, for whoever has the leagues already."""
+    table = combined([_rank_rows(league) for league in known.values()], RANK_COLUMNS)
+    tallies = against_baseline(results, metrics, known, baseline)
+    table = table.merge(tallies, how="left", on=["metric", "regressor"])
+    return table.astype(dict.fromkeys(["wins", "ties", "losses"], "Int64"))
 
-    def note(failed: int, absent: int) -> str:
+
+def _rank_rows(league: League) -> pd.DataFrame:
+    labels, count = league.regressors, league.datasets
+    tests = league.pair_tests.reindex([(labels[0], label) for label in labels]).set_axis(labels)
+    differs = tests["p"] <= ALPHA
+    beaten = differs & tests["first_wins"].eq(True)
+    too_few = len(labels) > 1 and not league.is_testable
+
+    def note(label: str) -> str:
+        failed, forfeited = league.failed_cells[label], league.forfeited[label]
         remarks = {
-            f"cannot tell: {count} regressors need {ranks.families_needed} distinct datasets,"
-            f" and there {'is' if families == 1 else 'are'} {families}": too_few,
+            f"cannot tell: {len(labels)} regressors need {league.datasets_needed} distinct"
+            f" datasets, and there {'is' if count == 1 else 'are'} {count}": too_few,
             f"failed or skipped cells: {failed}": failed > 0,
-            f"not entered on {absent} of {families} datasets, where it counts as last": absent > 0,
+            f"forfeits {forfeited} of {count} datasets": forfeited > 0,
+            "Wilcoxon's test puts it ahead of the leader": differs[label] and not beaten[label],
         }
         return "; ".join(remark for remark, applies in remarks.items() if applies)
 
-    leads = pd.Series(table.index == 0) & (not too_few)
-    return table.assign(
-        metric=ranks.metric,
-        tied_with_best=~(p <= ALPHA),
-        datasets=np.isfinite(ranks.places).sum(axis=1),
-        p=p,
-        verdict=first_that_holds({BEST: leads, WORSE: p <= ALPHA}, CANNOT_TELL),
-        note=list(map(note, table["failed"], table["absent"])),
+    leads = pd.Series(np.arange(len(labels)) == 0, labels) & (not too_few)
+    return pd.DataFrame(
+        {
+            "metric": league.metric,
+            "regressor": labels,
+            "mean_rank": league.mean_ranks,
+            "tied_with_best": ~beaten,
+            "datasets": league.losses.notna().groupby("family").any().sum(),
+            "failed": league.failed_cells,
+            "p": tests["p"],
+            "verdict": first_that_holds({BEST: leads, WORSE: beaten}, CANNOT_TELL),
+            "note": list(map(note, labels)),
+            "friedman_p": league.friedman.p if league.is_testable else np.nan,
+        },
+        index=labels,
     )
 
 
 def cliques(results: pd.DataFrame, metrics: Metrics, top: int = 30) -> pd.DataFrame:
-    """The bars of a critical-difference diagram of each metric's `top` regressors.
+    """The bars of a critical-difference diagram of each metric's `top` regressors, 50 at most.
 
-    A bar is a longest stretch of regressors, in the order of `rank`, of which no two can be told
-    apart. Columns: `metric`; `regressors` (a tuple of two or more labels); `low high` (the mean
-    ranks of the first and the last). With too few datasets, one bar joins them all.
+    Columns: `metric`; `regressors` (a tuple of two or more labels); `low high` (the mean ranks of
+    the first and the last). With too few datasets, one bar joins them all.
     """
-    bars = []
-    for ranks in _ranks(results, metrics):
-        labels, mean_rank = (ranks.regressors[name].tolist() for name in ("regressor", "mean_rank"))
-        shown = min(top, len(labels))
-        ends = np.full(shown + 1, shown)
-        for start in reversed(range(shown)):
-            apart = np.flatnonzero(ranks.p_against(start, slice(start + 1, shown)) <= ALPHA)
-            ends[start] = min([ends[start + 1], *(start + 1 + apart)])
-        bars += [
-            (ranks.metric, tuple(labels[start:end]), mean_rank[start], mean_rank[end - 1])
-            for start, end in enumerate(ends[:-1])
-            if end - start > 1 and (start == 0 or end > ends[start - 1])
-        ]
+    bars = [
+        (metric, bar, league.mean_ranks[bar[0]], league.mean_ranks[bar[-1]])
+        for metric, league in leagues(results, metrics).items()
+        for bar in cliques_of(league, top)
+    ]
     return pd.DataFrame(bars, columns=["metric", "regressors", "low", "high"])
 
 
-def _ranks(results: pd.DataFrame, metrics: Metrics) -> Iterator[_Ranks]:
-    results = _contested(results.reset_index(drop=True))
-    problems = results.assign(family=numbered(results, ["family"])).drop_duplicates(PROBLEM)
-    families = problems.set_index(PROBLEM)["family"]
-    for batch in _ranked(results, metrics):
-        entrants = batch.entrants.join(order(batch)[["rank", "failed"]]).join(families, on=PROBLEM)
-        for metric, table in entrants.groupby("quantity", sort=False):
-            if table["rank"].notna().any():
-                yield _across_families(str(metric), table)
-
-
-def _across_families(metric: str, entrants: pd.DataFrame) -> _Ranks:
-    """Average each regressor's places within a family, so that its variants count once."""
-    failed = entrants.groupby("regressor", sort=False)["failed"].sum(min_count=1).dropna()
-    # A metric that does not apply gives 0, so that NaN is left for those that were not entered.
-    ranks = entrants.assign(rank=entrants["rank"].fillna(0)).pivot(
-        index=["family", "problem"], columns="regressor", values="rank"
-    )
-    ranks = ranks.loc[(ranks > 0).any(axis=1), failed.index]
-    placed, absent = ranks.where(ranks > 0), ranks.isna()
-
-    # Leaving a dataset out must gain nothing: those not entered share the last places.
-    last = placed.count(axis=1) + (absent.sum(axis=1) + 1) / 2
-    places = placed.fillna(0).add(absent.mul(last, axis=0)).where(ranks != 0)
-    # Where the metric applies to only some, stretch their places about the same middle rank.
-    places = places.mul((len(failed) + 1) / (places.count(axis=1) + 1), axis=0)
-
-    regressors = pd.DataFrame(
-        {
-            "mean_rank": places.groupby("family").mean().mean(),
-            "failed": failed.astype(int),
-            "absent": absent.groupby("family").all().sum(),
-        }
-    ).sort_values("mean_rank", kind="stable")
-    earned = places.mask(absent).groupby("family").mean()[regressors.index]
-    return _Ranks(metric, regressors.reset_index(), earned.to_numpy().T)
-
-
-def _contested(results: pd.DataFrame) -> pd.DataFrame:
-    """Leave out the problems whose few entrants would all be placed ahead of the absent majority.
-
-    These have one entrant, or at most half of those that another variant of the same dataset has,
-    as when each kind of regressor is swept over the sizes that suit it.
-    """
-    entrants = results.groupby(numbered(results, PROBLEM))["regressor"].transform("nunique")
-    fullest = entrants.groupby(numbered(results, ["family"])).transform("max")
-    contested = (entrants > 1) & (2 * entrants > fullest)
-    return results[contested].reset_index(drop=True) if contested.any() else results
+def cliques_of(league: League, top: int) -> list[tuple[str, ...]]:
+    """The longest stretches of regressors, by mean rank, of which no two can be told apart."""
+    labels = league.regressors[: min(top, MOST_TESTED)]
+    apart = set(league.pair_tests.index[league.pair_tests["p"] <= ALPHA])
+    ends = [len(labels)] * (len(labels) + 1)
+    for start, first in reversed(list(enumerate(labels))):
+        differing = (end for end, second in enumerate(labels) if (first, second) in apart)
+        ends[start] = min([ends[start + 1], *differing])
+    return [
+        tuple(labels[start:end])
+        for start, end in enumerate(ends[:-1])
+        if end - start > 1 and (start == 0 or end > ends[start - 1])
+    ]
