@@ -9,7 +9,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import TypeAlias
 
-from bench.analysis.ranking import rank
 from bench.analysis.scaling import scaling_laws
 from bench.api.subjects import Order
 from bench.contracts import InputError
@@ -179,7 +178,7 @@ class Supervisor(ExitStack):
         write_cells(folder, plan, schedule.finished())
         run = Run(folder.absolute(), info, self._suite.objects)
         write_frame(folder / "scaling.csv", scaling_laws(run.results))
-        write_frame(folder / "ranking.csv", rank(run.results, info.metrics))
+        write_frame(folder / "ranking.csv", run.ranks)
         write_frame(folder / "standings.csv", run.standings)
         write_frame(folder / "features.csv", run.features)
         write_findings(run)

@@ -40,6 +40,10 @@ class Table:
     terms: Sequence[str] = ()
     """What its headings mean. The terminal's summary has no room for these."""
     folded: bool = False
+    footers: int = 0
+    """How many of the last rows sum up the others."""
+    key: str = ""
+    """What a paper refers to it by, if not by its title."""
 
     @classmethod
     def of(
@@ -80,7 +84,8 @@ class Code:
 
 
 FigureKind = Literal[
-    "standings", "against time", "ranks", "calibration", "threads",  # of the whole run
+    "standings", "against time", "calibration", "threads",  # of the whole run
+    "ranks", "relative",  # of a metric
     "columns", "relevance", "responses", "weights", "curves", "predictions",  # of a Problem
     "turn", "trend",  # of a Trend
     "scaling",  # of a Sweep
@@ -92,7 +97,7 @@ class Figures:
     """A place for figures of one kind. Only the page draws them, so the terminal stays quick."""
 
     kind: FigureKind
-    subject: Problem | Trend | Sweep | None = None
+    subject: Problem | Trend | Sweep | str | None = None
 
 
 Block = str | Sentences | Table | Code | Figures

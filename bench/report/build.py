@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from bench.contracts import InputError
-from bench.report import exports, figures, outline, page
+from bench.report import figures, latex, markdown, outline, page
 from bench.report.blocks import Block, Figures, Table
 from bench.report.figures.style import drawing_style, saved
 from bench.report.files import PAGE, file_stem, replace_files, written_before
@@ -33,7 +33,7 @@ def build_report(run: Run, formats: Sequence[str] = ()) -> Path:
     opening = outline.opening(view, MOST_TABULATED, _OVERVIEW_COLUMNS)
     first = outline.first_figure(view)
     sections = [
-        replace(section, blocks=[block for block in section.blocks if block != first])
+        replace(section, blocks=[b for b in section.blocks if b not in (first, opening.overview)])
         for section in outline.sections(view)
     ]
     blocks = [opening.overview, first, *(block for each in sections for block in each.blocks)]
@@ -41,8 +41,8 @@ def build_report(run: Run, formats: Sequence[str] = ()) -> Path:
 
     texts = {PAGE: page.render(opening, first, sections, pictures, view.palette)}
     if tables := [block for block in blocks if isinstance(block, Table)]:
-        texts["tables.md"] = "\n".join(map(exports.markdown, tables))
-        texts["tables.tex"] = "\n".join(map(exports.latex, tables))
+        texts["tables.md"] = "\n".join(map(markdown.table, tables))
+        texts["tables.tex"] = latex.document(tables)
     files = {
         f"figures/{picture.stem}.{extension}": picture.content[extension]
         for own in pictures.values()

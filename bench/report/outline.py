@@ -10,13 +10,14 @@ from bench.analysis.relevance import GROUP_MATTERS, MATTERS
 from bench.report import provenance, quantities, text
 from bench.report.blocks import Block, Code, FigureKind, Figures, Section, Sentences, Table
 from bench.report.findings import advice, cautions, findings
+from bench.report.tables import across, scaling, scores
 from bench.report.tables import features as feature_tables
-from bench.report.tables import scaling, scores
 from bench.report.view import Problem, View, features, trends
 from bench.report.view.run import MOST_DRAWN_DATASETS
 from bench.support.messages import counted
 
 _FAILURES, _NOTES, _LOG_CHARACTERS = 40, 100, 6000
+_RANKED_ROWS = 16
 _CLOSE_UP: list[FigureKind] = ["curves", "predictions", "responses", "relevance", "weights"]
 
 
@@ -38,15 +39,28 @@ def opening(view: View, most_rows: int, most_columns: int) -> Opening:
     title, introduction = text.name(view.info.name), [description] if description else []
     if not view.run.has_results:
         return Opening(title, introduction, found.answer, None, found.topics, [])
-    overview = scores.overview(view, most_rows, most_columns)
+    if metric := _ranked_by(view):
+        overview = across.ranking(view, metric, max(most_rows, _RANKED_ROWS))
+    else:
+        overview = scores.overview(view, most_rows, most_columns)
     commands = advice.predict_command(view)
     return Opening(title, introduction, found.answer, overview, found.topics, commands)
+
+
+def _ranked_by(view: View) -> str | None:
+    """The overview's metric, where the datasets are so many that their ranking is the answer."""
+    metric = view.leading_metric
+    if metric and view.ranking(metric) and view.run.leagues[metric].is_testable:
+        return metric
+    return None
 
 
 def first_figure(view: View) -> Figures | None:
     """The one that best shows the answer."""
     if not (view.run.has_results and view.compared):
         return None
+    if metric := _ranked_by(view):
+        return Figures("ranks", metric)
     first = view.compared[0]
     if view.dataset_count == 1:
         judged = features.judged_columns(first)
@@ -67,8 +81,8 @@ def sections(view: View) -> list[Section]:
     if not view.run.has_results:
         return [provenance.section(view)]
     found = [
-        *(_datasets(view, title, problems) for title, problems in _by_heading(view).items()),
         _across_datasets(view),
+        *(_datasets(view, title, problems) for title, problems in _by_heading(view).items()),
         _failures(view),
         _notes(view),
         provenance.section(view),
@@ -143,9 +157,14 @@ def _figures_of_all_datasets() -> list[Figures]:
 def _across_datasets(view: View) -> Section:
     blocks: list[Block | None] = []
     if view.dataset_count > 1 and view.compared:
-        blocks += [scores.mean_ranks(view), Figures("ranks"), *_figures_of_all_datasets()]
+        for metric in view.scored_metrics:
+            blocks += [across.by_dataset(view, metric), across.ranking(view, metric)]
+            blocks += [across.pair_tests(view, metric), Figures("ranks", metric)]
+            blocks += [Figures("relative", metric)] if metric == view.main_metric else []
+        blocks += _figures_of_all_datasets()
     blocks += text.left_out(len(view.sweeps), view.sweep_count, "sweeps", "scaling.csv")
-    return _section("Across datasets", "Ranks, accuracy against time, and calibration.", blocks)
+    gist = "Tables, ranks and tests for a paper; accuracy against time."
+    return _section("Across datasets", gist, blocks)
 
 
 def _failures(view: View) -> Section:

@@ -9,7 +9,7 @@ from importlib.resources import files
 
 import jinja2
 
-from bench.report import exports, text
+from bench.report import latex, markdown, text
 from bench.report.blocks import Figures, Section
 from bench.report.outline import Opening
 from bench.report.palette import Palette
@@ -47,8 +47,8 @@ def render(
         "label": lambda label: text.clip(label, _LABEL_COLUMNS),
         "printable": text.printable,
         "lines": lambda log: "\n".join(map(text.printable, log.splitlines())),
-        "markdown": exports.markdown,
-        "latex": exports.latex,
+        "markdown": markdown.table,
+        "latex": latex.table,
     }
     environment.tests["known"] = lambda value: value is not None and not math.isnan(value)
     return environment.from_string(template).render(

@@ -23,6 +23,7 @@ _OVERVIEW_ROWS, _OVERVIEW_COLUMNS = 12, 8
 _LABEL, _HEADER, _BAR = 28, 9, 8
 _IN_ASCII = str.maketrans(
     {"±": "+/-", "–": "-", "…": "~", "†": "+", "→": "to", "≥": ">=", "∞": "inf", "█": "#"}
+    | {"‡": "#", "χ": "chi", "²": "2"}
 )
 
 

@@ -9,6 +9,8 @@ from pathlib import Path
 import pandas as pd
 from pydantic import TypeAdapter
 
+from bench.analysis.league import League, leagues
+from bench.analysis.ranking import ranking_of
 from bench.analysis.relevance import feature_summary
 from bench.analysis.signal import signal
 from bench.analysis.standings import recommended, standings
@@ -66,6 +68,15 @@ class Run:
     @cached_property
     def ranking(self) -> pd.DataFrame:
         return read_frame(self.folder / "ranking.csv", {"mean_rank": "float64"})
+
+    @cached_property
+    def leagues(self) -> Mapping[str, League]:
+        return leagues(self.results, self.info.metrics)
+
+    @cached_property
+    def ranks(self) -> pd.DataFrame:
+        """What `ranking` holds, by today's tests even in a folder that an older release wrote."""
+        return ranking_of(self.leagues, self.results, self.info.metrics, self.info.suite.baseline)
 
     @cached_property
     def standings(self) -> pd.DataFrame:

@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 
 import bench
-from bench.analysis.ranking import rank
 from bench.analysis.scaling import scaling_laws
 from bench.results.columns import CELL_COLUMNS, RELEVANCE_COLUMNS, RESULT_COLUMNS
 from bench.results.frames import write_frame
@@ -80,7 +79,7 @@ def write_run(
     write_info(folder, RunInfo.model_validate(content | info))
     run = bench.load(folder)
     write_frame(folder / "scaling.csv", scaling_laws(run.results))
-    write_frame(folder / "ranking.csv", rank(run.results, run.info.metrics))
+    write_frame(folder / "ranking.csv", run.ranks)
     return bench.load(folder)
 
 

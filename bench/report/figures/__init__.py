@@ -11,6 +11,7 @@ _DRAWERS: dict[FigureKind, Callable[..., Iterator[Drawing]]] = {
     "standings": scores.standings,
     "against time": scores.against_time,
     "ranks": ranks.critical_differences,
+    "relative": ranks.relative_against_time,
     "calibration": predictions.calibration,
     "threads": trends.time_by_threads,
     "columns": features.columns,

@@ -1,40 +1,45 @@
-"""Critical-difference diagrams."""
+"""Across datasets: critical-difference diagrams, and relative error against fit time."""
 
 import math
 from collections.abc import Iterator, Sequence
 
+import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from bench.analysis.ranking import cliques
-from bench.analysis.verdicts import BEST
+from bench.analysis.ranking import cliques_of
 from bench.report import text
 from bench.report.figures import style
-from bench.report.figures.style import INK, Drawing
+from bench.report.figures.scores import pareto_front
+from bench.report.figures.style import GUIDE, INK, Drawing, drawable
+from bench.report.quantities import FIT_TIME
+from bench.report.tables.across import on_tests
 from bench.report.view import MOST_DRAWN, View
-from bench.report.view.records import MeanRank
+from bench.report.view.records import MeanRank, Relative
+from bench.support.messages import counted
 
-_BAR_PITCH = 0.4
-"""In lines of text."""
+_BAR_PITCH, _BAR_OVERHANG = 0.4, 0.012
+"""In lines of text, and as a share of the axis: a bar between equal ranks must still show."""
 
 
-def critical_differences(view: View) -> Iterator[Drawing]:
-    """For the overview's metric, and for any other that tells regressors apart."""
-    for metric in view.scored_metrics:
-        ranked = view.ranking(metric)
-        tells_apart = not all(row.tied_with_best for row in ranked)
-        if not ranked or not (tells_apart or metric == view.leading_metric):
-            continue
-        bars = cliques(view.run.results, {metric: view.metrics[metric]}, MOST_DRAWN)
-        datasets = max(row.datasets for row in ranked)
-        title = f"Mean rank by {text.name(metric)} over {datasets:,} datasets"
-        caption = f"{title}. A bar joins regressors of which no two can be told apart."
-        if ranked[0].verdict != BEST:
-            caption += " The datasets are too few to tell any apart by rank."
-        if len(ranked) > MOST_DRAWN:
-            caption += f" Only the best {MOST_DRAWN} are drawn."
-        ends = list(zip(bars["low"], bars["high"], strict=True))
-        yield Drawing(f"ranks-{metric}", caption, _diagram(view, title, ranked[:MOST_DRAWN], ends))
+def critical_differences(view: View, metric: str) -> Iterator[Drawing]:
+    """For the overview's metric, and for any other that the datasets are enough to test."""
+    ranked = view.ranking(metric)
+    if not ranked:
+        return
+    league = view.run.leagues[metric]
+    if not (league.is_testable or metric == view.leading_metric):
+        return
+    ranks = league.mean_ranks
+    bars = [(ranks[bar[0]], ranks[bar[-1]]) for bar in cliques_of(league, MOST_DRAWN)]
+    title = f"Mean rank by {text.name(metric)} over {counted(league.datasets, 'dataset')}"
+    caption = (
+        f"{title}; 1 is best. A bar joins regressors of which no two can be told apart at 5%. "
+        + on_tests(league)
+    )
+    if len(ranked) > MOST_DRAWN:
+        caption += f" Only the best {MOST_DRAWN} are drawn."
+    yield Drawing(f"ranks-{metric}", caption, _diagram(view, title, ranked[:MOST_DRAWN], bars))
 
 
 def _diagram(
@@ -42,27 +47,71 @@ def _diagram(
 ) -> Figure:
     half, top = math.ceil(len(ranked) / 2), 1.2 + _BAR_PITCH * len(bars)
     last = max(len(ranked), math.ceil(ranked[-1].mean_rank))
-    figure, (axes,) = style.panels(title, height=0.3 + 0.21 * (top + half))
+    figure, (axes,) = style.panels(title, height=0.2 + 0.19 * (top + half))
     for place, row in enumerate(ranked):
         on_left = place < half
         edge, y = (1, top + place) if on_left else (last, top + len(ranked) - 1 - place)
-        pen = style.line(view, row.regressor)
+        pen = style.line(view, row.regressor) | {"linewidth": 1, "markersize": 4}
         axes.plot(
             [row.mean_rank, row.mean_rank, edge], [0, y, y], markevery=[0], clip_on=False, **pen
         )
+        label, rank = text.clip(row.regressor, 20), f"{row.mean_rank:.2f}"
         axes.annotate(
-            text.clip(row.regressor, 20),
+            f"{label}  {rank}" if on_left else f"{rank}  {label}",
             (edge, y),
             (-4 if on_left else 4, 0),
             textcoords="offset points",
             ha="right" if on_left else "left",
             va="center",
+            fontsize=8,
         )
-    for place, ends in enumerate(bars):
-        axes.plot(ends, [0.7 + _BAR_PITCH * place] * 2, color=INK, linewidth=2.5)
-    axes.set(xlim=(1, last), ylim=(top + half - 0.5, 0), yticks=[])
-    axes.xaxis.set_major_locator(MaxNLocator(8, integer=True))
+    overhang = _BAR_OVERHANG * (last - 1)
+    for place, (low, high) in enumerate(bars):
+        ends, y = [low - overhang, high + overhang], 0.7 + _BAR_PITCH * place
+        axes.plot(ends, [y, y], color=INK, linewidth=2.5, solid_capstyle="butt", clip_on=False)
+    ticks = MaxNLocator(5, integer=True).tick_values(1, last)
+    axes.set(xticks=sorted({1, *(tick for tick in ticks if 1 < tick <= last)}), yticks=[])
+    axes.set_xticks(range(1, last + 1), minor=True)
+    axes.set(xlim=(1, last), ylim=(top + half - 0.5, 0))
     axes.xaxis.tick_top()
     axes.spines[["left", "bottom"]].set_visible(False)
     axes.spines["top"].set_visible(True)
+    return figure
+
+
+def relative_against_time(view: View, metric: str) -> Iterator[Drawing]:
+    rows = list(view.relative(metric).values())
+    drawn = [row for row in rows if np.isfinite(drawable([row.ratio, row.seconds])).all()]
+    if len(drawn) < 2:
+        return
+    league = view.run.leagues[metric]
+    caption = (
+        f"Each regressor's {text.name(metric)} over the best's on the same dataset, against its fit"
+        f" time: geometric means over {counted(league.datasets, 'dataset')}."
+    )
+    if math.isfinite(drawn[0].low):
+        caption += " Lines are 95% bootstrap intervals, from resampling the datasets."
+    if absent := list(league.forfeited.index[league.forfeited > 0]):
+        caption += f" Not drawn, for failing on some datasets: {text.names(absent, 8)}."
+    if len(drawn) > MOST_DRAWN:
+        caption += f" Only the best {MOST_DRAWN} are drawn."
+    figure = _tradeoff(view, metric, drawn[:MOST_DRAWN])
+    yield Drawing(f"relative-{metric}-against-time", caption, figure)
+
+
+def _tradeoff(view: View, metric: str, rows: Sequence[Relative]) -> Figure:
+    figure, (axes,) = style.panels(f"Relative {text.name(metric)} against fit time", height=2.8)
+    times = style.in_units(FIT_TIME, [row.seconds for row in rows])
+    ratios = drawable([row.ratio for row in rows])
+    front = pareto_front(times, ratios)
+    axes.plot(times[front], ratios[front], drawstyle="steps-post", **GUIDE)
+    pens = {row.regressor: style.marker(view, row.regressor) for row in rows}
+    for time, row in zip(times, rows, strict=True):
+        pen = pens[row.regressor]
+        axes.plot([time, time], drawable([row.low, row.high]), color=pen["color"], linewidth=1)
+        axes.plot(time, row.ratio, **pen)
+    style.scale_to(axes, "x", times, span=5)
+    style.scale_to(axes, "y", [1, *ratios], span=5)
+    axes.set(xlabel="fit time (ms)", ylabel="times the best's")
+    style.add_legend(figure, pens | {"Pareto front": GUIDE})
     return figure

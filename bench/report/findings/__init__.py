@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from bench.report import quantities
 from bench.report.blocks import Sentences
-from bench.report.findings import accuracy, advice, cautions, columns, costs, families, lessons
+from bench.report.findings import accuracy, across, advice, cautions, columns, costs, families, lessons
 from bench.report.view import View
 from bench.results.run import Run
 from bench.support.files import write_text
@@ -47,6 +47,7 @@ def findings(view: View) -> Findings:
         *cautions.unfinished(view),
         *lessons.misleading_protocols(view),
         *families.verdict(view),
+        *across.leader(view, view.main_metric),
         *advice.what_to_use(view),
     )
     titles = {
@@ -77,6 +78,8 @@ def _on_fitting(view: View) -> Sentences:
 
 def _by_metric(view: View, title: str, metric: str) -> Sentences:
     sentences = families.contests(view, metric) or accuracy.tiers(view, metric)
-    sentences += [*families.turns(view, metric), *accuracy.across_datasets(view, metric)]
+    sentences += [*families.turns(view, metric), *across.against_baseline(view, metric)]
+    if metric != view.main_metric:  # whose leader is in the answer
+        sentences += across.leader(view, metric)
     title = f"{title}, by {quantities.with_direction(view, metric)}"
     return Sentences(title, sentences, quantities.terms(view, [metric]))

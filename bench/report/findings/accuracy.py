@@ -1,4 +1,4 @@
-"""Who is best, who is as good and who is worse: on each dataset, and across them."""
+"""Who is best, who is as good and who is worse, on each dataset."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -57,18 +57,3 @@ def _tally(problems: Sequence[Problem], metric: str) -> list[str]:
             each[0] += " datasets"
             sentences.append(f"{start}: {text.listed(each, 5)}.")
     return sentences
-
-
-def across_datasets(view: View, metric: str) -> list[str]:
-    """Nothing where the datasets are too few for ranks to tell any two regressors apart."""
-    ranked = view.ranking(metric)
-    if not ranked or ranked[0].verdict != BEST:
-        return []
-    leader, *rivals = ranked
-    start = (
-        f"Across {max(row.datasets for row in ranked):,} distinct datasets, "
-        f"{name(leader.regressor)} has the best mean rank ({leader.mean_rank:.2f})"
-    )
-    if tied := [row.regressor for row in rivals if row.tied_with_best]:
-        return [f"{start}; the ranks cannot tell it from {names(tied)}."]
-    return [f"{start}, and is clearly ahead of the rest."]

@@ -1,4 +1,4 @@
-"""Tables of accuracy and cost: the overview, each dataset's scores, and ranks across datasets."""
+"""Tables of accuracy and cost: the overview, and each dataset's scores."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -11,7 +11,7 @@ from bench.report import quantities, text
 from bench.report.blocks import Column, Entry, Table
 from bench.report.quantities import FIT_TIME
 from bench.report.view import MOST_TABULATED, Problem, View
-from bench.report.view.records import MeanRank, Standing
+from bench.report.view.records import Standing
 from bench.support.messages import counted
 
 CACHED, NOISY, UNCONVERGED = "†", "~", "!"
@@ -75,7 +75,7 @@ def overview(view: View, most_rows: int, most_columns: int) -> Table | None:
     notes = legend(columns)
     if all(problem.repeats > 1 for problem in shown) and view.main_metric:
         notes.append("The others are worse.")
-    notes += [_rescaled(problem) for problem in shown if problem.scale != 1]
+    notes += [rescaled(problem) for problem in shown if problem.scale != 1]
     hidden = view.dataset_count - len(view.problems)
     notes += text.left_out(len(shown), len(problems) + hidden, "datasets", "standings.csv")
     if len(regressors) < len(entered):
@@ -129,7 +129,7 @@ def scores(view: View, problem: Problem) -> Table:
     if len(machines) > 1:
         notes += [f"({number}) on {hardware}." for number, hardware in enumerate(machines, 1)]
     if problem.scale != 1:
-        notes.append(_rescaled(problem))
+        notes.append(rescaled(problem))
     notes += text.left_out(len(shown), len(problem.entered), "regressors", "standings.csv")
     title = f"{problem.title}: {shape(problem)}"
     return Table.of(title, columns, notes, _terms(view, metrics, columns))
@@ -206,7 +206,7 @@ def _entries(problem: Problem, rows: Sequence[Standing], shown: Sequence[str]) -
     return [entries.get(label, NOTHING) for label in shown]
 
 
-def _rescaled(problem: Problem) -> str:
+def rescaled(problem: Problem) -> str:
     return f"The errors of {problem.title} are multiplied by {problem.scale:g}, to be comparable."
 
 
@@ -227,29 +227,3 @@ def _who(view: View, regressors: Sequence[str]) -> list[str]:
     blocks = {view.info.regressors[label].block: label for label in reversed(regressors)}
     said = ((label, view.info.suite.regressors[k].description) for k, label in blocks.items())
     return [f"{text.name(label)}: {words}" for label, words in said if words][::-1]
-
-
-def mean_ranks(view: View) -> Table | None:
-    first = [row.regressor for row in view.ranking(view.main_metric)]
-    shown = list(dict.fromkeys([*first, *view.regressors]))[:MOST_TABULATED]
-    columns, undecided = [labels(shown)], []
-    for metric in view.scored_metrics:
-        if ranked := view.ranking(metric):
-            decided = ranked[0].verdict == BEST
-            if not decided:
-                undecided.append(metric)
-            entries = {row.regressor: _mean_rank(row, decided) for row in ranked}
-            columns.append((metric, [entries.get(label, NOTHING) for label in shown]))
-    if len(columns) == 1:
-        return None
-    notes = ["1 is best. Variants of one dataset count once.", *legend(columns)]
-    if undecided:
-        by = "rank" if len(undecided) == len(columns) - 1 else text.names(undecided)
-        notes.append(f"The datasets are too few to tell any two regressors apart by {by}.")
-    notes += text.left_out(len(shown), len(view.regressors), "regressors", "ranking.csv")
-    return Table.of("Mean rank across datasets", columns, notes)
-
-
-def _mean_rank(row: MeanRank, decided: bool) -> Entry:
-    mark = _VERDICT_MARKS.get(row.verdict, "") if decided else ""
-    return Entry(text.fixed(row.mean_rank, 2), row.mean_rank, marks=mark, strong=mark == "*")

@@ -81,8 +81,20 @@ class MeanRank:
     regressor: str
     mean_rank: float
     tied_with_best: bool
-    datasets: int
+    p: float
     verdict: str
+    wins: int
+    ties: int
+    losses: int
+
+
+@dataclass(frozen=True)
+class Relative:
+    regressor: str
+    ratio: float
+    low: float
+    high: float
+    seconds: float
 
 
 @dataclass(frozen=True)

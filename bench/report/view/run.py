@@ -7,11 +7,12 @@ from typing import Any
 import pandas as pd
 
 from bench.analysis.columns import PROBLEM
+from bench.analysis.relative import relative_errors
 from bench.analysis.standings import deciding_metric
 from bench.report.palette import Palette
 from bench.report.view import trends
 from bench.report.view.problem import MOST_DRAWN, Problem
-from bench.report.view.records import MeanRank, Recommendation, records
+from bench.report.view.records import MeanRank, Recommendation, Relative, records
 from bench.report.view.trends import Sweep, Trend
 from bench.results.run import Run
 
@@ -96,8 +97,17 @@ class View:
 
     def ranking(self, metric: str | None) -> list[MeanRank]:
         """Across datasets, where there are several of them and rivals to rank."""
-        ranked = records(self.run.ranking[self.run.ranking["metric"] == metric], MeanRank)
-        return ranked if len(ranked) > 1 and max(row.datasets for row in ranked) > 1 else []
+        league = self.run.leagues.get(metric or "") if self.dataset_count > 1 else None
+        if league is None or league.datasets < 2 or len(league.regressors) < 2:
+            return []
+        return records(self.run.ranks[self.run.ranks["metric"] == metric], MeanRank)
+
+    def relative(self, metric: str) -> dict[str, Relative]:
+        """By regressor, where the metric is an error and has a ranking."""
+        if not (self.ranking(metric) and self.run.leagues[metric].is_error):
+            return {}
+        table = relative_errors(self.run.results, self.run.leagues[metric])
+        return {row.regressor: row for row in records(table, Relative)}
 
     def problem_at(self, dataset: str, point: str) -> Problem:
         key = dataset, point
@@ -130,8 +140,11 @@ class View:
 
     @cached_property
     def problems(self) -> list[Problem]:
+        return self.first_problems(MOST_DATASETS)
+
+    def first_problems(self, count: int) -> list[Problem]:
         """One for each of the first datasets."""
-        return [self.problem_at(*key) for key in list(self._points.items())[:MOST_DATASETS]]
+        return [self.problem_at(*key) for key in list(self._points.items())[:count]]
 
     @cached_property
     def compared(self) -> list[Problem]:

@@ -1,0 +1,79 @@
+"""Tables as LaTeX floats that fit a page of `article`, and need no package but booktabs."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import zip_longest
+
+from bench.report import text
+from bench.report.blocks import Table
+from bench.report.files import file_stem
+from bench.report.latex.characters import escaped, prose
+from bench.report.latex.layout import GAP, Line, Part, parts_of
+
+_CAPTION_CHARACTERS = 1200
+_FLOATS_AT_ONCE = 16
+"""LaTeX stops when too many floats wait for a page; older versions, at 18."""
+
+
+def document(tables: Iterable[Table]) -> str:
+    """For \\input. Every float has a label of its own."""
+    taken: set[str] = set()
+    pieces = ["% These tables need \\usepackage{booktabs}.\n"]
+    floats = (each for table in tables for each in _floats(table, taken))
+    for count, each in enumerate(floats):
+        if count and count % _FLOATS_AT_ONCE == 0:
+            pieces.append("\\clearpage\n")
+        pieces.append(each)
+    return "\n".join(pieces)
+
+
+def table(table: Table) -> str:
+    """One float, or several where it is too wide or too long for one."""
+    return "\n".join(_floats(table, set()))
+
+
+def _floats(table: Table, taken: set[str]) -> Iterator[str]:
+    notes = text.clip(" ".join(table.notes), _CAPTION_CHARACTERS)
+    parts = parts_of(table, f"{table.title}, part 10 of 10. {notes}")
+    key = re.sub(r"[^a-zA-Z0-9]+", "-", table.key or table.title).strip("-") or "table"
+    for number, part in enumerate(parts, 1):
+        taken.add(label := file_stem(key, taken))
+        which = f", part {number} of {len(parts)}" if len(parts) > 1 else ""
+        yield _float(part, f"{table.title}{which}. {notes}".rstrip(), label)
+
+
+def _float(part: Part, caption: str, label: str) -> str:
+    columns = "".join("r" if numeric else "l" for numeric in part.numeric)
+    lines = [
+        r"\begin{table}[tbp]",
+        r"\centering",
+        rf"\caption{{{prose(caption)}}}",
+        rf"\label{{tab:{label}}}",
+        r"\smallskip",
+        rf"\fontsize{{{part.style.size}}}{{{part.style.pitch:g}}}\selectfont",
+        rf"\setlength{{\tabcolsep}}{{{GAP / 2:g}pt}}",
+        rf"\begin{{tabular}}{{@{{}}{columns}@{{}}}}",
+        r"\toprule",
+        *_row(part.header, from_the_bottom=True),
+    ]
+    for group in filter(None, [part.body, part.footers]):
+        lines += [r"\midrule", *(line for row in group for line in _row(row))]
+    return "\n".join([*lines, r"\bottomrule", r"\end{tabular}", r"\end{table}", ""])
+
+
+def _row(cells: Sequence[Sequence[Line]], from_the_bottom: bool = False) -> list[str]:
+    """A cell of several lines takes as many rows of the tabular."""
+    step = -1 if from_the_bottom else 1
+    rows = zip_longest(*(map(_line, cell[::step]) for cell in cells), fillvalue="")
+    return [" & ".join(row) + r" \\" for row in rows][::step]
+
+
+def _line(line: Line) -> str:
+    value, interval = escaped(line.text), escaped(line.interval)
+    if line.is_number:
+        value, interval = (re.sub(r"(?<![\de])-", "$-$", each) for each in (value, interval))
+    if line.strong:
+        value = rf"\textbf{{{value}}}"
+    if line.marks:
+        value += rf"\textsuperscript{{{escaped(line.marks)}}}"
+    return r"\,".join(filter(None, [value, interval.replace(r"$\pm$ ", r"$\pm$\,")]))

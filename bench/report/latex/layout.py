@@ -1,0 +1,162 @@
+"""How a table is cut into parts, and its labels into lines, so that each part fits a page.
+
+Scaling a table down would make 16 columns illegible, and would need another package.
+"""
+
+import math
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from bench.report import text
+from bench.report.blocks import Entry, Table
+from bench.report.latex.characters import ems
+
+WIDTH, HEIGHT = 345, 550
+"""The text of an `article` page at 10 pt, in points. At 11 and 12 pt it is wider, and as tall."""
+GAP = 6
+"""Points between two columns."""
+_RULES = 45
+"""Points for a float's rules and the space about them and its caption."""
+_CAPTION_EMS, _CAPTION_PITCH = 34, 14.5
+"""Of a line of the caption at 12 pt, where it takes the most room."""
+_LONGEST_LABEL = 80
+_MARKS = 0.9
+"""The size of a superscript, as a share of the text's."""
+
+
+@dataclass(frozen=True)
+class Style:
+    size: int
+    """Of the font, in points."""
+    label_ems: float
+    header_ems: float
+    """A longer label or header is broken, unless its column has the room anyway."""
+    stacked: bool = False
+    """Intervals stand beneath their means."""
+
+    @property
+    def pitch(self) -> float:
+        return self.size + 2
+
+
+_STYLES = (
+    Style(9, 16, 10),
+    Style(8, 16, 8),
+    Style(7, 12, 6),
+    Style(8, 12, 6, stacked=True),
+    Style(7, 12, 5, stacked=True),
+)
+"""The first of those that need the fewest parts is used."""
+
+
+@dataclass(frozen=True)
+class Line:
+    """One line of a cell."""
+
+    text: str
+    interval: str = ""
+    marks: str = ""
+    strong: bool = False
+    is_number: bool = False
+
+    @property
+    def ems(self) -> float:
+        width = ems(self.text, self.strong) + _MARKS * ems(self.marks) + ems(self.interval)
+        # A minus is wider than a hyphen.
+        return width + (0.5 * (self.text + self.interval).count("-") if self.is_number else 0)
+
+
+Cell = Sequence[Line]
+Row = Sequence[Cell]
+
+
+@dataclass(frozen=True)
+class Part:
+    """What one float holds."""
+
+    style: Style
+    numeric: Sequence[bool]
+    header: Row
+    body: Sequence[Row]
+    footers: Sequence[Row]
+
+
+@dataclass(frozen=True)
+class _Column:
+    numeric: bool
+    header: Cell
+    cells: Sequence[Cell]
+    points: float
+
+
+def parts_of(table: Table, caption: str) -> list[Part]:
+    """Each repeats the header and the first column."""
+    room = HEIGHT - _RULES - _CAPTION_PITCH * math.ceil(ems(caption) / _CAPTION_EMS)
+    fewest: list[Part] = []
+    for style in _STYLES:
+        parts = list(_parts(table, style, room))
+        if not fewest or len(parts) < len(fewest):
+            fewest = parts
+        if len(fewest) == 1:
+            break
+    return fewest
+
+
+def _parts(table: Table, style: Style, room: float) -> Iterator[Part]:
+    labels, *others = (
+        _column(header, entries, numeric, style)
+        for (header, entries), numeric in zip(table.columns, table.numeric, strict=True)
+    )
+    for across in _cuts([GAP + column.points for column in others], WIDTH - labels.points):
+        columns = [labels, *others[across]]
+        header = [column.header for column in columns]
+        rows = list(zip(*(column.cells for column in columns), strict=True))
+        end = len(rows) - table.footers
+        heights = [style.pitch * max(map(len, row)) for row in (header, *rows)]
+        for down in _cuts(heights[1 : end + 1], room - heights[0] - sum(heights[end + 1 :])):
+            footers = rows[end:] if down.stop == end else []
+            yield Part(style, [column.numeric for column in columns], header, rows[down], footers)
+
+
+def _cuts(sizes: Sequence[float], room: float) -> list[slice]:
+    """The fewest stretches that each fit the room, about equally long."""
+
+    def cut(longest: int) -> list[slice]:
+        starts, used = [0], 0.0
+        for place, size in enumerate(sizes):
+            if place > starts[-1] and (used + size > room or place - starts[-1] == longest):
+                starts.append(place)
+                used = 0
+            used += size
+        return [slice(*ends) for ends in zip(starts, [*starts[1:], len(sizes)], strict=True)]
+
+    filled = cut(len(sizes))
+    return min(cut(math.ceil(len(sizes) / len(filled))), filled, key=len)
+
+
+def _column(header: str, entries: Sequence[Entry], numeric: bool, style: Style) -> _Column:
+    cells = [_cell(entry, style) for entry in entries]
+    widest = max(line.ems for cell in cells for line in cell)
+    heading = [Line(each) for each in _broken(header, max(widest, style.header_ems))]
+    return _Column(numeric, heading, cells, style.size * max(widest, *(e.ems for e in heading)))
+
+
+def _cell(entry: Entry, style: Style) -> Cell:
+    if entry.value is None:
+        return [Line(each, strong=entry.strong) for each in _broken(entry.text, style.label_ems)]
+    line = Line(entry.text, entry.interval, entry.marks, entry.strong, is_number=True)
+    if style.stacked and entry.interval:
+        return [replace(line, interval=""), Line("", entry.interval, is_number=True)]
+    return [line]
+
+
+def _broken(label: str, most_ems: float) -> list[str]:
+    """Into lines: after a space or a sign if that is enough, and else anywhere."""
+    lines = [""]
+    for word in re.split(r"(?<=[ \-_/,=])|(?=\[)", text.clip(label, _LONGEST_LABEL)):
+        for piece in [word] if ems(word.rstrip()) <= most_ems else word:
+            if lines[-1] and ems((lines[-1] + piece).rstrip()) > most_ems:
+                lines.append("")
+            lines[-1] += piece
+    return [line.strip() for line in lines]
