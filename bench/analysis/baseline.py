@@ -7,36 +7,36 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from bench.analysis.columns import ENTRANT, PROBLEM, Metrics, combined
+from bench.analysis.columns import ENTRANT, PROBLEM, Metrics
 from bench.analysis.league import League, by_family
 from bench.analysis.scores import scores
 from bench.analysis.verdicts import WORSE, against_best
 
-COLUMNS = ("metric", "regressor", "wins", "ties", "losses")
+Tally = tuple[int, int, int]
+"""Wins, ties and losses, in datasets."""
 
 
 def against_baseline(
-    results: pd.DataFrame, metrics: Metrics, leagues: Mapping[str, League], baseline: str | None
-) -> pd.DataFrame:
-    """Columns: `metric regressor wins ties losses`, in datasets; the baseline ties with itself.
+    results: pd.DataFrame, metrics: Metrics, leagues: Mapping[str, League], baseline: str
+) -> dict[tuple[str, str], Tally]:
+    """By metric and regressor, for the metrics that apply to the baseline. It ties with itself.
 
     A regressor wins a dataset if, were the two alone, the standings would call the baseline
-    "worse". A family goes to whoever wins more of its variants. A metric that does not apply to the
-    baseline has no row.
+    "worse". A family goes to whoever wins more of its variants.
     """
-    contested = {name: league for name, league in leagues.items() if baseline in league.regressors}
-    if baseline is None or not contested:
-        return combined([], COLUMNS)
-    decided = _decided_duels(results, {name: metrics[name] for name in contested}, baseline)
-    parts = [
-        _tally(league, decided[decided["quantity"] == name], baseline)
-        for name, league in contested.items()
-    ]
-    return combined(parts, COLUMNS)
+    contested = {name: metrics[name] for name in leagues if baseline in leagues[name].regressors}
+    if not contested or results["regressor"].nunique() < 2:
+        return {}
+    decided = _decided_duels(results, contested, baseline)
+    return {
+        (name, str(label)): (sum(net > 0), sum(net == 0), sum(net < 0))
+        for name in contested
+        for label, net in _outcomes(leagues[name], decided, baseline).items()
+    }
 
 
 def _decided_duels(results: pd.DataFrame, metrics: Metrics, baseline: str) -> pd.DataFrame:
-    """`dataset point regressor quantity outcome`: 1 where it beats the baseline, -1 where not."""
+    """`dataset point regressor quantity outcome`: 1 where it beats the baseline, -1 if beaten."""
     is_baseline = results["regressor"] == baseline
     duels = results.loc[~is_baseline, ENTRANT].drop_duplicates(ignore_index=True)
     duels["duel"] = duels.index
@@ -55,9 +55,10 @@ def _decided_duels(results: pd.DataFrame, metrics: Metrics, baseline: str) -> pd
     return duels.merge(outcomes)
 
 
-def _tally(league: League, decided: pd.DataFrame, baseline: str) -> pd.DataFrame:
-    failures = league.failures
-    tested = decided.pivot(index=PROBLEM, columns="regressor", values="outcome")
+def _outcomes(league: League, decided: pd.DataFrame, baseline: str) -> pd.DataFrame:
+    """Families × regressors: above 0 for a win. Fewer failures win, whatever the scores."""
+    failures, own = league.failures, decided[decided["quantity"] == league.metric]
+    tested = own.pivot(index=PROBLEM, columns="regressor", values="outcome")
     tested = tested.reindex(index=failures.index.droplevel("family"), columns=failures.columns)
     outcomes = (
         tested.set_axis(failures.index)
@@ -66,6 +67,4 @@ def _tally(league: League, decided: pd.DataFrame, baseline: str) -> pd.DataFrame
         .mask(failures.lt(failures[baseline], axis=0), 1)
         .mask(failures.gt(failures[baseline], axis=0), -1)
     )
-    net = by_family(outcomes)
-    counts = {"wins": (net > 0).sum(), "ties": (net == 0).sum(), "losses": (net < 0).sum()}
-    return pd.DataFrame(counts).reset_index(names="regressor").assign(metric=league.metric)
+    return by_family(outcomes)

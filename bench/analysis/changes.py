@@ -14,6 +14,7 @@ from bench.analysis.columns import (
     MEMORY,
     MEMORY_NOISE,
     TIMES,
+    Metrics,
     as_loss,
     combined,
     excess,
@@ -23,14 +24,15 @@ from bench.analysis.columns import (
     undisturbed,
 )
 from bench.analysis.intervals import ALPHA, estimate, interval, is_constant
+from bench.analysis.scales import scale_of
 from bench.analysis.verdicts import CANNOT_TELL
-from bench.contracts import Best
 
 REGRESSION, IMPROVEMENT = "regression", "improvement"
 NO_CHANGE, NOT_COMPARED = "no change", "not compared"
+_DIFFERENCES = ["difference", "difference_low", "difference_high"]
 COLUMNS = (
     *("run", *ENTRANT, "quantity", "base", "other"),
-    *("change", "low", "high", "count", "verdict", "note"),
+    *("change", "low", "high", *_DIFFERENCES, "count", "verdict", "note"),
 )
 
 METRIC_TOLERANCE, TIME_TOLERANCE, MEMORY_TOLERANCE = 1.0, 25.0, 10.0
@@ -50,7 +52,8 @@ class Matched:
     run: str
     base: pd.DataFrame
     other: pd.DataFrame
-    metrics: Mapping[str, Best]
+    metrics: Metrics
+    with_costs: bool
     same_jobs: bool
 
     @cached_property
@@ -81,34 +84,47 @@ def changes(matches: Sequence[Matched], tolerances: Mapping[str, float]) -> pd.D
         IMPROVEMENT: ((high < 0) & (mean < -table["tolerance"])) | (mean == -np.inf),
         NO_CHANGE: mean.abs() <= table["tolerance"],
     }
-    ends = _percent(low, table), _percent(high, table)
+    shown = pd.DataFrame({"mean": mean.mask(table["vanished"]), "low": low, "high": high})
+    table[["change", "low", "high"]], table[_DIFFERENCES] = _in_percent_and_units(shown, table)
+    note = table["obstacle"].where(table["count"] == 0, table["remark"])
     table = table.assign(
-        change=_percent(mean, table).mask(table["vanished"]),
-        low=np.minimum(*ends),
-        high=np.maximum(*ends),
         verdict=first_that_holds(verdicts, CANNOT_TELL),
-        note=table["obstacle"].where(table["count"] == 0, "").mask(table["vanished"], "now empty"),
+        note=note.mask(table["vanished"], "now empty"),
     )
     return combined([table], COLUMNS)
 
 
 def _estimates(matched: Matched, tolerances: Mapping[str, float]) -> Iterator[pd.DataFrame]:
     """For each quantity, the table of `_by_entrant`, with the least worsening that matters."""
-    for name, best in matched.metrics.items():
-        yield _metric(matched, name, best, tolerances.get(name, METRIC_TOLERANCE) / 100)
+    for name in matched.metrics:
+        yield _metric(matched, name, tolerances.get(name, METRIC_TOLERANCE) / 100)
+    if not matched.with_costs:
+        return
     for name in TIMES:
         yield _time(matched, name, tolerances.get(name, TIME_TOLERANCE) / 100)
     yield _memory(matched, tolerances.get(MEMORY, MEMORY_TOLERANCE) / 100)
 
 
-def _metric(matched: Matched, name: str, best: Best, share: float) -> pd.DataFrame:
+def _metric(matched: Matched, name: str, share: float) -> pd.DataFrame:
     before, after = numbers(matched.base, name), numbers(matched.other, name)
+    scale = scale_of(name, pd.concat([before, after]), matched.metrics)
+    best = scale.best
     worsening = excess(as_loss(after, best), as_loss(before, best))
     # Losing a score is as bad as any score: a regressor gains nothing by withholding one.
     worsening = worsening.mask(after.isna() & before.notna(), np.inf)
     table = _by_entrant(matched, name, before, after, worsening)
-    falls = best == "high" if isinstance(best, str) else table["other"] < best
-    return table.assign(tolerance=_share_of(table["base"], share), sign=np.where(falls, -1, 1))
+    table["tolerance"] = _share_of(table["base"], share)
+    if not isinstance(best, str):
+        # From 0.90 to 0.99 is a large change of a coverage, but hardly one of its distance to 0.95.
+        span = scale.greatest - scale.least
+        return table.assign(is_ratio=False, least=-span, greatest=span, remark=f"from {best:g}")
+    base = table["base"].where(np.isfinite(table["base"]))
+    return table.assign(
+        sign=-1 if best == "high" else 1,
+        is_ratio=scale.is_ratio,
+        least=scale.least - base,
+        greatest=scale.greatest - base,
+    )
 
 
 def _time(matched: Matched, name: str, share: float) -> pd.DataFrame:
@@ -152,7 +168,8 @@ def _memory(matched: Matched, share: float) -> pd.DataFrame:
     obstacle = first_that_holds(_cost_obstacles(matched))
     worsening = excess(after, before).where(obstacle == "")
     table = _by_entrant(matched, MEMORY, before, after, worsening, obstacle)
-    return table.assign(tolerance=_share_of(table["base"], share).clip(lower=MEMORY_NOISE))
+    tolerance = _share_of(table["base"], share).clip(lower=MEMORY_NOISE)
+    return table.assign(tolerance=tolerance, least=-table["base"])
 
 
 def _share_of(level: pd.Series[float], share: float) -> pd.Series[float]:
@@ -178,7 +195,8 @@ def _by_entrant(
     """The mean worsening of each entrant that has the quantity in the base.
 
     `worsening` is after - before on the scale of the test, positive when worse, and NaN where the
-    cell is not compared; `obstacle` says why not. `sign` is -1 where a worsening is a fall.
+    cell is not compared; `obstacle` says why not. Callers may replace the defaults of `sign` (-1
+    where a worsening is a fall), `is_ratio`, `least greatest` (possible differences) and `remark`.
     """
     # The question is about these very rows, so splits of one table need no correction.
     estimates = estimate(worsening, matched.entrant)
@@ -200,13 +218,27 @@ def _by_entrant(
         ]
     )
     return table[table["present"]].assign(
-        run=matched.run, quantity=quantity, sign=1, base_drift=0.0, other_drift=0.0
+        run=matched.run,
+        quantity=quantity,
+        sign=1,
+        is_ratio=True,
+        least=-np.inf,
+        greatest=np.inf,
+        remark="",
+        base_drift=0.0,
+        other_drift=0.0,
     )
 
 
-def _percent(worsening: pd.Series[float], table: pd.DataFrame) -> pd.Series[float]:
-    with np.errstate(over="ignore"):
-        relative = (worsening / table["base"].abs()).mask(
-            table["quantity"].isin(TIMES), np.expm1(worsening)
-        )
-    return (100 * table["sign"] * relative).mask(worsening == 0, 0.0)
+@np.errstate(over="ignore")
+def _in_percent_and_units(
+    worsening: pd.DataFrame, table: pd.DataFrame
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """`mean low high` as changes of the quantity, and no further than it can go."""
+    falls = table["sign"] < 0
+    change = worsening.mask(falls, -worsening.rename(columns={"low": "high", "high": "low"}))
+    is_time, base = table["quantity"].isin(TIMES), table["base"]
+    in_units = change.clip(table["least"], table["greatest"], axis=0)
+    shares = in_units.div(base.where(table["is_ratio"] & (base > 0)), axis=0)
+    shares = shares.mask(is_time, change.apply(np.expm1))
+    return 100 * shares, in_units.mask(is_time, shares.mul(base, axis=0))

@@ -4,16 +4,18 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Literal, get_args
 
 import pandas as pd
 
 from bench.analysis.changes import REGRESSION, Matched, changes
 from bench.analysis.columns import COSTS, ENTRANT, Metrics, combined, is_ok
-from bench.contracts import InputError
+from bench.contracts import InputError, MetricInfo
 from bench.support.messages import unknown
 
+Aspect = Literal["accuracy", "cost"]
 CELL = [*ENTRANT, "repeat"]
 LOST_COLUMNS = ("run", *ENTRANT, "now", "cells")
 
@@ -27,7 +29,9 @@ class ComparedRun:
     metrics: Metrics
     jobs: int | None
     settings: Mapping[str, object]
-    """JSON, whose differences are listed: run.json's `environment`, `jobs`, `code` and `suite`."""
+    """JSON, whose differences are listed: the environment, the entrants' versions, the suite."""
+    digests: Mapping[tuple[str, str], str] = field(default_factory=dict)
+    """By kind and name: the "code" of a plugin, or the "data" of a table."""
 
 
 @dataclass(frozen=True)
@@ -39,12 +43,16 @@ class Comparison:
     """`run folder matched`: the other runs, and how many of their cells the base has too."""
     changes: pd.DataFrame
     """`run dataset point regressor quantity`; `base other` (means); `change low high` (percent of
-    the base, with a simultaneous 95% interval); `count` (paired repeats); `verdict` ("regression",
-    "improvement", "no change", "cannot tell" or "not compared"); `note` (why not compared)."""
+    the base, with a simultaneous 95% interval; only of errors and costs); `difference
+    difference_low difference_high` (the same in the quantity's units; of a metric that is best at
+    some value, the change of its distance from that); `count` (paired repeats); `verdict`
+    ("regression", "improvement", "no change", "cannot tell" or "not compared"); `note`."""
     lost: pd.DataFrame
     """`run dataset point regressor now cells`: cells that were `ok`, and their status now."""
     differences: pd.DataFrame
-    """`run setting base other`: where environment, code or suite differ."""
+    """`run setting base other`: where environment, an entrant's versions or suite differ."""
+    edits: pd.DataFrame
+    """`run kind name`: each plugin whose "code" changed, and each table whose "data" did."""
 
     @property
     def regressed(self) -> bool:
@@ -52,15 +60,23 @@ class Comparison:
 
 
 def compare_runs(
-    base: ComparedRun, others: Sequence[ComparedRun], tolerances: Mapping[str, float] | None = None
+    base: ComparedRun,
+    others: Sequence[ComparedRun],
+    tolerances: Mapping[str, float] | None = None,
+    only: Aspect | None = None,
 ) -> Comparison:
-    """Compare each of `others` with `base`. `tolerances` gives a metric or a cost a percent."""
+    """Compare each of `others` with `base`. `tolerances` gives a metric or a cost a percent.
+
+    `only` leaves out the costs or the metrics. A lost cell counts either way.
+    """
+    if only is not None and only not in get_args(Aspect):
+        raise InputError(f"only must be 'accuracy' or 'cost', not {only!r}")
     if not others:
         raise InputError("give at least one run to compare with the base")
     tolerances = dict(tolerances or {})
     _check_tolerances(tolerances, base.metrics)
 
-    matches, lost, differences, runs = [], [], [], []
+    matches, lost, differences, edits, runs = [], [], [], [], []
     for name, other in zip(_names([run.folder for run in others]), others, strict=True):
         partners = _partners(base.results, other.results)
         if partners.empty:
@@ -68,9 +84,12 @@ def compare_runs(
                 f"{base.folder} and {other.folder} have no matching cells: no dataset, point,"
                 " regressor and repeat is in both"
             )
-        matches.append(_both_ok(name, base, other, partners, tolerances))
+        matches.append(_both_ok(name, base, other, partners, tolerances, only))
         lost.append(_lost(base.results, other.results).assign(run=name))
         differences += [(name, *row) for row in _differences(base.settings, other.settings)]
+        edits += [
+            (name, *key) for key, old in base.digests.items() if other.digests.get(key, old) != old
+        ]
         runs.append((name, str(other.folder), len(partners)))
     return Comparison(
         base.folder,
@@ -78,6 +97,7 @@ def compare_runs(
         changes(matches, tolerances),
         combined(lost, LOST_COLUMNS),
         pd.DataFrame(differences, columns=["run", "setting", "base", "other"]),
+        pd.DataFrame(edits, columns=["run", "kind", "name"]),
     )
 
 
@@ -110,16 +130,26 @@ def _both_ok(
     other: ComparedRun,
     partners: pd.DataFrame,
     tolerances: Mapping[str, float],
+    only: Aspect | None,
 ) -> Matched:
     before = base.results.iloc[partners["base"]].reset_index(drop=True)
     after = other.results.iloc[partners["other"]].reset_index(drop=True)
     ok = is_ok(before) & is_ok(after)
     metrics = {
-        metric: declared["best"]
-        for metric, declared in base.metrics.items()
-        if metric in other.metrics and (declared["ranked"] or metric in tolerances)
+        metric: about
+        for metric, about in base.metrics.items()
+        if only != "cost"
+        and metric in other.metrics
+        and (_is_watched(about) or metric in tolerances)
     }
-    return Matched(name, before[ok], after[ok], metrics, same_jobs=base.jobs == other.jobs)
+    return Matched(
+        name, before[ok], after[ok], metrics, only != "accuracy", same_jobs=base.jobs == other.jobs
+    )
+
+
+def _is_watched(metric: MetricInfo) -> bool:
+    """A metric with a right value, such as a coverage, is unranked but can still go wrong."""
+    return metric["ranked"] or not isinstance(metric["best"], str)
 
 
 def _lost(base: pd.DataFrame, other: pd.DataFrame) -> pd.DataFrame:

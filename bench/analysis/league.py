@@ -8,25 +8,36 @@ others keep the dataset.
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
-from bench.analysis.columns import PROBLEM, Metrics, numbered
+from bench.analysis.columns import ENTRANT, PROBLEM, Metrics, as_loss, numbers
 from bench.analysis.intervals import ALPHA, pairs
-from bench.analysis.order import order
 from bench.analysis.rank_tests import Friedman, friedman, holm, signed_ranks, wilcoxon_p
-from bench.analysis.scales import R2
-from bench.analysis.scores import scores
+from bench.analysis.scales import R2, Scale, scale_of
 from bench.contracts import Array
 
 MOST_TESTED = 50
 """A pair is tested if one of the two is among this many leaders, since pairs grow as a square."""
+_FROM_STANDINGS = [*ENTRANT, "metric", "mean", "rank", "count", "failed"]
 _FORFEIT = 1e100
 """A gap beyond any between two scores. It is finite, so that a family's gaps can be averaged."""
+
+
+@dataclass(frozen=True)
+class PairTest:
+    p: float = math.nan
+    """With Holm's correction for all the pairs."""
+    first_wins: bool = False
+    """Which way the test leans: narrow wins can earn the better mean rank, and yet lose here."""
+
+    @property
+    def differs(self) -> bool:
+        return self.p <= ALPHA
 
 
 @dataclass(frozen=True)
@@ -55,7 +66,7 @@ class League:
     def family_places(self) -> pd.DataFrame:
         return by_family(self.places)
 
-    @property
+    @cached_property
     def mean_ranks(self) -> pd.Series[float]:
         return self.family_places.mean()
 
@@ -75,7 +86,9 @@ class League:
     @cached_property
     def forfeits(self) -> pd.DataFrame:
         """Where a regressor failed more often than some rival."""
-        return self.failures.gt(self.failures.min(axis=1), axis=0)
+        failures = self.failures.to_numpy()
+        more = failures > failures.min(axis=1, keepdims=True)
+        return pd.DataFrame(more, self.failures.index, self.failures.columns)
 
     @cached_property
     def forfeited(self) -> pd.Series[int]:
@@ -92,19 +105,18 @@ class League:
         return self.is_error or self.metric == R2
 
     @cached_property
-    def pair_tests(self) -> pd.DataFrame:
-        """Wilcoxon's test of each pair, by `first second` in order of mean rank.
-
-        `p` has Holm's correction. `first_wins` says which way the signed ranks lean: many small
-        wins can earn the better mean rank and yet lose here. No row if the datasets are too few.
-        """
-        labels, rows = self.regressors, []
+    def pair_tests(self) -> Mapping[tuple[str, str], PairTest]:
+        """Wilcoxon's, for each pair in order of mean rank. None if the datasets are too few."""
+        labels, p, first_wins = self.regressors, {}, {}
         for first in range(min(len(labels) - 1, MOST_TESTED) if self.is_testable else 0):
-            tests = zip(labels[first + 1 :], signed_ranks(self._gaps(first).T), strict=True)
-            rows += [(labels[first], other, wilcoxon_p(own), own.sum() > 0) for other, own in tests]
-        table = pd.DataFrame(rows, columns=["first", "second", "p", "first_wins"])
-        table["p"] = holm(table["p"].to_numpy(float), int(pairs(len(labels))))
-        return table.set_index(["first", "second"])
+            others = zip(labels[first + 1 :], signed_ranks(self._gaps(first).T), strict=True)
+            for second, signed in others:
+                pair = labels[first], second
+                p[pair], first_wins[pair] = wilcoxon_p(signed), bool(signed.sum() > 0)
+        corrected = holm(np.array(list(p.values())), int(pairs(len(labels)))).tolist()
+        return {
+            pair: PairTest(own, first_wins[pair]) for pair, own in zip(p, corrected, strict=True)
+        }
 
     @np.errstate(invalid="ignore", over="ignore")  # scores may be infinite
     def _gaps(self, first: int) -> Array:
@@ -125,55 +137,59 @@ class League:
 
 def by_family(table: pd.DataFrame) -> pd.DataFrame:
     """The mean over each family's variants."""
-    return table.groupby("family", sort=False).mean()
+    return table.groupby(level="family", sort=False).mean()
 
 
-def leagues(results: pd.DataFrame, metrics: Metrics) -> dict[str, League]:
-    """For each ranked metric that has a value."""
-    return {league.metric: league for league in _leagues(_contested(results), metrics)}
-
-
-def _leagues(results: pd.DataFrame, metrics: Metrics) -> Iterator[League]:
-    problems = results.assign(family=numbered(results, ["family"])).drop_duplicates(PROBLEM)
-    families = problems.set_index(PROBLEM)["family"]
+def leagues(results: pd.DataFrame, standings: pd.DataFrame, metrics: Metrics) -> dict[str, League]:
+    """The `standings` rearranged, for each ranked metric that has a value."""
     ranked = [name for name, metric in metrics.items() if metric["ranked"]]
-    for batch in scores(results, ranked, metrics):
-        with np.errstate(invalid="ignore", over="ignore"):
-            losses = batch.cells.groupby("entrant")["loss"].mean()
-        entrants = order(batch).assign(loss=losses).sort_index().join(families, on=PROBLEM)
-        for metric, table in entrants.groupby("quantity", sort=False):
-            if table["loss"].notna().any():
-                yield _league(str(metric), table)
-
-
-def _league(metric: str, entrants: pd.DataFrame) -> League:
-    failed_cells = entrants.groupby("regressor", sort=False)["failed"].sum()
-    scored = entrants[entrants["loss"].notna()].pivot(
-        index=["family", *PROBLEM], columns="regressor", values=["rank", "loss", "failed"]
+    rows = standings.loc[standings["metric"].isin(ranked), _FROM_STANDINGS]
+    if rows.empty:
+        return {}
+    entrants = results[["family", *ENTRANT]].drop_duplicates()
+    problems = _contested(entrants)
+    rows["problem"] = problems.droplevel("family").get_indexer(
+        pd.MultiIndex.from_frame(rows[PROBLEM])
     )
+    labels = pd.Index(entrants["regressor"].unique())
+    return {
+        name: _league(name, scale_of(name, numbers(results, name), metrics), own, problems, labels)
+        for name in ranked
+        if (own := rows[(rows["metric"] == name) & (rows["problem"] >= 0)])["count"].any()
+    }
 
-    def table(name: str) -> pd.DataFrame:
-        return pd.DataFrame(scored[name]).reindex(columns=failed_cells.index).astype(float)
 
-    places = table("rank").rank(axis=1, na_option="bottom")
-    best_first = by_family(places).mean().sort_values(kind="stable").index
+def _league(
+    metric: str, scale: Scale, rows: pd.DataFrame, problems: pd.MultiIndex, labels: pd.Index[str]
+) -> League:
+    labels = labels[labels.isin(rows["regressor"])]
+    columns, scored = labels.get_indexer(pd.Index(rows["regressor"])), rows["count"].to_numpy() > 0
+    used, lines = np.unique(rows["problem"].to_numpy()[scored], return_inverse=True)
+
+    def table(values: pd.Series[float], without_score: float) -> pd.DataFrame:
+        grid = np.full((len(used), len(labels)), without_score)
+        grid[lines, columns[scored]] = values.to_numpy(float)[scored]
+        return pd.DataFrame(grid, problems[used], labels)
+
+    places = table(rows["rank"], np.inf).rank(axis=1)
+    best_first = np.argsort(by_family(places).to_numpy().mean(axis=0), kind="stable")
+    failed_cells = np.bincount(columns, rows["failed"].to_numpy(float)).astype(int)
     return League(
         metric,
-        is_error=bool(entrants["is_ratio"].all()),
-        places=places[best_first],
-        losses=table("loss")[best_first],
-        failures=table("failed")[best_first].fillna(np.inf),
-        failed_cells=failed_cells[best_first],
+        scale.is_ratio,
+        places=places.take(best_first, axis=1),
+        losses=table(as_loss(rows["mean"], scale.best), np.nan).take(best_first, axis=1),
+        failures=table(rows["failed"], np.inf).take(best_first, axis=1),
+        failed_cells=pd.Series(failed_cells, labels).take(best_first),
     )
 
 
-def _contested(results: pd.DataFrame) -> pd.DataFrame:
-    """Without the variants that have at most half the entrants of their family's fullest.
+def _contested(entrants: pd.DataFrame) -> pd.MultiIndex:
+    """The problems, but for variants with at most half the entrants of their family's fullest.
 
     When each kind of regressor is swept over the sizes that suit it, the few entrants of such a
     variant would all be placed ahead of the absent majority.
     """
-    results = results.reset_index(drop=True)
-    entrants = results.groupby(numbered(results, PROBLEM))["regressor"].transform("nunique")
-    fullest = entrants.groupby(numbered(results, ["family"])).transform("max")
-    return results[2 * entrants > fullest].reset_index(drop=True)
+    sizes = entrants.groupby(["family", *PROBLEM], sort=False, observed=True, dropna=False).size()
+    fullest = sizes.groupby("family", dropna=False).transform("max")
+    return pd.MultiIndex.from_tuples(sizes.index[2 * sizes > fullest], names=sizes.index.names)

@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Mapping
+from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from bench.analysis.baseline import against_baseline
-from bench.analysis.columns import Metrics, combined, first_that_holds
-from bench.analysis.intervals import ALPHA
-from bench.analysis.league import MOST_TESTED, League, leagues
+from bench.analysis.columns import Metrics, combined
+from bench.analysis.league import MOST_TESTED, League, PairTest, by_family, leagues
 from bench.analysis.scores import Scores, scores
+from bench.analysis.standings import standings
 from bench.analysis.verdicts import BEST, CANNOT_TELL, WORSE, against_best
 
 DIFFERENCE_COLUMNS = (
@@ -65,53 +66,46 @@ def rank(results: pd.DataFrame, metrics: Metrics, baseline: str | None = None) -
     tell", the last for all when the datasets are too few); `note`; `friedman_p` (of the metric);
     `wins ties losses` (against the `baseline`). With too few datasets, there is no p.
     """
-    return ranking_of(leagues(results, metrics), results, metrics, baseline)
+    return ranking_of(_leagues(results, metrics), results, metrics, baseline)
+
+
+def _leagues(results: pd.DataFrame, metrics: Metrics) -> dict[str, League]:
+    return leagues(results, standings(results, metrics), metrics)
 
 
 def ranking_of(
     known: Mapping[str, League], results: pd.DataFrame, metrics: Metrics, baseline: str | None
 ) -> pd.DataFrame:
     """`rank`, for whoever has the leagues already."""
-    table = combined([_rank_rows(league) for league in known.values()], RANK_COLUMNS)
-    tallies = against_baseline(results, metrics, known, baseline)
-    table = table.merge(tallies, how="left", on=["metric", "regressor"])
-    return table.astype(dict.fromkeys(["wins", "ties", "losses"], "Int64"))
+    rows = [row for league in known.values() for row in _rank_rows(league)]
+    tallies = against_baseline(results, metrics, known, baseline) if baseline else {}
+    counts = [tallies.get(row[:2], (None, None, None)) for row in rows]
+    return pd.DataFrame(rows, columns=RANK_COLUMNS).join(
+        pd.DataFrame(counts, columns=["wins", "ties", "losses"], dtype="Int64")
+    )
 
 
-def _rank_rows(league: League) -> pd.DataFrame:
-    labels, count = league.regressors, league.datasets
-    tests = league.pair_tests.reindex([(labels[0], label) for label in labels]).set_axis(labels)
-    differs = tests["p"] <= ALPHA
-    beaten = differs & tests["first_wins"].eq(True)
+def _rank_rows(league: League) -> Iterator[tuple[Any, ...]]:
+    """In the order of `RANK_COLUMNS`."""
+    labels = league.regressors
     too_few = len(labels) > 1 and not league.is_testable
-
-    def note(label: str) -> str:
-        failed, forfeited = league.failed_cells[label], league.forfeited[label]
+    friedman_p = league.friedman.p if league.is_testable else math.nan
+    scored_on = (by_family(league.losses.notna()).to_numpy() > 0).sum(axis=0)
+    columns = labels, league.mean_ranks, scored_on, league.failed_cells, league.forfeited
+    for label, mean_rank, datasets, failed, forfeited in zip(*columns, strict=True):
+        test = league.pair_tests.get((labels[0], label), PairTest())
+        beaten = test.differs and test.first_wins
         remarks = {
             f"cannot tell: {len(labels)} regressors need {league.datasets_needed} distinct"
-            f" datasets, and there {'is' if count == 1 else 'are'} {count}": too_few,
+            f" datasets, and the run has {league.datasets}": too_few,
             f"failed or skipped cells: {failed}": failed > 0,
-            f"forfeits {forfeited} of {count} datasets": forfeited > 0,
-            "Wilcoxon's test puts it ahead of the leader": differs[label] and not beaten[label],
+            f"forfeits {forfeited} of {league.datasets} datasets": forfeited > 0,
+            "Wilcoxon's test puts it ahead of the leader": test.differs and not beaten,
         }
-        return "; ".join(remark for remark, applies in remarks.items() if applies)
-
-    leads = pd.Series(np.arange(len(labels)) == 0, labels) & (not too_few)
-    return pd.DataFrame(
-        {
-            "metric": league.metric,
-            "regressor": labels,
-            "mean_rank": league.mean_ranks,
-            "tied_with_best": ~beaten,
-            "datasets": league.losses.notna().groupby("family").any().sum(),
-            "failed": league.failed_cells,
-            "p": tests["p"],
-            "verdict": first_that_holds({BEST: leads, WORSE: beaten}, CANNOT_TELL),
-            "note": list(map(note, labels)),
-            "friedman_p": league.friedman.p if league.is_testable else np.nan,
-        },
-        index=labels,
-    )
+        note = "; ".join(remark for remark, applies in remarks.items() if applies)
+        verdict = WORSE if beaten else BEST if label == labels[0] and not too_few else CANNOT_TELL
+        standing = mean_rank, not beaten, datasets, failed, test.p, verdict
+        yield league.metric, label, *standing, note, friedman_p
 
 
 def cliques(results: pd.DataFrame, metrics: Metrics, top: int = 30) -> pd.DataFrame:
@@ -122,7 +116,7 @@ def cliques(results: pd.DataFrame, metrics: Metrics, top: int = 30) -> pd.DataFr
     """
     bars = [
         (metric, bar, league.mean_ranks[bar[0]], league.mean_ranks[bar[-1]])
-        for metric, league in leagues(results, metrics).items()
+        for metric, league in _leagues(results, metrics).items()
         for bar in cliques_of(league, top)
     ]
     return pd.DataFrame(bars, columns=["metric", "regressors", "low", "high"])
@@ -131,7 +125,7 @@ def cliques(results: pd.DataFrame, metrics: Metrics, top: int = 30) -> pd.DataFr
 def cliques_of(league: League, top: int) -> list[tuple[str, ...]]:
     """The longest stretches of regressors, by mean rank, of which no two can be told apart."""
     labels = league.regressors[: min(top, MOST_TESTED)]
-    apart = set(league.pair_tests.index[league.pair_tests["p"] <= ALPHA])
+    apart = {pair for pair, test in league.pair_tests.items() if test.differs}
     ends = [len(labels)] * (len(labels) + 1)
     for start, first in reversed(list(enumerate(labels))):
         differing = (end for end, second in enumerate(labels) if (first, second) in apart)

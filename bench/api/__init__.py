@@ -5,9 +5,10 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from bench.analysis.comparison import ComparedRun, Comparison, compare_runs
+from bench.analysis.comparison import Aspect, Comparison, compare_runs
 from bench.api.subjects import PathLike, Regressors, Subject, order_for
 from bench.api.supervisor import DEFAULT_STORE, Options, Progress, Supervisor, no_progress
+from bench.results.compared import compared_runs
 from bench.results.run import Run
 
 
@@ -55,17 +56,18 @@ def load(run_dir: PathLike) -> Run:
 
 
 def compare(
-    base: PathLike | Run, *others: PathLike | Run, tolerances: Mapping[str, float] | None = None
+    base: PathLike | Run,
+    *others: PathLike | Run,
+    tolerances: Mapping[str, float] | None = None,
+    only: Aspect | None = None,
 ) -> Comparison:
-    """What got worse or better in `others`. `tolerances` are percentages, by metric or cost."""
-    runs = [_compared(run if isinstance(run, Run) else load(run)) for run in (base, *others)]
-    return compare_runs(runs[0], runs[1:], tolerances or {})
+    """What got worse or better in `others`. `tolerances` are percentages, by metric or cost.
 
-
-def _compared(run: Run) -> ComparedRun:
-    info = run.info.as_json()
-    settings = {key: info[key] for key in ("environment", "jobs", "code", "suite")}
-    return ComparedRun(run.folder, run.results, run.info.metrics, run.info.jobs, settings)
+    `only` is "accuracy" for the metrics alone, or "cost" for the times and memory alone.
+    """
+    runs = [run if isinstance(run, Run) else load(run) for run in (base, *others)]
+    first, *rest = compared_runs(runs)
+    return compare_runs(first, rest, tolerances, only)
 
 
 def _command(suite: Subject, table: Mapping[str, Any]) -> str:

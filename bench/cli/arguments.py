@@ -56,6 +56,12 @@ def parser() -> ArgumentParser:
         metavar="METRIC=PERCENT",
         help="how large a change must be to matter; may be repeated",
     )
+    compare.add_argument(
+        "--format", choices=["text", "markdown", "json"], default="text", help="how to print it"
+    )
+    compare.add_argument(
+        "--only", choices=["accuracy", "cost"], help="only the metrics, or only time and memory"
+    )
 
     new = command("new-plugin", "write an installable package with a working regressor")
     new.add_argument("name", metavar="NAME", help="the folder, the package and the regressor")

@@ -7,13 +7,21 @@ from rich.console import Console
 
 from bench.api import compare
 from bench.contracts import InputError
-from bench.report.comparison import print_comparison
+from bench.report.comparison import as_json, as_markdown, print_comparison
 
 
 def main(arguments: Namespace) -> int:
     tolerances = dict(map(_tolerance, arguments.tolerance))
-    comparison = compare(arguments.base, *arguments.others, tolerances=tolerances)
-    print_comparison(comparison, Console(width=80, highlight=False))
+    comparison = compare(
+        arguments.base, *arguments.others, tolerances=tolerances, only=arguments.only
+    )
+    match arguments.format:
+        case "json":
+            print(as_json(comparison))
+        case "markdown":
+            print(as_markdown(comparison))
+        case _:
+            print_comparison(comparison, Console(width=80, highlight=False))
     return int(comparison.regressed)
 
 

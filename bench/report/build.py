@@ -33,7 +33,7 @@ def build_report(run: Run, formats: Sequence[str] = ()) -> Path:
     opening = outline.opening(view, MOST_TABULATED, _OVERVIEW_COLUMNS)
     first = outline.first_figure(view)
     sections = [
-        replace(section, blocks=[b for b in section.blocks if b not in (first, opening.overview)])
+        replace(section, blocks=[block for block in section.blocks if block != first])
         for section in outline.sections(view)
     ]
     blocks = [opening.overview, first, *(block for each in sections for block in each.blocks)]

@@ -1,98 +1,150 @@
-"""A comparison of runs, for the terminal."""
+"""A comparison of runs: for the terminal, as Markdown for a pull request, or as JSON."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import pandas as pd
+import rich.table
+from pydantic_core import to_json
 from rich import box
 from rich.console import Console
-from rich.table import Column, Table
 from rich.text import Text
 
-from bench.analysis.changes import CANNOT_TELL, IMPROVEMENT, NOT_COMPARED, REGRESSION
+from bench.analysis.changes import IMPROVEMENT, NOT_COMPARED, REGRESSION
+from bench.analysis.columns import MEMORY
 from bench.analysis.comparison import Comparison
+from bench.analysis.verdicts import CANNOT_TELL
+from bench.report import markdown, text
+from bench.report.blocks import Entry, Table
 from bench.support.messages import counted
 
 ROWS = 40
-"""The most rows shown of one table; the Python API has them all."""
-STYLES = {REGRESSION: "bold red", IMPROVEMENT: "green", CANNOT_TELL: "yellow"}
+"""The most rows shown of one table."""
+_LISTED = (REGRESSION, IMPROVEMENT, CANNOT_TELL)
+_VALUE_COLUMNS = 120
+
+
+def as_json(comparison: Comparison) -> str:
+    """Every row of every table. A number that is unknown or infinite is null."""
+    content = {
+        name: value.to_dict("records") if isinstance(value, pd.DataFrame) else value
+        for name, value in vars(comparison).items()
+    }
+    content["regressed"] = comparison.regressed
+    return to_json(content, indent=1, inf_nan_mode="null").decode()
+
+
+def as_markdown(comparison: Comparison) -> str:
+    """The conclusion comes first, where a reader of a comment looks."""
+    parts = [
+        markdown.table(block).rstrip() if isinstance(block, Table) else markdown.escaped(block)
+        for block in _blocks(comparison)
+    ]
+    return "\n\n".join([f"### {_conclusion(comparison)}", *parts])
 
 
 def print_comparison(comparison: Comparison, console: Console) -> None:
-    """Print what differs between the runs, what changed, and the conclusion."""
-    console.print(Text(f"Base: {comparison.base}"))
-    _print_runs(comparison, console)
-    _print_differences(comparison, console)
-    _print_changes(comparison, console)
-    _print_lost(comparison, console)
-    console.print()
-    _print_not_compared(comparison.changes, console)
-    console.print(_conclusion(comparison))
+    """The conclusion comes last, next to the prompt."""
+    for block in _blocks(comparison):
+        if isinstance(block, Table):
+            _print_table(block, console)
+        else:
+            console.print(Text(text.printable(block)))
+        console.print()
+    console.print(Text(_conclusion(comparison), "bold red" if comparison.regressed else "bold"))
 
 
-def _print_runs(comparison: Comparison, console: Console) -> None:
+def _blocks(comparison: Comparison) -> list[str | Table]:
+    blocks: list[str | Table] = [
+        f"Base: {comparison.base}",
+        _runs(comparison),
+        *_edits(comparison),
+        _differences(comparison),
+        _changes(comparison.changes),
+        _lost(comparison.lost),
+        *_not_compared(comparison.changes),
+    ]
+    return [block for block in blocks if isinstance(block, str) or block.rows]
+
+
+def _table(title: str, headers: Sequence[str], rows: Iterable[list[Entry]], total: int) -> Table:
+    shown = list(rows)
+    return Table(title, headers, shown, text.left_out(len(shown), total, "rows", "--format json"))
+
+
+def _count(number: int) -> Entry:
+    return Entry(f"{number:,}", number)
+
+
+def _runs(comparison: Comparison) -> Table:
     verdicts = comparison.changes.value_counts(["run", "verdict"])
     lost = comparison.lost.groupby("run")["cells"].sum()
-    rows = [
-        [run, matched, lost.get(run, 0), *(verdicts.get((run, verdict), 0) for verdict in STYLES)]
-        for run, matched in zip(comparison.runs["run"], comparison.runs["matched"], strict=True)
-    ]
-    headers = ["run", "cells", "lost", "regressions", "improvements", CANNOT_TELL]
-    _print_table(console, "Runs", headers, rows, len(rows))
+    rows = []
+    for run, matched in zip(comparison.runs["run"], comparison.runs["matched"], strict=True):
+        counts = [matched, lost.get(run, 0), *(verdicts.get((run, each), 0) for each in _LISTED)]
+        rows.append([Entry(run), *map(_count, counts)])
+    return Table("Runs", ["run", "cells", "lost", "regressions", "improvements", CANNOT_TELL], rows)
 
 
-def _print_differences(comparison: Comparison, console: Console) -> None:
+def _edits(comparison: Comparison) -> Iterator[str]:
+    for (run, kind), rows in comparison.edits.groupby(["run", "kind"], sort=False):
+        libraries = ", or a library that it uses" if kind == "code" else ""
+        yield f"In {run}, the {kind} of {text.names(rows['name'], 8)} changed{libraries}."
+    if comparison.edits.empty and comparison.differences.empty:
+        yield "Environment, code and suite are the same."
+
+
+def _differences(comparison: Comparison) -> Table:
     table = comparison.differences
-    if table.empty:
-        console.print(Text("\nEnvironment, code and suite are the same."))
     # Taking the runs in turn keeps one run's many differences from crowding out the others'.
     turn = table.groupby("run").cumcount().sort_values(kind="stable")
-    shown = table.loc[turn.index[:ROWS]].sort_index().replace("", "none")
-    headers = ["run", "setting", "base", "now"]
-    _print_table(console, "What differs", headers, shown.to_numpy(), len(table))
-
-
-def _print_changes(comparison: Comparison, console: Console) -> None:
-    changes = comparison.changes
-    listed = pd.concat(
-        changes[changes["verdict"] == verdict].sort_values("change", key=abs, ascending=False)
-        for verdict in STYLES
+    rows = (
+        [Entry(text.clip(value or "none", _VALUE_COLUMNS)) for value in row]
+        for row in table.loc[turn.index[:ROWS]].sort_index().to_numpy()
     )
-    rows = [
+    return _table("What differs", ["run", "setting", "base", "now"], rows, len(table))
+
+
+def _changes(changes: pd.DataFrame) -> Table:
+    listed = pd.concat(
+        changes[changes["verdict"] == verdict].sort_values(
+            ["change", "difference"], key=abs, ascending=False, na_position="first"
+        )
+        for verdict in _LISTED
+    )
+    rows = (
         [
-            row["run"],
+            Entry(row["run"]),
             _entrant(row),
-            f"{row['quantity']}\n{_number(row['base'])} to {_number(row['other'])}",
+            Entry(row["quantity"], interval=f"{_number(row['base'])} to {_number(row['other'])}"),
             _change(row),
-            Text(row["verdict"], STYLES[row["verdict"]]),
+            Entry(row["verdict"], strong=row["verdict"] == REGRESSION),
         ]
         for _, row in listed.head(ROWS).iterrows()
-    ]
-    headers = ["run", "regressor, dataset", "quantity", "change, 95%", "verdict"]
-    _print_table(console, "Changes beyond the tolerance", headers, rows, len(listed))
+    )
+    headers = ["run", "regressor", "quantity", "change (95%)", "verdict"]
+    return _table("Changes beyond the tolerance", headers, rows, len(listed))
 
 
-def _print_lost(comparison: Comparison, console: Console) -> None:
-    rows = [
-        [row["run"], _entrant(row), row["cells"], Text(row["now"], STYLES[REGRESSION])]
-        for _, row in comparison.lost.head(ROWS).iterrows()
-    ]
-    headers = ["run", "regressor, dataset", "cells", "now"]
-    _print_table(console, "Cells that were ok", headers, rows, len(comparison.lost))
+def _lost(lost: pd.DataFrame) -> Table:
+    rows = (
+        [Entry(row["run"]), _entrant(row), _count(row["cells"]), Entry(row["now"], strong=True)]
+        for _, row in lost.head(ROWS).iterrows()
+    )
+    return _table("Cells that were ok", ["run", "regressor", "cells", "now"], rows, len(lost))
 
 
-def _print_not_compared(changes: pd.DataFrame, console: Console) -> None:
+def _not_compared(changes: pd.DataFrame) -> Iterator[str]:
     left_out = changes[(changes["verdict"] == NOT_COMPARED) & (changes["note"] != "")]
     for (run, reason), rows in left_out.groupby(["run", "note"], sort=False):
         quantities = ", ".join(rows["quantity"].unique())
-        cases = counted(len(rows), "case")
-        console.print(Text(f"Not compared in {run}: {quantities} ({cases}): {reason}."))
+        yield f"Not compared in {run}: {quantities} ({counted(len(rows), 'case')}): {reason}."
 
 
-def _conclusion(comparison: Comparison) -> Text:
+def _conclusion(comparison: Comparison) -> str:
     verdicts = comparison.changes["verdict"]
     if comparison.regressed:
         found = {
@@ -100,42 +152,28 @@ def _conclusion(comparison: Comparison) -> Text:
             "lost cell": int(comparison.lost["cells"].sum()),
         }
         listed = " and ".join(counted(count, noun) for noun, count in found.items() if count)
-        return Text(f"Found {listed}.", STYLES[REGRESSION])
+        return f"Found {listed}."
     if undecided := int((verdicts == CANNOT_TELL).sum()):
         changes = counted(undecided, "change")
-        return Text(f"No regression shown. More repeats may settle {changes} beyond the tolerance.")
-    return Text("No regression.", STYLES[IMPROVEMENT])
+        return f"No regression shown. More repeats may settle {changes} beyond the tolerance."
+    return "No regression."
 
 
-def _print_table(
-    console: Console, title: str, headers: Sequence[str], rows: Iterable[Iterable[Any]], total: int
-) -> None:
-    if not total:
-        return
-    columns = (Column(header, overflow="fold") for header in headers)
-    table = Table(
-        *columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0)
-    )
-    for row in rows:
-        table.add_row(*(value if isinstance(value, Text) else Text(str(value)) for value in row))
-    console.print(Text(f"\n{title}", "bold"))
-    console.print(table)
-    if total > table.row_count:
-        console.print(Text(f"... and {total - table.row_count:,} more"))
+def _entrant(row: pd.Series[Any]) -> Entry:
+    return Entry(row["regressor"], interval=f"on {row['dataset']} {row['point']}".rstrip())
 
 
-def _entrant(row: pd.Series[Any]) -> str:
-    return f"{row['regressor']}\n{row['dataset']} {row['point']}".rstrip()
-
-
-def _change(row: pd.Series[Any]) -> str:
-    if not math.isfinite(row["change"]):
-        return str(row["note"])
-    has_interval = math.isfinite(row["low"])
-    interval = (
-        f"{_percent(row['low'])} to {_percent(row['high'])}" if has_interval else "no interval"
-    )
-    return f"{_percent(row['change'])}\n{interval}"
+def _change(row: pd.Series[Any]) -> Entry:
+    """In percent where the quantity is a ratio, and else in its own units."""
+    if math.isfinite(row["change"]):
+        value, low, high = map(_percent, row[["change", "low", "high"]])
+    elif math.isfinite(row["difference"]):
+        value, low, high = map(_signed, row[["difference", "difference_low", "difference_high"]])
+        value += " MB" if row["quantity"] == MEMORY else f" {row['note']}".rstrip()
+    else:
+        return Entry(row["note"])
+    has_interval = math.isfinite(row["low"]) or math.isfinite(row["difference_low"])
+    return Entry(value, interval=f"({low} to {high})" if has_interval else "(no interval)")
 
 
 def _percent(value: float) -> str:
@@ -144,5 +182,24 @@ def _percent(value: float) -> str:
     return f"{value:+.{1 if abs(value) < 10 else 0}f}%"
 
 
+def _signed(value: float) -> str:
+    return f"{value:+.2g}" if abs(value) < 10 else f"{value:+.4g}"
+
+
 def _number(value: float) -> str:
     return "empty" if math.isnan(value) else f"{value:.3g}"
+
+
+def _print_table(table: Table, console: Console) -> None:
+    columns = (rich.table.Column(header, overflow="fold") for header in table.headers)
+    grid = rich.table.Table(
+        *columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0)
+    )
+    for row in table.rows:
+        grid.add_row(*map(_in_two_lines, row))
+    console.print(Text(table.title, "bold"), grid, *map(Text, table.notes), sep="\n")
+
+
+def _in_two_lines(entry: Entry) -> Text:
+    lines = map(text.printable, filter(None, [entry.text, entry.interval]))
+    return Text("\n".join(lines), "bold red" if entry.strong else "")

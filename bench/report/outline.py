@@ -158,7 +158,9 @@ def _across_datasets(view: View) -> Section:
     blocks: list[Block | None] = []
     if view.dataset_count > 1 and view.compared:
         for metric in view.scored_metrics:
-            blocks += [across.by_dataset(view, metric), across.ranking(view, metric)]
+            blocks.append(across.by_dataset(view, metric))
+            if metric != _ranked_by(view):  # whose ranking is the overview
+                blocks.append(across.ranking(view, metric))
             blocks += [across.pair_tests(view, metric), Figures("ranks", metric)]
             blocks += [Figures("relative", metric)] if metric == view.main_metric else []
         blocks += _figures_of_all_datasets()

@@ -71,7 +71,7 @@ class Run:
 
     @cached_property
     def leagues(self) -> Mapping[str, League]:
-        return leagues(self.results, self.info.metrics)
+        return leagues(self.results, self.standings, self.info.metrics)
 
     @cached_property
     def ranks(self) -> pd.DataFrame:

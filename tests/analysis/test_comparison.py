@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from bench.analysis.columns import COSTS
 from bench.analysis.comparison import ComparedRun, compare_runs
 from bench.contracts import InputError
 
@@ -109,8 +110,8 @@ def test_a_metrics_interval_is_the_paired_one(make_run):
         ({"error": np.nan}, {}, True),
         ({"skill": 1.5 - ERROR}, {}, True),
         ({"skill": 3 - ERROR}, {}, False),
-        ({"cover": 0.5}, {}, False),
-        ({"cover": 0.5}, {"cover": 5}, True),
+        ({"cover": 0.5}, {}, True),
+        ({"cover": 0.5}, {"cover": 50}, False),
         ({"cover": 0.96}, {"cover": 1}, False),
         ({"peak_mb": 80.0}, {}, True),
         ({"peak_mb": 52.0}, {}, False),
@@ -197,3 +198,50 @@ def test_several_runs_share_one_table_and_labels_stay_text(make_run):
     ]
     assert found(comparison, "regression") == [["d0", "[bold]x", "fit_seconds"]]
     assert set(comparison.changes.query("verdict == 'improvement'")["run"]) == {"[b]/out"}
+
+
+@pytest.mark.parametrize(
+    ("only", "quantities"),
+    [("accuracy", {"error", "skill", "cover"}), ("cost", {*COSTS})],
+)
+def test_only_one_aspect(make_run, only, quantities):
+    def compared(**columns):
+        return compare_runs(make_run(), [make_run(**columns)], {"error": 1, "peak_mb": 5}, only)
+
+    assert set(compared().changes["quantity"]) == quantities
+    assert compared(slowdown=3).regressed == (only == "cost")
+    assert compared(error=2 * ERROR).regressed == (only == "accuracy")
+    assert compared(status="error").regressed
+    with pytest.raises(InputError, match="'accuracy' or 'cost'"):
+        compare_runs(make_run(), [make_run()], only="speed")
+
+
+def test_a_positive_quantity_falls_by_no_more_than_all_of_it(make_run):
+    wild, shape = np.array([0.1, 0.2, 30.0]), (1, 1, 3)
+    base = make_run(shape=shape, error=wild, peak_mb=10 * wild)
+    other = make_run(shape=shape, error=0.05, peak_mb=0.5)
+    rows = compare_runs(base, [other]).changes.set_index("quantity").loc[["error", "peak_mb"]]
+    assert rows["change"].tolist() == pytest.approx([100 * (0.05 / wild.mean() - 1)] * 2)
+    assert rows["low"].tolist() == [-100, -100]
+
+
+def test_a_metric_that_is_no_ratio_changes_by_a_difference(make_run):
+    density = {"best": "low", "ranked": True, "bounds": (None, None), "margin": 0.02}
+    base, other = (
+        replace(run, metrics=METRICS | {"density": density})
+        for run in (make_run(density=0.01), make_run(density=-0.5, skill=1.5 - ERROR, cover=0.99))
+    )
+    rows = compare_runs(base, [other]).changes.groupby("quantity").first()
+    rows = rows.loc[["density", "skill", "cover"]]
+    assert rows[["change", "low", "high"]].isna().all(axis=None)
+    assert rows["difference"].tolist() == pytest.approx([-0.51, -0.5, -0.01])
+    assert rows["verdict"].tolist() == ["improvement", "regression", "improvement"]
+
+
+def test_the_interval_of_a_metric_that_is_best_when_high(make_run):
+    shape, same = (1, 1, 10), {"measurement": "same"}
+    before, after = 2 - ERROR[0, 0], 2 - ERROR[0, 0] - 0.1 * ERROR[1, 1]
+    runs = make_run(shape=shape, **same), make_run(shape=shape, skill=after, **same)
+    row = compare_runs(runs[0], runs[1:]).changes.set_index("quantity").loc["skill"]
+    expected = stats.ttest_rel(after, before).confidence_interval()
+    assert [row["difference_low"], row["difference_high"]] == pytest.approx(list(expected))

@@ -9,7 +9,7 @@ import pytest
 
 import bench
 from bench.protocol.details import Details, FittedLine, Points
-from bench.report import exports
+from bench.report import markdown
 from bench.report.blocks import Entry, Table
 from bench.report.build import build_report
 from bench.report.figures import style
@@ -40,7 +40,7 @@ def test_the_page_opens_with_the_findings_and_has_every_kind_of_figure(made_up, 
     assert "miss (lower is better): How far off." in opening
     assert (opening.count("<table"), opening.count("<img")) == (1, 1)
     headings = [re.search("<h2>(.*?)</h2>", section)[1] for section in sections]
-    assert headings == ["one", "two", "Across datasets", "How it was run"]
+    assert headings == ["Across datasets", "one", "two", "How it was run"]
     assert "python -m bench run one" in page
 
     drawn = figures(run)
@@ -107,16 +107,11 @@ def test_hostile_labels_stay_text(made_up, hostile):
     assert [path.name for path in run.folder.parent.iterdir()] == [run.folder.name]
 
 
-def test_exports_escape_labels():
+def test_markdown_escapes_labels():
     rows = [[Entry(r"[a]_$x$ & 5% \b|<i>"), Entry("1", 1.0, "± 2", "*")]]
     table = Table("{title}", ["name", "r^2"], rows, ["* best."])
-    assert r"| \[a\]\_\$x\$ &amp; 5% \\b\|&lt;i&gt; | 1 ± 2 \* |" in exports.markdown(table)
-    assert "| :--- | ---: |" in exports.markdown(table)
-    assert (
-        r"{[}a{]}\_\$x\$ \& 5\% \textbackslash{}b\textbar{}\textless{}i\textgreater{}"
-        r" & 1 $\pm$ 2 {*} \\"
-    ) in exports.latex(table)
-    assert r"\caption{\{title\}. {*} best.}" in exports.latex(table)
+    assert r"| \[a\]\_\$x\$ &amp; 5% \\b\|&lt;i&gt; | 1 ± 2 \* |" in markdown.table(table)
+    assert "| :--- | ---: |" in markdown.table(table)
 
 
 @pytest.mark.parametrize("fonts", [style._CJK_FONTS, ()], ids=["as installed", "none"])

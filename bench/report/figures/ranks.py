@@ -20,6 +20,8 @@ from bench.support.messages import counted
 
 _BAR_PITCH, _BAR_OVERHANG = 0.4, 0.012
 """In lines of text, and as a share of the axis: a bar between equal ranks must still show."""
+_CROWDED, _WIDE = 8, 6.5
+"""With more regressors than this, the diagram is so many inches wide."""
 
 
 def critical_differences(view: View, metric: str) -> Iterator[Drawing]:
@@ -45,9 +47,13 @@ def critical_differences(view: View, metric: str) -> Iterator[Drawing]:
 def _diagram(
     view: View, title: str, ranked: Sequence[MeanRank], bars: Sequence[tuple[float, float]]
 ) -> Figure:
-    half, top = math.ceil(len(ranked) / 2), 1.2 + _BAR_PITCH * len(bars)
     last = max(len(ranked), math.ceil(ranked[-1].mean_rank))
+    overhang = _BAR_OVERHANG * (last - 1)
+    tiers = _tiers(bars, 6 * overhang)
+    half, top = math.ceil(len(ranked) / 2), 1.6 + _BAR_PITCH * max(tiers, default=0)
     figure, (axes,) = style.panels(title, height=0.2 + 0.19 * (top + half))
+    if len(ranked) > _CROWDED:
+        figure.set_figwidth(_WIDE)
     for place, row in enumerate(ranked):
         on_left = place < half
         edge, y = (1, top + place) if on_left else (last, top + len(ranked) - 1 - place)
@@ -65,11 +71,10 @@ def _diagram(
             va="center",
             fontsize=8,
         )
-    overhang = _BAR_OVERHANG * (last - 1)
-    for place, (low, high) in enumerate(bars):
-        ends, y = [low - overhang, high + overhang], 0.7 + _BAR_PITCH * place
+    for tier, (low, high) in zip(tiers, bars, strict=True):
+        ends, y = [low - overhang, high + overhang], 0.7 + _BAR_PITCH * tier
         axes.plot(ends, [y, y], color=INK, linewidth=2.5, solid_capstyle="butt", clip_on=False)
-    ticks = MaxNLocator(5, integer=True).tick_values(1, last)
+    ticks = MaxNLocator(8, integer=True).tick_values(1, last)
     axes.set(xticks=sorted({1, *(tick for tick in ticks if 1 < tick <= last)}), yticks=[])
     axes.set_xticks(range(1, last + 1), minor=True)
     axes.set(xlim=(1, last), ylim=(top + half - 0.5, 0))
@@ -77,6 +82,16 @@ def _diagram(
     axes.spines[["left", "bottom"]].set_visible(False)
     axes.spines["top"].set_visible(True)
     return figure
+
+
+def _tiers(bars: Sequence[tuple[float, float]], clearance: float) -> list[int]:
+    """For each bar, from the left, the first line on which it is clear of the others."""
+    ends: dict[int, float] = {}
+    tiers = []
+    for low, high in bars:
+        tiers.append(next((tier for tier in ends if ends[tier] + clearance < low), len(ends)))
+        ends[tiers[-1]] = high
+    return tiers
 
 
 def relative_against_time(view: View, metric: str) -> Iterator[Drawing]:

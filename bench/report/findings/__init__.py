@@ -6,7 +6,16 @@ from functools import lru_cache
 
 from bench.report import quantities
 from bench.report.blocks import Sentences
-from bench.report.findings import accuracy, across, advice, cautions, columns, costs, families, lessons
+from bench.report.findings import (
+    accuracy,
+    across,
+    advice,
+    cautions,
+    columns,
+    costs,
+    families,
+    lessons,
+)
 from bench.report.view import View
 from bench.results.run import Run
 from bench.support.files import write_text

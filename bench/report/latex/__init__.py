@@ -8,9 +8,9 @@ from bench.report import text
 from bench.report.blocks import Table
 from bench.report.files import file_stem
 from bench.report.latex.characters import escaped, prose
-from bench.report.latex.layout import GAP, Line, Part, parts_of
+from bench.report.latex.layout import GAP, NOTES, Line, Part, parts_of, pitch
 
-_CAPTION_CHARACTERS = 1200
+_NOTE_CHARACTERS = 900
 _FLOATS_AT_ONCE = 16
 """LaTeX stops when too many floats wait for a page; older versions, at 18."""
 
@@ -33,16 +33,19 @@ def table(table: Table) -> str:
 
 
 def _floats(table: Table, taken: set[str]) -> Iterator[str]:
-    notes = text.clip(" ".join(table.notes), _CAPTION_CHARACTERS)
-    parts = parts_of(table, f"{table.title}, part 10 of 10. {notes}")
+    """The first note, which says what the numbers are, is in the caption, and the rest beneath."""
+    first, rest = (
+        text.clip(" ".join(notes), _NOTE_CHARACTERS) for notes in (table.notes[:1], table.notes[1:])
+    )
+    parts = parts_of(table, f"{table.title}, part 10 of 10. {first}", rest)
     key = re.sub(r"[^a-zA-Z0-9]+", "-", table.key or table.title).strip("-") or "table"
     for number, part in enumerate(parts, 1):
         taken.add(label := file_stem(key, taken))
         which = f", part {number} of {len(parts)}" if len(parts) > 1 else ""
-        yield _float(part, f"{table.title}{which}. {notes}".rstrip(), label)
+        yield _float(part, f"{table.title}{which}. {first}".rstrip(), rest, label)
 
 
-def _float(part: Part, caption: str, label: str) -> str:
+def _float(part: Part, caption: str, notes: str, label: str) -> str:
     columns = "".join("r" if numeric else "l" for numeric in part.numeric)
     lines = [
         r"\begin{table}[tbp]",
@@ -50,7 +53,7 @@ def _float(part: Part, caption: str, label: str) -> str:
         rf"\caption{{{prose(caption)}}}",
         rf"\label{{tab:{label}}}",
         r"\smallskip",
-        rf"\fontsize{{{part.style.size}}}{{{part.style.pitch:g}}}\selectfont",
+        _font(part.size),
         rf"\setlength{{\tabcolsep}}{{{GAP / 2:g}pt}}",
         rf"\begin{{tabular}}{{@{{}}{columns}@{{}}}}",
         r"\toprule",
@@ -58,7 +61,15 @@ def _float(part: Part, caption: str, label: str) -> str:
     ]
     for group in filter(None, [part.body, part.footers]):
         lines += [r"\midrule", *(line for row in group for line in _row(row))]
-    return "\n".join([*lines, r"\bottomrule", r"\end{tabular}", r"\end{table}", ""])
+    lines += [r"\bottomrule", r"\end{tabular}"]
+    if notes:
+        lines += [rf"\par\smallskip{_font(NOTES)}", rf"\parbox{{\linewidth}}{{{prose(notes)}}}"]
+    return "\n".join([*lines, r"\end{table}", ""])
+
+
+def _font(size: int) -> str:
+    """In points, so that a table is as wide whatever the document's own size."""
+    return rf"\fontsize{{{size}}}{{{pitch(size)}}}\selectfont"
 
 
 def _row(cells: Sequence[Sequence[Line]], from_the_bottom: bool = False) -> list[str]:
@@ -71,7 +82,7 @@ def _row(cells: Sequence[Sequence[Line]], from_the_bottom: bool = False) -> list
 def _line(line: Line) -> str:
     value, interval = escaped(line.text), escaped(line.interval)
     if line.is_number:
-        value, interval = (re.sub(r"(?<![\de])-", "$-$", each) for each in (value, interval))
+        value, interval = (re.sub(r"(?<![\de-])-(?!-)", "$-$", each) for each in (value, interval))
     if line.strong:
         value = rf"\textbf{{{value}}}"
     if line.marks:

@@ -20,9 +20,11 @@ _RULES = 45
 """Points for a float's rules and the space about them and its caption."""
 _CAPTION_EMS, _CAPTION_PITCH = 34, 14.5
 """Of a line of the caption at 12 pt, where it takes the most room."""
+NOTES = 8
+"""The size of the notes beneath a table."""
 _LONGEST_LABEL = 80
-_MARKS = 0.9
-"""The size of a superscript, as a share of the text's."""
+_MARKS, _MARKS_RISE = 0.9, 1.5
+"""The width of a superscript as a share of the text's, and the points that it adds to its row."""
 
 
 @dataclass(frozen=True)
@@ -34,10 +36,6 @@ class Style:
     """A longer label or header is broken, unless its column has the room anyway."""
     stacked: bool = False
     """Intervals stand beneath their means."""
-
-    @property
-    def pitch(self) -> float:
-        return self.size + 2
 
 
 _STYLES = (
@@ -75,7 +73,7 @@ Row = Sequence[Cell]
 class Part:
     """What one float holds."""
 
-    style: Style
+    size: int
     numeric: Sequence[bool]
     header: Row
     body: Sequence[Row]
@@ -90,9 +88,15 @@ class _Column:
     points: float
 
 
-def parts_of(table: Table, caption: str) -> list[Part]:
+def pitch(size: int) -> int:
+    """From one line to the next. The smallest size is set tightly, for a long table's sake."""
+    return size + (2 if size > 7 else 1)
+
+
+def parts_of(table: Table, caption: str, notes: str) -> list[Part]:
     """Each repeats the header and the first column."""
     room = HEIGHT - _RULES - _CAPTION_PITCH * math.ceil(ems(caption) / _CAPTION_EMS)
+    room -= pitch(NOTES) * math.ceil(NOTES * ems(notes) / WIDTH)
     fewest: list[Part] = []
     for style in _STYLES:
         parts = list(_parts(table, style, room))
@@ -111,12 +115,22 @@ def _parts(table: Table, style: Style, room: float) -> Iterator[Part]:
     for across in _cuts([GAP + column.points for column in others], WIDTH - labels.points):
         columns = [labels, *others[across]]
         header = [column.header for column in columns]
-        rows = list(zip(*(column.cells for column in columns), strict=True))
+        rows = [row for row in zip(*(c.cells for c in columns), strict=True) if not _is_blank(row)]
         end = len(rows) - table.footers
-        heights = [style.pitch * max(map(len, row)) for row in (header, *rows)]
+        heights = [_height(row, style) for row in (header, *rows)]
         for down in _cuts(heights[1 : end + 1], room - heights[0] - sum(heights[end + 1 :])):
             footers = rows[end:] if down.stop == end else []
-            yield Part(style, [column.numeric for column in columns], header, rows[down], footers)
+            yield Part(style.size, [c.numeric for c in columns], header, rows[down], footers)
+
+
+def _is_blank(row: Row) -> bool:
+    """As the top rows of a triangular table are, in its later parts."""
+    return len(row) > 1 and not any(line.text for cell in row[1:] for line in cell)
+
+
+def _height(row: Row, style: Style) -> float:
+    has_marks = any(line.marks for cell in row for line in cell)
+    return pitch(style.size) * max(map(len, row)) + (_MARKS_RISE if has_marks else 0)
 
 
 def _cuts(sizes: Sequence[float], room: float) -> list[slice]:
@@ -152,10 +166,10 @@ def _cell(entry: Entry, style: Style) -> Cell:
 
 
 def _broken(label: str, most_ems: float) -> list[str]:
-    """Into lines: after a space or a sign if that is enough, and else anywhere."""
+    """Into lines: after a space or a sign, and within a word only if it is far too long."""
     lines = [""]
     for word in re.split(r"(?<=[ \-_/,=])|(?=\[)", text.clip(label, _LONGEST_LABEL)):
-        for piece in [word] if ems(word.rstrip()) <= most_ems else word:
+        for piece in [word] if ems(word) <= 1.5 * most_ems else word:
             if lines[-1] and ems((lines[-1] + piece).rstrip()) > most_ems:
                 lines.append("")
             lines[-1] += piece

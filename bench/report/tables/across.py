@@ -4,7 +4,6 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 
-from bench.analysis.intervals import ALPHA
 from bench.analysis.league import League
 from bench.analysis.verdicts import BEST, WORSE
 from bench.report import quantities, text
@@ -104,7 +103,9 @@ def _on_entries(entries: Sequence[Entry]) -> list[str]:
     }
     found = [note for note, applies in notes.items() if applies][:1]
     if _PARTLY_FAILED in marks:
-        found.append(f"{_PARTLY_FAILED} Some repeats failed, so it is behind all that failed fewer.")
+        found.append(
+            f"{_PARTLY_FAILED} Some repeats failed, so it is behind all that failed fewer."
+        )
     if NOTHING in entries:
         found.append("A dash: it was not run there, or gave no such score.")
     return found
@@ -214,12 +215,11 @@ def pair_tests(view: View, metric: str) -> Table | None:
     """Each pair once. With two regressors, the ranking has their one p."""
     if len(view.ranking(metric)) < 3 or not (league := view.run.leagues[metric]).is_testable:
         return None
-    shown, p = league.regressors[:MOST_DRAWN], league.pair_tests["p"].to_dict()
+    shown = league.regressors[:MOST_DRAWN]
 
     def entry(first: str, second: str) -> Entry:
-        if (first, second) not in p:
-            return Entry("", math.nan)
-        return replace(_p(p[first, second]), strong=p[first, second] <= ALPHA)
+        test = league.pair_tests.get((first, second))
+        return replace(_p(test.p), strong=test.differs) if test else Entry("", math.nan)
 
     columns = [(first, [entry(first, second) for second in shown[1:]]) for first in shown[:-1]]
     notes = [_on_pairs(league), "Bold: the two differ, at 5% for all the pairs together."]
