@@ -74,9 +74,7 @@ def test_predictions_are_the_same(capsys):
     now, then = pd.read_csv("now.csv"), pd.read_csv("predicted.csv")
     assert list(now["prediction"]) == pytest.approx(list(then["prediction"]))
     # The interval's width comes from a cross-validation, whose folds are drawn anew.
-    assert list(now["high"] - now["low"]) == pytest.approx(
-        list(then["high"] - then["low"]), rel=0.3
-    )
+    assert list(now["high"] - now["low"]) == pytest.approx(list(then["high"] - then["low"]), rel=0.3)
     assert "otherwise" not in capsys.readouterr().err
 
 

@@ -226,10 +226,12 @@ def test_a_positive_quantity_falls_by_no_more_than_all_of_it(make_run):
 
 
 def test_a_metric_that_is_no_ratio_changes_by_a_difference(make_run):
+    scatter = np.resize([1e-3, -1e-3], 10)
+    now = {"density": scatter - 0.5, "skill": 1.5 - ERROR + scatter, "cover": 0.99 + scatter}
     density = {"best": "low", "ranked": True, "bounds": (None, None), "margin": 0.02}
     base, other = (
         replace(run, metrics=METRICS | {"density": density})
-        for run in (make_run(density=0.01), make_run(density=-0.5, skill=1.5 - ERROR, cover=0.99))
+        for run in (make_run(density=0.01), make_run(**now))
     )
     rows = compare_runs(base, [other]).changes.groupby("quantity").first()
     rows = rows.loc[["density", "skill", "cover"]]

@@ -92,6 +92,8 @@ def test_a_metric_that_the_baseline_lacks_has_no_tally(made_up):
     def change(results):
         return results.assign(gain=np.where(results["regressor"] == "x", np.nan, results["gain"]))
 
-    run = made_up(regressors="xyz", datasets=("a", "b"), suite={"baseline": "x"}, change=change)
+    run = made_up(
+        regressors=tuple("xyz"), datasets=("a", "b"), suite={"baseline": "x"}, change=change
+    )
     table = by_dataset(View(run), "gain")
     assert (table.headers, table.rows[-1][0].text) == (["dataset", "y", "z"], "mean rank")

@@ -86,5 +86,5 @@ def _line(line: Line) -> str:
     if line.strong:
         value = rf"\textbf{{{value}}}"
     if line.marks:
-        value += rf"\textsuperscript{{{escaped(line.marks)}}}"
+        value += rf"\smash{{\textsuperscript{{{escaped(line.marks)}}}}}"
     return r"\,".join(filter(None, [value, interval.replace(r"$\pm$ ", r"$\pm$\,")]))

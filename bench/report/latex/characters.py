@@ -29,15 +29,17 @@ _ACCENTED = frozenset("àáâãäåæçèéêëìíîïñòóôõöøùúûüý�
 _LONGEST_WORD = 24
 
 _EMS = {
-    **dict.fromkeys(string.ascii_lowercase, 0.6),
-    **dict.fromkeys(string.digits + "aeogvxyk/*?$[]{}", 0.57),
-    **dict.fromkeys("cszr", 0.48),
-    **dict.fromkeys("ft()-_ ", 0.43),
-    **dict.fromkeys("ijl.,:;'!|", 0.34),
-    **dict.fromkeys("ABCDEFGHIJKLNOPQRSTUVXYZmw±=+<>", 0.9),
+    **dict.fromkeys(string.ascii_lowercase, 0.64),
+    **dict.fromkeys(string.digits + "aog/*?", 0.575),
+    **dict.fromkeys("cersz", 0.52),
+    **dict.fromkeys("ft()-_ ", 0.45),
+    **dict.fromkeys("ijl.,:;'[]", 0.36),
+    **dict.fromkeys("BCEFIJLPSTZ", 0.83),
+    **dict.fromkeys("ADGHKNOQRUVXYmw±=+", 0.95),
+    "…": 1.55,
 }
 """At least each character's width in Computer Modern at 7 pt, the widest of the sizes used."""
-_WIDEST, _BOLD = 1.3, 1.16
+_WIDEST, _BOLD = 1.35, 1.15
 
 
 def escaped(text: str) -> str:

@@ -23,8 +23,8 @@ _CAPTION_EMS, _CAPTION_PITCH = 34, 14.5
 NOTES = 8
 """The size of the notes beneath a table."""
 _LONGEST_LABEL = 80
-_MARKS, _MARKS_RISE = 0.9, 1.5
-"""The width of a superscript as a share of the text's, and the points that it adds to its row."""
+_MARKS = 0.9
+"""The width of a superscript, as a share of the text's."""
 
 
 @dataclass(frozen=True)
@@ -117,7 +117,7 @@ def _parts(table: Table, style: Style, room: float) -> Iterator[Part]:
         header = [column.header for column in columns]
         rows = [row for row in zip(*(c.cells for c in columns), strict=True) if not _is_blank(row)]
         end = len(rows) - table.footers
-        heights = [_height(row, style) for row in (header, *rows)]
+        heights = [pitch(style.size) * max(map(len, row)) for row in (header, *rows)]
         for down in _cuts(heights[1 : end + 1], room - heights[0] - sum(heights[end + 1 :])):
             footers = rows[end:] if down.stop == end else []
             yield Part(style.size, [c.numeric for c in columns], header, rows[down], footers)
@@ -125,12 +125,7 @@ def _parts(table: Table, style: Style, room: float) -> Iterator[Part]:
 
 def _is_blank(row: Row) -> bool:
     """As the top rows of a triangular table are, in its later parts."""
-    return len(row) > 1 and not any(line.text for cell in row[1:] for line in cell)
-
-
-def _height(row: Row, style: Style) -> float:
-    has_marks = any(line.marks for cell in row for line in cell)
-    return pitch(style.size) * max(map(len, row)) + (_MARKS_RISE if has_marks else 0)
+    return len(row) > 1 and not any(line.ems for cell in row[1:] for line in cell)
 
 
 def _cuts(sizes: Sequence[float], room: float) -> list[slice]:

@@ -182,7 +182,7 @@ def _ratio(league: League, row: Relative | None) -> Entry:
     if row is None:
         return NOTHING
     if forfeited := league.forfeited[row.regressor]:
-        return Entry(f"failed on {forfeited}", math.nan)
+        return Entry("", math.nan, f"failed on {forfeited}")
     return Entry(text.number(row.ratio), row.ratio, text.interval(row.low, row.high))
 
 
