@@ -9,8 +9,8 @@ import pandas as pd
 
 from bench.analysis.columns import ENTRANT, PROBLEM, Metrics
 from bench.analysis.league import League, by_family
-from bench.analysis.scores import scores
-from bench.analysis.verdicts import WORSE, against_best
+from bench.analysis.standings import verdict_tables
+from bench.analysis.verdicts import WORSE
 
 Tally = tuple[int, int, int]
 """Wins, ties and losses, in datasets."""
@@ -36,7 +36,7 @@ def against_baseline(
 
 
 def _decided_duels(results: pd.DataFrame, metrics: Metrics, baseline: str) -> pd.DataFrame:
-    """`dataset point regressor quantity outcome`: 1 where it beats the baseline, -1 if beaten."""
+    """`dataset point regressor metric outcome`: 1 where it beats the baseline, -1 if beaten."""
     is_baseline = results["regressor"] == baseline
     duels = results.loc[~is_baseline, ENTRANT].drop_duplicates(ignore_index=True)
     duels["duel"] = duels.index
@@ -47,9 +47,9 @@ def _decided_duels(results: pd.DataFrame, metrics: Metrics, baseline: str) -> pd
     # Each duel is made a problem of its own, so that one pass judges them all.
     cells = pd.concat(sides, ignore_index=True)
     cells["point"] = cells["duel"]
-    verdicts = pd.concat(map(against_best, scores(cells, metrics, metrics)))
+    verdicts = pd.concat(verdict_tables(cells, list(metrics), metrics))
     losers = verdicts[verdicts["verdict"] == WORSE]
-    outcomes = losers[["quantity"]].assign(
+    outcomes = losers[["metric"]].assign(
         duel=losers["point"], outcome=np.where(losers["regressor"] == baseline, 1, -1)
     )
     return duels.merge(outcomes)
@@ -57,12 +57,9 @@ def _decided_duels(results: pd.DataFrame, metrics: Metrics, baseline: str) -> pd
 
 def _outcomes(league: League, decided: pd.DataFrame, baseline: str) -> pd.DataFrame:
     """Families × regressors: above 0 for a win. Fewer failures win, whatever the scores."""
-    failures, own = league.failures, decided[decided["quantity"] == league.metric]
-    tested = own.pivot(index=PROBLEM, columns="regressor", values="outcome")
-    tested = tested.reindex(index=failures.index.droplevel("family"), columns=failures.columns)
+    failures, own = league.failures, decided[decided["metric"] == league.metric]
     outcomes = (
-        tested.set_axis(failures.index)
-        .astype(float)
+        league.arranged(own.set_index(ENTRANT)["outcome"])
         .fillna(0)
         .mask(failures.lt(failures[baseline], axis=0), 1)
         .mask(failures.gt(failures[baseline], axis=0), -1)

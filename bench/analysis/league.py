@@ -95,6 +95,12 @@ class League:
         """By regressor, on how many datasets."""
         return (by_family(self.forfeits) > 0).sum()
 
+    def arranged(self, values: pd.Series[float]) -> pd.DataFrame:
+        """Values by `dataset point regressor`, in the shape of the other tables."""
+        rows = pd.MultiIndex.from_arrays([self.places.index.get_level_values(k) for k in PROBLEM])
+        table = values.unstack("regressor").reindex(index=rows, columns=self.places.columns)
+        return table.set_axis(self.places.index).astype(float)
+
     @property
     def friedman(self) -> Friedman:
         return friedman(self.family_places.to_numpy())

@@ -11,9 +11,8 @@ import pandas as pd
 from bench.analysis.baseline import against_baseline
 from bench.analysis.columns import Metrics, combined
 from bench.analysis.league import MOST_TESTED, League, PairTest, by_family, leagues
-from bench.analysis.scores import Scores, scores
-from bench.analysis.standings import standings
-from bench.analysis.verdicts import BEST, CANNOT_TELL, WORSE, against_best
+from bench.analysis.standings import standings, verdict_tables
+from bench.analysis.verdicts import BEST, CANNOT_TELL, WORSE
 
 DIFFERENCE_COLUMNS = (
     *("dataset", "point", "metric", "regressor", "best", "rank", "mean"),
@@ -35,13 +34,11 @@ def paired_differences(results: pd.DataFrame, metrics: Metrics) -> pd.DataFrame:
     One to which the metric does not apply has no row.
     """
     parts = []
-    for batch in _ranked(results, metrics):
-        table = against_best(batch)
+    for table in verdict_tables(results, _ranked(metrics), metrics):
         rivals = table.groupby("problem")["rank"].transform("size") - 1
         beaten = (table["verdict"] == WORSE).groupby(table["problem"]).transform("sum")
         parts.append(
             table.assign(
-                metric=table["quantity"],
                 best=table["leader"].map(table["regressor"]),
                 low=table["difference_low"],
                 high=table["difference_high"],
@@ -52,9 +49,8 @@ def paired_differences(results: pd.DataFrame, metrics: Metrics) -> pd.DataFrame:
     return combined(parts, DIFFERENCE_COLUMNS)
 
 
-def _ranked(results: pd.DataFrame, metrics: Metrics) -> Iterator[Scores]:
-    names = [name for name, metric in metrics.items() if metric["ranked"]]
-    return scores(results, names, metrics)
+def _ranked(metrics: Metrics) -> list[str]:
+    return [name for name, metric in metrics.items() if metric["ranked"]]
 
 
 def rank(results: pd.DataFrame, metrics: Metrics, baseline: str | None = None) -> pd.DataFrame:

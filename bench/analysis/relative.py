@@ -27,9 +27,8 @@ def relative_errors(results: pd.DataFrame, league: League) -> pd.DataFrame:
     complete = league.forfeited[:MOST_TESTED] == 0
     ratios = league.losses[complete.index[complete]].div(best, axis=0)[best > 0]
     logs = by_family(_log(ratios))
-    table = _bootstrap(logs).assign(
-        ratio=logs.mean(), seconds=by_family(_log(_fit_seconds(results, ratios))).mean()
-    )
+    seconds = by_family(_log(_fit_seconds(results, league))).mean()
+    table = _bootstrap(logs).assign(ratio=logs.mean(), seconds=seconds)
     with np.errstate(over="ignore"):
         table = table[["ratio", "low", "high", "seconds"]].astype(float).apply(np.exp)
     return table.reindex(complete.index).reset_index(names="regressor")
@@ -56,10 +55,8 @@ def _bootstrap(values: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(ends.T, values.columns, ["low", "high"])
 
 
-def _fit_seconds(results: pd.DataFrame, like: pd.DataFrame) -> pd.DataFrame:
+def _fit_seconds(results: pd.DataFrame, league: League) -> pd.DataFrame:
     """Mean times on the commonest hardware; none for a regressor that lacks one of them."""
     cells = results[is_ok(results)]
     cells = cells[cells["hardware"].isin(cells["hardware"].mode()[:1])]
-    seconds = cells.groupby(ENTRANT)[TIMES[0]].mean().unstack("regressor")
-    seconds = seconds.reindex(index=like.index.droplevel("family"), columns=like.columns)
-    return seconds.set_axis(like.index).dropna(axis=1)
+    return league.arranged(cells.groupby(ENTRANT)[TIMES[0]].mean()).dropna(axis=1)

@@ -2,11 +2,25 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator, Sequence
+
 import pandas as pd
 
-from bench.analysis.columns import COSTS, PROBLEM, TIMES, Metrics, combined, numbered, numbers
+from bench.analysis.columns import (
+    COSTS,
+    ENTRANT,
+    PROBLEM,
+    TIMES,
+    Metrics,
+    combined,
+    numbered,
+    numbers,
+)
 from bench.analysis.scores import scores
+from bench.analysis.signal import YES, signal
+from bench.analysis.skill import squared_errors
 from bench.analysis.verdicts import WORSE, against_best
+from bench.contracts import MetricInfo
 
 COLUMNS = (
     *("dataset", "point", "metric", "regressor", "mean", "low", "high", "verdict"),
@@ -29,22 +43,46 @@ def standings(results: pd.DataFrame, metrics: Metrics) -> pd.DataFrame:
     A metric that is not ranked has no verdict and no rank. A regressor to which a metric does not
     apply has no row.
     """
+    sizes = results[PROBLEM].assign(n=numbers(results, "n"), m=numbers(results, "m"))
+    sizes = sizes.groupby(PROBLEM, observed=True, dropna=False).max().astype("Int64")
     parts = []
-    for batch in scores(results, [*metrics, *COSTS], metrics):
-        table = against_best(batch).rename(columns={"quantity": "metric"})
+    for table in verdict_tables(results, [*metrics, *COSTS], metrics):
         table["verdict"] = table["verdict"].where(table["ranked"], "")
         table["rank"] = table["rank"].where(table["ranked"])
-        parts.append(table)
-    table = combined(parts, COLUMNS[:-2])
-    sizes = results[PROBLEM].assign(n=numbers(results, "n"), m=numbers(results, "m"))
-    largest = sizes.groupby(PROBLEM, observed=True, dropna=False).max().astype("Int64")
-    return table.join(largest, on=PROBLEM) if len(table) else table.reindex(columns=COLUMNS)
+        parts.append(table.join(sizes, on=PROBLEM)[list(COLUMNS)])
+    return combined(parts, COLUMNS)
+
+
+def verdict_tables(
+    results: pd.DataFrame, quantities: Sequence[str], metrics: Metrics
+) -> Iterator[pd.DataFrame]:
+    """In batches, the tables of `against_best`, with the quantity under `metric`.
+
+    One that guesses the training mean is worse than a best that has a signal. That comparison was
+    planned, so it needs no share of α, and the two answers must not disagree.
+    """
+    errors = squared_errors(results)
+    guessed = (errors["model"] == errors["baseline"]).any()
+    skills = signal(results).set_index(ENTRANT) if guessed else None
+    plain = [name for name, metric in metrics.items() if _is_of_predictions(metric)]
+    for batch in scores(results, quantities, metrics):
+        table = against_best(batch).rename(columns={"quantity": "metric"})
+        if skills is not None:
+            own = skills.reindex(pd.MultiIndex.from_frame(table[ENTRANT])).set_axis(table.index)
+            guesses = (own["low"] == 0) & (own["high"] == 0) & table["metric"].isin(plain)
+            has_signal = table["leader"].map(own["verdict"] == YES)
+            table["verdict"] = table["verdict"].mask(guesses & has_signal, WORSE)
+        yield table
+
+
+def _is_of_predictions(metric: MetricInfo) -> bool:
+    return set(metric.get("needs", ())) == {"y", "mean"}
 
 
 def deciding_metric(metrics: Metrics) -> str | None:
     """The first ranked metric of plain predictions, which every regressor has."""
     for name, metric in metrics.items():
-        if metric["ranked"] and set(metric["needs"]) == {"y", "mean"}:
+        if metric["ranked"] and _is_of_predictions(metric):
             return name
     return None
 

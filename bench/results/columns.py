@@ -39,12 +39,8 @@ RESULT_COLUMNS = {
     "measurement": "text",
 }
 LATER_COLUMNS = {
-    "squared_error",
-    "baseline_error",
-    "chance",
-    "freedom",
-    "group_chance",
-    "group_freedom",
+    *("squared_error", "baseline_error"),
+    *("chance", "freedom", "group_chance", "group_freedom"),
 }
 """Those that folders of release 0.1.0 lack. They are read as empty."""
 CELL_COLUMNS = ("cell", "dataset", "point", "regressor", "repeat", "n", "m")
@@ -56,13 +52,13 @@ RELEVANCE_COLUMNS = {
     "effect": "float64",
     "truth": "float64",
     "selected": "boolean",
-    "group": "text",
-    "group_effect": "float64",
-    "levels": "float64",
     "chance": "float64",
     "freedom": "float64",
+    "group": "text",
+    "group_effect": "float64",
     "group_chance": "float64",
     "group_freedom": "float64",
+    "levels": "float64",
 }
 
 

@@ -102,10 +102,10 @@ def test_families_win_where_all_their_rivals_lose(made_up, said):
     change = scoring(miss, line=0.001, ridge=0.002, kernel=0.02, sparse=0.05)
     text = said(made_up(**contest(), datasets=("curved", "flat"), change=change))
     assert text.startswith(
-        "GP is more accurate on curved. "
+        "GP is more accurate than linear on curved. "
         "No family is shown to be ahead on flat, but linear is much quicker to fit."
     )
-    assert "GP beats linear on curved (1.00 against 2.00)" in text.replace("0.999", "1.00")
+    assert "GP beats linear on curved (0.999 against 2.00)" in text
     assert "The quickest GP takes 20 times as long to fit as the quickest linear" in text
 
 
@@ -144,7 +144,7 @@ def test_a_column_that_only_belongs_to_a_group_is_not_said_to_matter(made_up, sa
     run = made_up(features=("area", "age", "rooms"), decoys=5)
     related = run.relevance["feature"].isin(["area", "rooms"])
     run.relevance.loc[related, ["group", "group_effect"]] = "area + rooms", 0.9
-    assert "Moving together with area, but not shown to matter alone: rooms." in said(run)
+    assert "Not shown to matter alone: rooms, in a group with area." in said(run)
 
 
 def test_growth_and_crossovers(made_up, said):

@@ -57,7 +57,7 @@ def _diagram(
     for place, row in enumerate(ranked):
         on_left = place < half
         edge, y = (1, top + place) if on_left else (last, top + len(ranked) - 1 - place)
-        pen = style.line(view, row.regressor) | {"linewidth": 1, "markersize": 4}
+        pen: style.Pen = style.line(view, row.regressor) | {"linewidth": 1, "markersize": 4}
         axes.plot(
             [row.mean_rank, row.mean_rank, edge], [0, y, y], markevery=[0], clip_on=False, **pen
         )

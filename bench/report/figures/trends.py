@@ -44,7 +44,7 @@ def metrics_along(view: View, trend: Trend) -> Iterator[Drawing]:
     ]
     metrics, start = scored[: view.panels], trend.steps[0].problem
     # Beside other datasets, a sweep with so few repeats is there for its times.
-    if not metrics or (start.is_swept and start.repeats < 3 and not view.compared[0].is_swept):
+    if not metrics or (start.is_swept and start.repeats < 3 and not view.is_all_swept):
         return
     figure, panels = style.panels(f"{trend.title}, by {trend.axis}", len(metrics))
     drawn: dict[str, Pen] = {}
@@ -65,7 +65,7 @@ def time_by_threads(view: View) -> Iterator[Drawing]:
     drawn: dict[str, Pen] = {}
     for axes, trend in zip(panels, found, strict=True):
         drawn |= _draw_trend(axes, view, trend, FIT_TIME)
-        axes.set_title(style.short(trend.title))
+        style.name_panel(axes, trend.title)
     figure.supylabel("fit time (ms)")
     style.add_legend(figure, drawn)
     yield Drawing("time-by-threads", "Mean fit time against the number of BLAS threads.", figure)
