@@ -140,7 +140,7 @@ MANY = [f"a rather long label, number {k}" for k in range(120)]
     ("settings", "admission"),
     [
         ({"regressors": MANY}, "12 of 120 regressors"),
-        ({"datasets": MANY}, "12 of 120 datasets"),
+        ({"datasets": MANY}, "over 120 datasets"),
         ({"regressors": MANY[:20], "datasets": MANY[:20]}, "of 20 regressors"),
         ({"features": MANY, "decoys": 5}, "112 more"),
         ({"notes": [" ".join(MANY[:k]) for k in range(10, 30)]}, "more findings"),
