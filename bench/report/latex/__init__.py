@@ -86,5 +86,6 @@ def _line(line: Line) -> str:
     if line.strong:
         value = rf"\textbf{{{value}}}"
     if line.marks:
-        value += rf"\smash{{\textsuperscript{{{escaped(line.marks)}}}}}"
+        marks = escaped(line.marks).replace("{*}", r"$\ast$")  # the text's own star is raised
+        value += rf"\smash{{\textsuperscript{{{marks}}}}}"
     return r"\,".join(filter(None, [value, interval.replace(r"$\pm$ ", r"$\pm$\,")]))
