@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from bench.analysis.ranking import rank
 from bench.analysis.scaling import scaling_laws
 from bench.execute.schedule import FinishedCell
 from bench.plan.cells import Plan
@@ -24,7 +23,7 @@ def write_tables(
     write_cells(folder, plan, cells)
     run = Run(folder.absolute(), info, objects)
     write_frame(folder / "scaling.csv", scaling_laws(run.results))
-    write_frame(folder / "ranking.csv", rank(run.results, info.metrics))
+    write_frame(folder / "ranking.csv", run.ranks)
     write_frame(folder / "standings.csv", run.standings)
     write_frame(folder / "features.csv", run.features)
     write_findings(run)

@@ -122,7 +122,7 @@ def responses(view: View, problem: Problem) -> Iterator[Drawing]:
                 if curve.absent is not None:
                     axes.axhline(drawable([curve.absent])[0], color=pen["color"], linestyle=":")
         axes.set_xlabel(style.short(name))
-    figure.supylabel(style.short(f"predicted {problem.about.target}"))
+    figure.supylabel("predicted")
     style.add_legend(figure, {regressor: style.line(view, regressor) for regressor in models})
     caption = (
         f"{problem.title}: the mean prediction as one of the strongest features moves and the "

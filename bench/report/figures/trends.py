@@ -8,7 +8,6 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import NullLocator
 
 from bench.analysis.columns import COSTS, MEMORY
-from bench.analysis.sweeps import sweep_costs
 from bench.contracts import Array
 from bench.report import quantities, text
 from bench.report.figures import style
@@ -44,7 +43,7 @@ def metrics_along(view: View, trend: Trend) -> Iterator[Drawing]:
     ]
     metrics, start = scored[: view.panels], trend.steps[0].problem
     # Beside other datasets, a sweep with so few repeats is there for its times.
-    if not metrics or (start.is_swept and start.repeats < 3 and not view.compared[0].is_swept):
+    if not metrics or (start.is_swept and start.repeats < 3 and not view.is_all_swept):
         return
     figure, panels = style.panels(f"{trend.title}, by {trend.axis}", len(metrics))
     drawn: dict[str, Pen] = {}
@@ -150,25 +149,25 @@ def scaling(view: View, sweep: Sweep) -> Iterator[Drawing]:
     style.add_legend(figure, {label: style.line(view, label) for label in sweep.regressors})
     size = "training rows" if sweep.axis == "n" else "features"
     caption = (
-        f"{sweep.title}: the typical cost against the number of {size}, {sweep.letter}. A solid "
-        "line is a fitted law; a dotted one marks the size at which a limit was hit."
+        f"{sweep.title}: cost against the number of {size}, {sweep.letter}: medians, without "
+        "any wait for a core. A thick line is a fitted law, and a dotted one marks the size at "
+        "which a limit was hit."
     )
     yield Drawing(f"scaling-{sweep.dataset}-{sweep.axis}", caption, figure)
 
 
 def _draw_cost(axes: Axes, view: View, sweep: Sweep, cost: str) -> None:
-    table = sweep_costs(sweep.cells, cost)
-    table = table[(table["axis"] == sweep.axis) & (table["hardware"] == sweep.hardware)]
+    table = sweep.measured(cost)
     table = table[table["cost"] > (0.1 if cost == MEMORY else 0)]
     table = table.assign(cost=style.in_units(cost, table["cost"]))
     for regressor, own in table.groupby("regressor", sort=False):
-        axes.plot(own["size"], own["cost"], **style.marker(view, str(regressor)))
+        axes.plot(own["size"], own["cost"], linewidth=0.4, **style.line(view, str(regressor)))
     for law in (law for law in sweep.laws if law.quantity == cost):
         colour = view.palette[law.regressor].colour
         if not math.isnan(law.exponent):
             sizes = np.geomspace(law.size_min, law.size_max, 20)
             fitted = law.overhead + law.coefficient * sizes**law.exponent
-            axes.plot(sizes, style.in_units(cost, fitted), color=colour)
+            axes.plot(sizes, style.in_units(cost, fitted), color=colour, linewidth=1.6)
         if law.limit:
             axes.axvline(law.limit_size, color=colour, linestyle=":")
     _scale_steps(axes, list(sweep.points))

@@ -5,7 +5,16 @@ from dataclasses import dataclass
 
 from bench.report import quantities
 from bench.report.blocks import Sentences
-from bench.report.findings import accuracy, advice, cautions, columns, costs, families, lessons
+from bench.report.findings import (
+    accuracy,
+    across,
+    advice,
+    cautions,
+    columns,
+    costs,
+    families,
+    lessons,
+)
 from bench.report.view import View
 from bench.results.run import Run
 from bench.support.files import write_text
@@ -41,10 +50,16 @@ def findings(view: View) -> Findings:
         nothing = "No cell ended ok, so there is nothing to compare."
         return Findings(_answer(*cautions.unfinished(view), nothing), troubles)
 
+    # A run of nothing but sweeps is about cost, which then comes first.
+    between_families = list(costs.between_families(view))
+    first, later = (between_families, []) if view.is_all_swept else ([], between_families)
+    cost = Sentences("Cost", later + costs.growth(view), costs.TERMS if view.sweeps else ())
     answer = _answer(
         *cautions.unfinished(view),
+        *first,
         *lessons.misleading_protocols(view),
         *families.verdict(view),
+        *across.leader(view, view.main_metric),
         *advice.what_to_use(view),
     )
     titles = {
@@ -56,9 +71,8 @@ def findings(view: View) -> Findings:
         *(_by_metric(view, titles[metric], metric) for metric in metrics),
         _on_fitting(view),
         columns.columns_that_matter(view),
-        Sentences("Cost", costs.costs(view), costs.TERMS if view.sweeps else ()),
-        *troubles,
     ]
+    topics = [cost, *topics, *troubles] if view.is_all_swept else [*topics, cost, *troubles]
     return Findings(answer, [topic for topic in topics if topic.items])
 
 
@@ -75,6 +89,8 @@ def _on_fitting(view: View) -> Sentences:
 
 def _by_metric(view: View, title: str, metric: str) -> Sentences:
     sentences = families.contests(view, metric) or accuracy.tiers(view, metric)
-    sentences += [*families.turns(view, metric), *accuracy.across_datasets(view, metric)]
+    sentences += [*families.turns(view, metric), *across.against_baseline(view, metric)]
+    if metric != view.main_metric:  # whose leader is in the answer
+        sentences += across.leader(view, metric)
     title = f"{title}, by {quantities.with_direction(view, metric)}"
     return Sentences(title, sentences, quantities.terms(view, [metric]))
