@@ -22,6 +22,7 @@ def signal(results: pd.DataFrame) -> pd.DataFrame:
     `rmse` and `baseline_rmse` (of guessing the training mean), both averaged over the repeats;
     `count` (repeats); `verdict` ("yes" where `low` is above 0 and `skill` above `chance`; "cannot
     tell" with one repeat; else "no"). The verdict allows for picking the regressor by its score.
+    Where there is a `latest_error`, `low` must also be above the skill of that guess.
     A regressor without a skill, as on a constant target, has no row.
     """
     results = results.reset_index(drop=True)
@@ -40,9 +41,13 @@ def signal(results: pd.DataFrame) -> pd.DataFrame:
     table = table[table["count"] > 0]
     regressors = table.groupby(numbered(table, PROBLEM))["count"].transform("size")
     table = table.assign(chance=_chance_skill(worth.loc[table.index], regressors))
+    # Where the target drifts, a model can follow its latest level by any column that drifts too.
+    latest = numbers(results, "latest_error").groupby(entrant).mean()
+    of_latest = 1 - latest / baseline_error(results).groupby(entrant).mean()
+    to_beat = of_latest.clip(lower=0).fillna(0).loc[table.index]
     verdicts = {
         CANNOT_TELL: table["count"] < 2,
-        YES: (table["low"] > 0) & ~(table["skill"] <= table["chance"]),
+        YES: (table["low"] > to_beat) & ~(table["skill"] <= table["chance"]),
     }
     return combined([table.assign(verdict=first_that_holds(verdicts, NO))], COLUMNS)
 

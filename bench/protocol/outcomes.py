@@ -70,6 +70,8 @@ class Scores:
     squared_error: float | None = None
     baseline_error: float | None = None
     """The mean squared test error of the training rows' mean."""
+    latest_error: float | None = None
+    """Where a split in time has a gap: that of the latest training rows' mean."""
     explained: float | None = None
     relevance: Relevance | None = None
     details: Details | None = None

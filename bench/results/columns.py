@@ -36,10 +36,11 @@ RESULT_COLUMNS = {
     "explained": "float64",
     "squared_error": "float64",
     "baseline_error": "float64",
+    "latest_error": "float64",
     "measurement": "text",
 }
 LATER_COLUMNS = {
-    *("squared_error", "baseline_error"),
+    *("squared_error", "baseline_error", "latest_error"),
     *("chance", "freedom", "group_chance", "group_freedom"),
 }
 """Those that folders of release 0.1.0 lack. They are read as empty."""

@@ -64,3 +64,9 @@ def test_one_repeat_a_constant_target_and_an_infinite_error(make_results):
     assert verdicts([0.0, 0.0], 0.0) == []
     assert verdicts([0.1, 0.1, np.inf], 1.0) == ["no"]
     assert verdicts([], 1.0) == []
+
+
+@pytest.mark.parametrize(("latest", "verdict"), [(0.95, "no"), (3.0, "yes"), (9.0, "yes")])
+def test_following_a_drifting_targets_latest_level_is_no_signal(make_results, latest, verdict):
+    errors = {"squared_error": 1.0, "baseline_error": 4.0, "latest_error": latest}
+    assert list(signal(make_results((1, 1, 10), n_test=8, **errors))["verdict"]) == [verdict]

@@ -72,7 +72,7 @@ def random_walks(rng):
 def runs(tmp_path):
     def of_fresh_draws(draw, count, **options):
         for seed in range(count):
-            draw(np.random.default_rng(1000 + seed)).to_csv(path := tmp_path / "t.csv", index=False)
+            draw(np.random.default_rng(3000 + seed)).to_csv(path := tmp_path / "t.csv", index=False)
             folders = {"out": tmp_path / str(seed), "store": tmp_path / "store.sqlite"}
             yield bench.run(path, target="y", report=False, **folders, **options)
 

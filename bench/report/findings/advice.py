@@ -68,6 +68,11 @@ def _on_one_dataset(view: View, problem: Problem, metric: str) -> list[str]:
     target = name(problem.about.target)
     if has_no_signal(problem):
         best = problem.signals[problem.best]
+        if problem.about.split == "time" and best.low > 0:
+            return [
+                f"No regressor is shown to predict {target} better than guessing its average over "
+                "the latest training rows, which needs none of the columns."
+            ]
         return [
             f"No regressor is shown to predict {target} better than guessing its average.",
             f"The most accurate, {name(problem.best)}, is {_typical_error(best)}",

@@ -38,6 +38,7 @@ def score(session: Session, request: Score) -> Scores:
         metrics=values,
         squared_error=squared_error,
         baseline_error=float(np.mean((needs.y - needs.y_train.mean()) ** 2)),
+        latest_error=_latest_error(needs) if job.data.split.gap else None,
         explained=1 - squared_error / variance if job.data.decoys and variance > 0 else None,
         relevance=relevance(needs),
     )
@@ -55,3 +56,9 @@ def _evaluate(metric: Metric, needs: Needs) -> float | None:
     # As copies, which it cannot spoil for the other metrics.
     value = metric(**{need: value.copy() for need, value in given.items()})
     return None if value is None or math.isnan(value) else float(value)
+
+
+def _latest_error(needs: Needs) -> float:
+    """Of guessing the mean of as many of the latest training rows as there are test rows."""
+    latest = np.argsort(needs.draw.training_rows.times, kind="stable")[-len(needs.y) :]
+    return float(np.mean((needs.y - needs.y_train[latest].mean()) ** 2))
