@@ -21,7 +21,8 @@ def test_from_nothing_to_a_ranked_third_party_regressor(tmp_path):
         return done.stdout
 
     source = tmp_path / "source"
-    shutil.copytree(CHECKOUT, source, ignore=shutil.ignore_patterns(".*", "results", "__pycache__"))
+    shutil.copytree(CHECKOUT, source, ignore=shutil.ignore_patterns(".*", "__pycache__"))
+    shutil.copy(CHECKOUT / ".gitignore", source)
     identity = ("-c", "user.name=test", "-c", "user.email=test@example.org")
     for words in (("init",), ("add", "."), (*identity, "commit", "-m", "all")):
         run("git", *words, cwd=source)
