@@ -3,7 +3,6 @@
 import threading
 from collections import Counter, deque
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 
 from bench.execute.pools import AnyLane, LaneLost, Pool
 from bench.plan.cells import Cell
@@ -45,7 +44,7 @@ class Dispatch:
                     return
                 for lane in pool.lanes():
                     if lane not in active and not (alone and active) and self._has_more():
-                        thread = threading.Thread(target=self._drive, args=(lane, alone, ended))
+                        thread = threading.Thread(target=self._drive, args=(lane, ended))
                         active[lane] = thread
                         thread.start()
                 self._lane_ended.wait(0.5)
@@ -71,22 +70,14 @@ class Dispatch:
                 return None
             return self._waiting.popleft() if self._waiting else next(self._cells, None)
 
-    def _drive(self, lane: AnyLane, alone: bool, ended: deque[AnyLane]) -> None:
+    def _drive(self, lane: AnyLane, ended: deque[AnyLane]) -> None:
         try:
-            with ThreadPoolExecutor(1) as saver:
-                saving = saver.submit(lambda: None)
-                while cell := self._take():
-                    try:
-                        result = lane.run(self._job_for(cell))
-                    except LaneLost as loss:
-                        self._retry(cell, loss)
-                        break
-                    saving.result()
-                    # The next cell runs meanwhile, unless its time is the subject.
-                    saving = saver.submit(self._keep, cell, result)
-                    if alone:
-                        saving.result()
-                saving.result()
+            while cell := self._take():
+                try:
+                    self._keep(cell, lane.run(self._job_for(cell)))
+                except LaneLost as loss:
+                    self._retry(cell, loss)
+                    break
         except BaseException as failure:
             self._failure = failure
         finally:
