@@ -18,8 +18,10 @@ from bench_tables.missing import MissingMarks
 from bench_tables.readings import Reading, Strays, read_numbers
 from bench_tables.settings import Settings
 from bench_tables.texts import Texts, distinct, is_marked, tidy
+from bench_tables.threads import for_each
 
 MOST_DOUBTS_SPELT_OUT = 12
+LONG_COLUMN = 20_000
 FLAGGED = re.compile(r"([<>≤≥~≈]=?) ?-?[\d.,]+|-?[\d.,]*\d ?([*†‡#]+|\(?[^\W\d_]\)?)")
 
 
@@ -41,6 +43,13 @@ class Interpreter:
         self.holds_dates = cache(self._holds_dates)
         self._plain = cache(lambda cells: numerals.plain_numbers(self._unflagged(cells), "."))
         self._shown = cache(lambda cells: numerals.shown_mark(self._unflagged(cells)))
+
+    def read_ahead(self, columns: Sequence[Cells]) -> None:
+        """Have several cores do the work on long columns whose results are remembered."""
+        if len(self.grid.lines) >= LONG_COLUMN:
+            texts = [cells for cells in columns if cells.is_text and not cells.nominal]
+            for_each(self._plain, texts)
+            for_each(lambda cells: self.holds_dates(cells) or self.reading(cells), texts)
 
     def finish(self) -> list[str]:
         """The notes on what was done, or one refusal that names every doubtful column."""

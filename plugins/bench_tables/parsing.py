@@ -5,6 +5,7 @@ import io
 import mmap
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -18,6 +19,7 @@ from bench_tables.head import COMMENT
 from bench_tables.layout import Layout
 from bench_tables.settings import BLANKS
 from bench_tables.texts import Texts, is_blank, is_in, to_numpy
+from bench_tables.threads import arrow_threads
 
 Utf8: TypeAlias = bytes | mmap.mmap
 """A file's text: mapped where it lies, unless it had to be decoded."""
@@ -98,25 +100,32 @@ def _parse(
         misfits[record.number - 1] = record.text
         return "skip"
 
+    def read(block: int, use_threads: bool) -> list[Texts]:
+        names = list(map(str, range(width)))
+        table = pyarrow.csv.read_csv(
+            pa.BufferReader(body),
+            pyarrow.csv.ReadOptions(
+                use_threads=use_threads, column_names=names, block_size=min(block, LARGEST_BLOCK)
+            ),
+            pyarrow.csv.ParseOptions(
+                delimiter=separator,
+                newlines_in_values=has_quotes,
+                ignore_empty_lines=False,
+                invalid_row_handler=None if use_threads else set_aside,
+            ),
+            pyarrow.csv.ConvertOptions(
+                column_types=dict.fromkeys(names, pa.string()), check_utf8=False
+            ),
+        )
+        return list(table.columns)
+
+    block = max(16, width) * BLOCK_BYTES_PER_COLUMN
+    if body.size > block:
+        # Threads cannot number a misfit, so the first one ends this attempt.
+        with suppress(pa.ArrowInvalid), arrow_threads():
+            return read(block, use_threads=True), misfits
     # No record may be longer than a block, and a quote can open one of any length.
-    block = body.size + 1 if has_quotes else max(16, width) * BLOCK_BYTES_PER_COLUMN
-    names = list(map(str, range(width)))
-    table = pyarrow.csv.read_csv(
-        pa.BufferReader(body),
-        pyarrow.csv.ReadOptions(
-            use_threads=False, column_names=names, block_size=min(block, LARGEST_BLOCK)
-        ),
-        pyarrow.csv.ParseOptions(
-            delimiter=separator,
-            newlines_in_values=has_quotes,
-            ignore_empty_lines=False,
-            invalid_row_handler=set_aside,
-        ),
-        pyarrow.csv.ConvertOptions(
-            column_types=dict.fromkeys(names, pa.string()), check_utf8=False
-        ),
-    )
-    return table.columns, misfits
+    return read(body.size + 1 if has_quotes else block, use_threads=False), misfits
 
 
 def _line_count(text: Utf8, start: int) -> int:

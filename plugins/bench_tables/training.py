@@ -45,6 +45,7 @@ class Sorted:
 def training_table(grid: Grid, settings: Settings) -> Table:
     roles = _find_roles(grid, settings)
     interpreter = Interpreter(grid, settings)
+    interpreter.read_ahead([c for at, c in enumerate(grid.columns) if at not in roles.drop])
     if settings.footer is None and ends_with_sums(_numbers(interpreter, roles)):
         grid = without_rows_from(grid, len(grid.lines) - 1, "the sums of the rows above")
         interpreter = Interpreter(grid, settings)
