@@ -48,7 +48,7 @@ class Interpreter:
         """Have several cores do the work on long columns whose results are remembered."""
         if len(self.grid.lines) >= LONG_COLUMN:
             texts = [cells for cells in columns if cells.is_text and not cells.nominal]
-            for_each(self._plain, texts)
+            for_each(self._read_alone, texts)
             for_each(lambda cells: self.holds_dates(cells) or self.reading(cells), texts)
 
     def finish(self) -> list[str]:
@@ -145,6 +145,11 @@ class Interpreter:
 
     def times(self, cells: Cells) -> dates.Times | dates.Unclear:
         return dates.as_seconds(cells.values, self._gaps(cells))
+
+    def _read_alone(self, cells: Cells) -> None:
+        """The reading of bare numbers is left for later, since it waits for every other column."""
+        if self._plain(cells) is None and not self.holds_dates(cells):
+            self.reading(cells)
 
     def _gaps(self, cells: Cells) -> list[str]:
         return [*numerals.MISSING, *self.missing.texts(cells)]
