@@ -148,3 +148,22 @@ def test_a_reason_that_is_no_text_is_kept(project):
     """
     project.write("odd.py", source)
     assert list(project.run("./odd.py:Odd").results["reason"]) == ["ValueError: caf?"]
+
+
+def test_a_remembered_answer_is_not_what_is_timed(project):
+    source = """
+        import time
+        from toys import Least
+
+        class Remembers(Least):
+            last = None
+
+            def predict(self, X):
+                if X is not self.last:
+                    self.last = X
+                    time.sleep(0.02)
+                return super().predict(X)
+    """
+    project.write("remembers.py", source)
+    results = project.run("./remembers.py:Remembers", timing=True).results
+    assert results["predict_seconds"][0] >= 0.02

@@ -96,10 +96,14 @@ class Fitter:
         session, job, data = self._session, request.job, request.data
         X, y, X_test, one_row = data.X.copy(), data.y.copy(), data.X_test.copy(), data.X[:1].copy()
 
+        # Each call gets new objects, since GPy, for one, remembers its answer for an array.
         def fit() -> Fitted:
-            model = train(X, y, request.folds)
-            model.finish_lazy_work(one_row)
+            model = train(X.view(), y.view(), request.folds)
+            model.finish_lazy_work(one_row.view())
             return model
+
+        def predict() -> object:
+            return model.regressor.predict(X_test.view())
 
         baseline = session.meter.start()
         session.begin("fitting", "seconds", baseline)
@@ -111,9 +115,9 @@ class Fitter:
 
         session.go_on("predicting")
         before = now()
-        mean = model.regressor.predict(X_test)
+        predicted = predict()
         predictions = [since(before)]
-        mean = as_vector(mean, len(X_test), "predict")
+        mean = as_vector(predicted, len(X_test), "predict")
         _require_untouched("predict", (X_test, data.X_test))
 
         samples = None
@@ -121,9 +125,7 @@ class Fitter:
             session.go_on("timing")
             # A quarter of what is left, so that sampling never costs a cell its deadline.
             spare = (job.limits.seconds - since(started).seconds) / 4
-            predictions = sample_times(
-                lambda: model.regressor.predict(X_test), predictions[0], spare
-            )
+            predictions = sample_times(predict, predictions[0], spare)
             if 3 * (peak_mb or 0) < job.limits.memory_mb:  # the first model is still held
                 fits = sample_times(fit, fits[0], spare)
             samples = TimingSamples([t.seconds for t in fits], [t.seconds for t in predictions])
