@@ -55,10 +55,12 @@ def training_table(grid: Grid, settings: Settings) -> Table:
     if roles.group is not None:
         cells = grid.columns[roles.group]
         codes = interpreter.category(cells, exact=roles.group in roles.categorical).values
-        groups = _complete(interpreter, cells, codes, target, "group").astype(int)
+        if (np.isnan(codes) & ~np.isnan(target.values)).any():
+            interpreter.remarks["each blank as a group of its own"].append(cells.name)
+        groups = np.where(np.isnan(codes), len(codes) + np.arange(len(codes)), codes).astype(int)
     if roles.time is not None:
         cells = grid.columns[roles.time]
-        times = _complete(interpreter, cells, _times(interpreter, cells), target, "time")
+        times = _complete(interpreter, cells, _times(interpreter, cells), target)
     notes = [*grid.notes, *interpreter.finish()]
 
     _check_target(grid, target)
@@ -203,13 +205,11 @@ def _times(interpreter: Interpreter, cells: Cells) -> Array:
             return np.zeros(len(cells.values))
 
 
-def _complete(
-    interpreter: Interpreter, cells: Cells, values: Array, target: Column, setting: str
-) -> Array:
-    """Every row that will be used needs its group or time; the others get a filler."""
+def _complete(interpreter: Interpreter, cells: Cells, values: Array, target: Column) -> Array:
+    """Every row that will be used needs its time; the others get a filler."""
     if (lacking := np.isnan(values) & ~np.isnan(target.values)).any():
         rows = count(int(lacking.sum()), "row")
-        cause = f"`{setting}` needs a value in every row, and it is missing in {rows}."
+        cause = f"`time` needs a value in every row, and it is missing in {rows}."
         interpreter.doubt(cells, int(lacking.argmax()), f"{cause} Fill or delete them.")
     return np.where(np.isnan(values), np.nan_to_num(np.fmin.reduce(values)), values)
 

@@ -43,11 +43,10 @@ def test_an_identifier_that_hardly_repeats_yields_to_time():
     assert advice_for(table).kind == "time"
 
 
-def test_an_identifier_with_gaps_is_named_but_not_used():
+def test_an_identifier_with_gaps_is_the_group_all_the_same():
     X, y = plain(np.random.default_rng(0), [60])
     advice = advice_for(table_of(X, y, identifiers=[Column("id", np.r_[np.nan, 1:60] // 3)]))
-    assert (advice.kind, advice.group) == ("random", None)
-    assert "'id' has gaps" in advice.cause
+    assert (advice.kind, advice.group) == ("group", "id")
 
 
 def test_few_dates_with_shocks_of_their_own_are_held_out_whole():

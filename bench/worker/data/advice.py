@@ -19,8 +19,8 @@ _LARGEST_TIE = 0.05
 
 
 def advise_split(table: Table, arrays: TableArrays) -> SplitAdvice:
-    identifiers = _of_rows(table.identifiers, arrays)
-    usable = [each for each in _complete(identifiers) if can_be_split(each.values, _FEWEST_GROUPS)]
+    identifiers = [_with_blanks_apart(each) for each in _of_rows(table.identifiers, arrays)]
+    usable = [each for each in identifiers if can_be_split(each.values, _FEWEST_GROUPS)]
     group = max(usable, key=lambda each: _merit(each.values, arrays.y), default=None)
     dates = _complete(_of_rows(table.dates, arrays))
     dates.sort(key=lambda each: -len(np.unique(each.values)))
@@ -36,7 +36,7 @@ def advise_split(table: Table, arrays: TableArrays) -> SplitAdvice:
     if group is not None:
         return replace(advice, kind="group", cause=f"the identifier {group.name!r} repeats")
     if identifiers:
-        unusable = f"{identifiers[0].name!r} has gaps or too few values to be the group"
+        unusable = f"{identifiers[0].name!r} has too few values to be the group"
         return replace(advice, cause=f"{advice.cause}, and {unusable}")
     return advice
 
@@ -76,6 +76,12 @@ def _of_rows(columns: Sequence[Column], arrays: TableArrays) -> list[Column]:
     """Those that vary among the rows with a target, with only those rows."""
     chosen = (Column(each.name, np.asarray(each.values)[arrays.rows.numbers]) for each in columns)
     return [each for each in chosen if len(np.unique(each.values)) > 1]
+
+
+def _with_blanks_apart(identifier: Column) -> Column:
+    """As a `group` is read: each row without a value is a group of its own."""
+    codes = np.unique(identifier.values, return_inverse=True, equal_nan=False)[1]
+    return Column(identifier.name, codes.astype(float))
 
 
 def _complete(columns: Sequence[Column]) -> list[Column]:
