@@ -8,15 +8,11 @@ from dataclasses import dataclass, field
 from typing import TypeAlias
 
 from bench.contracts import Array
+from bench.protocol.target_scale import Prediction as Prediction
+from bench.protocol.target_scale import TargetScale
 
 Folds: TypeAlias = Sequence[tuple[Array, Array]]
 """For each fold of a cross-validation, its training rows and its held-out rows."""
-
-
-@dataclass(frozen=True)
-class Prediction:
-    mean: Array
-    deviation: Array | None = None
 
 
 @dataclass(frozen=True)
@@ -28,14 +24,6 @@ class Scaling:
         scaled: Array = values - self.centre
         scaled /= self.scale
         return scaled
-
-    def undo(self, values: Array) -> Array:
-        unscaled: Array = values * self.scale + self.centre
-        return unscaled
-
-    def undo_prediction(self, prediction: Prediction) -> Prediction:
-        deviation = None if prediction.deviation is None else prediction.deviation * self.scale
-        return Prediction(self.undo(prediction.mean), deviation)
 
 
 @dataclass(frozen=True)
@@ -109,5 +97,5 @@ class NewRows:
     X: Array
     outside_range: Array
     imputed: Array
-    target: Scaling
+    target: TargetScale
     notes: Sequence[str]

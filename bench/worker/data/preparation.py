@@ -7,6 +7,7 @@ import numpy as np
 
 from bench.contracts import Array, Feature
 from bench.protocol.arrays import Scaling
+from bench.protocol.target_scale import TargetScale
 from bench.support.messages import counted
 from bench.worker.data.level_effects import level_effects
 
@@ -90,7 +91,8 @@ class Preparation:
         self._cross_fitted: dict[int, Array] = {}
         self._learn_effects(y, np.arange(len(y)) if units is None else units)
         self.x = _learn_scaling(self._encode_training(), standardize)
-        self.y = _learn_scaling(y, standardize)
+        scaling = _learn_scaling(y, standardize)
+        self.y = TargetScale(centre=float(scaling.centre), unit=float(scaling.scale))
 
     def training_rows(self) -> Array:
         """Unlike `transform` of the same rows, these hold no trace of their own targets."""

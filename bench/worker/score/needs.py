@@ -67,4 +67,4 @@ class Needs:
     def in_own_units(self, weights: Array | None) -> Array | None:
         if weights is None:
             return None
-        return np.asarray(weights * self._preparation.y.scale / self._preparation.x.scale)
+        return np.asarray(weights * self._preparation.y.unit / self._preparation.x.scale)

@@ -33,7 +33,7 @@ def relevance(needs: Needs) -> Relevance | None:
     )
     if not draw.recipe.decoys:
         return measured
-    errors = (needs.y - needs.mean) / draw.preparation.y.scale
+    errors = (needs.y - needs.mean) / draw.preparation.y.unit
     noise = Noise(draw, errors, effects, group_effects)
     features = [noise.of_feature(j) for j in range(len(effects))]
     groups = [noise.of_group(k) for k in range(len(group_effects))]
