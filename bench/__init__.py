@@ -4,11 +4,11 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from bench.api.functions import compare, load, run
+    from bench.api.functions import compare, export, load, load_model, run
     from bench.contracts import InputError
     from bench.results.run import Run
 
-__all__ = ["InputError", "Run", "compare", "load", "run"]
+__all__ = ["InputError", "Run", "compare", "export", "load", "load_model", "run"]
 _HOMES = {"InputError": "bench.contracts", "Run": "bench.results.run"}
 
 

@@ -96,6 +96,8 @@ class Column:
     name: str
     values: Array
     levels: tuple[str, ...] | None = None
+    unit: str = ""
+    """What was written beside its numbers, such as "kg" or "$"."""
 
 
 @dataclass(frozen=True)
@@ -104,6 +106,7 @@ class Feature:
 
     name: str
     levels: tuple[str, ...] | None = None
+    unit: str = ""
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""The Python interface: run, load and compare."""
+"""The Python interface: run, load, compare, export and load_model."""
 
 import os
 from collections.abc import Mapping, Sequence
@@ -8,6 +8,11 @@ from typing import Any
 from bench.analysis.comparison import Aspect, Comparison, compare_runs
 from bench.api.subjects import PathLike, Regressors, Subject, order_for
 from bench.api.supervisor import DEFAULT_STORE, Options, Progress, Supervisor, no_progress
+from bench.contracts import InputError
+from bench.predict.exporting import open_pipeline, require_room, save_pipeline
+from bench.predict.fitting import fit_pipeline
+from bench.predict.model_file import is_model_file
+from bench.predict.pipeline import Pipeline
 from bench.results.compared import compared_runs
 from bench.results.run import Run
 
@@ -56,7 +61,37 @@ def run(
 
 def load(run_dir: PathLike) -> Run:
     """Open a run's folder."""
+    if is_model_file(Path(run_dir)):
+        raise InputError(
+            f"{run_dir}: this is a model file, not a run's folder; `predict` and `bench.load_model` "
+            "take it"
+        )
     return Run.open(Path(run_dir))
+
+
+def export(
+    run: PathLike | Run, out: PathLike, *, regressor: str | None = None, dataset: str | None = None
+) -> Pipeline:
+    """Fit the recommended regressor, or the one with this label, and save it in the file `out`.
+
+    Returns it, as `fit_best` does. `dataset` picks one of several tables.
+    """
+    run = run if isinstance(run, Run) else load(run)
+    judged, path = run.judged(regressor, dataset), Path(out).expanduser()
+    if run.info.regressors[judged.label].environment:
+        raise InputError(
+            f"{judged.label} lives in an environment of its own, which a model file cannot hold. "
+            "Predict from the run's folder, or export another with --regressor."
+        )
+    require_room(path)
+    pipeline = fit_pipeline(judged)
+    save_pipeline(pipeline, path)
+    return pipeline
+
+
+def load_model(file: PathLike, *, trust: str | Sequence[str] = ()) -> Pipeline:
+    """Open what `export` saved. `trust` names further types that it may hold, each in full."""
+    return open_pipeline(Path(file).expanduser(), [trust] if isinstance(trust, str) else trust)
 
 
 def compare(

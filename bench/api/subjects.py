@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias, cast, get_args
 
@@ -10,11 +11,13 @@ from bench.contracts import InputError
 from bench.execute.store import tables_folder
 from bench.protocol.descriptions import SplitKind
 from bench.protocol.recipes import Params
+from bench.results.info import INFO_FILE
 from bench.suite.for_table import table_suite
-from bench.suite.readers import TARGET, reader_for
+from bench.suite.readers import PATH, TARGET, reader_for
 from bench.suite.reading import find_suite, parse_suite, read_toml
 from bench.suite.schema import Suite
 from bench.support.messages import unknown
+from bench.support.moved import possible_moves
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -58,6 +61,8 @@ def order_for(
         if path.suffix.lower() in reader_for(path).suffixes:
             raise InputError(f"{path}: to run on a table, name the column to predict with --target")
         content, name, origin, base = read_toml(path), path.stem, str(path), path.parent
+        if (path.parent / INFO_FILE).is_file():
+            _follow_moved_tables(content, path.parent.resolve())
     if split is not None:
         raise InputError("split: this is for a table; in a suite, each dataset has its own `split`")
     if table:
@@ -65,6 +70,16 @@ def order_for(
     if blocks and isinstance(own := content.get("regressors", []), list):
         content["regressors"] = [*own, *blocks]
     return Order(parse_suite(content, name, origin, base))
+
+
+def _follow_moved_tables(content: dict[str, Any], folder: Path) -> None:
+    """The suite that a run saves names its table in full, and may have been moved with it."""
+    blocks = content.get("datasets")
+    for block in blocks if isinstance(blocks, list) else ():
+        match block:
+            case {"params": {"path": str(written)} as params} if not (folder / written).exists():
+                for move in islice(possible_moves(Path(written), folder), 1):
+                    params[PATH] = str(move.of(Path(written)))
 
 
 def _split_kind(split: str | None) -> SplitKind | None:

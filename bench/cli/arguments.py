@@ -25,13 +25,26 @@ def parser() -> ArgumentParser:
     _run_options(run)
     _table_options(run, options)
 
-    predict = command("predict", "refit a run's recommended model, and predict new rows")
-    predict.add_argument("run_dir", type=Path, metavar="RUN_DIR")
+    predict = command("predict", "predict new rows, by a run's recommended model or a saved one")
+    predict.add_argument(
+        "model", type=Path, metavar="RUN_DIR|FILE", help="a run's folder, or what `export` wrote"
+    )
     predict.add_argument("table", type=Path, metavar="TABLE", help="the rows to predict")
-    predict.add_argument("--regressor", metavar="LABEL", help="use this one instead")
-    predict.add_argument("--dataset", metavar="LABEL", help="which table, if the run has several")
+    _model_options(predict)
     predict.add_argument("--out", type=Path, metavar="FILE", help="default: standard output")
+    predict.add_argument(
+        "--trust",
+        action="append",
+        default=[],
+        metavar="TYPE",
+        help="let the model file hold this type, whose code may then run; may be repeated",
+    )
     _table_options(predict, (option for option in options if option.for_new_rows))
+
+    export = command("export", "save a run's recommended model as one file, for `predict`")
+    export.add_argument("run_dir", type=Path, metavar="RUN_DIR")
+    export.add_argument("--out", type=Path, metavar="FILE", required=True, help="the file to write")
+    _model_options(export)
 
     listing = command("list", "show the plugins and suites, or one's parameters")
     listing.add_argument("name", nargs="?", metavar="NAME")
@@ -90,6 +103,11 @@ def _run_options(run: ArgumentParser) -> None:
     split = "for a table: split its rows like this, whatever they seem to call for"
     add("--split", choices=["random", "group", "time"], help=split)
     add("--scheduler", metavar="ADDRESS", help="run the cells on this Dask cluster")
+
+
+def _model_options(command: ArgumentParser) -> None:
+    command.add_argument("--regressor", metavar="LABEL", help="use this one of the run's instead")
+    command.add_argument("--dataset", metavar="LABEL", help="which table, if the run has several")
 
 
 def _table_options(command: ArgumentParser, options: Iterable[Option]) -> None:

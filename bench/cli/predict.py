@@ -1,47 +1,67 @@
-"""`predict`: new rows, by a run's recommended model."""
+"""`predict`: new rows, by a run's recommended model or by a model file."""
 
 import sys
-import warnings
 from argparse import Namespace
+from contextlib import closing, nullcontext
 from pathlib import Path
+from typing import TextIO
 
-from bench.api.functions import load
+from bench.api.functions import load, load_model
 from bench.cli.arguments import table_settings
+from bench.cli.models import FITTING, note, say, with_notes
+from bench.cli.progress import rows_bar, waiting
 from bench.contracts import InputError
-from bench.predict.refitting import RegressorError
+from bench.predict.pipeline import COLUMNS, Pipeline
 from bench.support.files import writing_text
 from bench.support.messages import counted
 
-_HEADER = "row,prediction,low,high,outside_range,imputed"
+_HEADER = ",".join(["row", *COLUMNS])
 
 
-def main(arguments: Namespace) -> int:
+@with_notes
+def main(arguments: Namespace) -> None:
     out = arguments.out
     if not arguments.table.is_file():  # said now, and not after a long fit
         raise InputError(f"{arguments.table}: there is no such file")
     if out and out.exists() and not _holds_only_predictions(out):
         raise InputError(f"--out: {out} exists, and holds something other than predictions")
-    try:
-        with warnings.catch_warnings(record=True) as heard:
-            pipeline = load(arguments.run_dir).fit_best(arguments.regressor, arguments.dataset)
-            predictions = pipeline.predict_table(arguments.table, **table_settings(arguments))
-    except RegressorError as error:
-        print(f"error: {error}", file=sys.stderr)
-        return 1
-    for note in dict.fromkeys([*(str(w.message) for w in heard), *predictions.attrs["notes"]]):
-        print(f"note: {note}", file=sys.stderr)
-    if out:
-        with writing_text(out.resolve()) as file:
-            predictions.to_csv(file, index_label="row")
-    else:
-        predictions.to_csv(sys.stdout, index_label="row")
-    print(
-        f"{pipeline.label} predicted {pipeline.target} for {counted(len(predictions), 'row')}; "
-        f"{predictions['outside_range'].sum():,} outside the training range, "
-        f"{predictions['imputed'].sum():,} with imputed values.",
-        file=sys.stderr,
+    with (
+        closing(_pipeline(arguments)) as pipeline,
+        writing_text(out.resolve()) if out else nullcontext(sys.stdout) as file,
+    ):
+        _write(pipeline, arguments, file)
+    say(pipeline.card.statement())
+
+
+def _pipeline(arguments: Namespace) -> Pipeline:
+    if (source := arguments.model).is_dir():
+        with waiting(FITTING):
+            return load(source).fit_best(arguments.regressor, arguments.dataset)
+    if not source.exists():
+        raise InputError(f"{source}: there is no such run or model file")
+    for option in ("regressor", "dataset"):
+        if getattr(arguments, option) is not None:
+            raise InputError(f"--{option}: a model file holds one model; choose it with `export`")
+    with waiting("Loading the model"):
+        return load_model(source, trust=arguments.trust)
+
+
+def _write(pipeline: Pipeline, arguments: Namespace, file: TextIO) -> None:
+    rows = outside = imputed = 0
+    notes: list[str] = []
+    with rows_bar(is_wanted=not file.isatty()) as advance:
+        for block in pipeline.predict_blocks(arguments.table, **table_settings(arguments)):
+            block.table.to_csv(file, header=not rows, index_label="row")
+            rows, notes = rows + len(block.table), block.notes
+            outside += int(block.table["outside_range"].sum())
+            imputed += int(block.table["imputed"].sum())
+            advance(block.done, rows)
+    for text in notes:
+        note(text)
+    say(
+        f"{pipeline.label} predicted {pipeline.target} for {counted(rows, 'row')}; "
+        f"{outside:,} outside the training range, {imputed:,} with imputed values."
     )
-    return 0
 
 
 def _holds_only_predictions(path: Path) -> bool:

@@ -1,4 +1,4 @@
-"""A run's progress: a bar on a terminal, and a line now and then in a log."""
+"""Progress: a bar on a terminal, and a line now and then in a log."""
 
 import sys
 import time
@@ -10,6 +10,7 @@ from rich.console import Console
 from rich.table import Column
 
 from bench.plan.cells import Cell
+from bench.support.messages import counted
 
 _LOG_SECONDS = 15
 
@@ -43,6 +44,39 @@ def progress_log(total: int, done: int) -> Iterator[Callable[[Cell], None]]:
             print(line, file=sys.stderr, flush=True)
 
     yield advance
+
+
+@contextmanager
+def waiting(doing: str) -> Iterator[None]:
+    """Only a terminal shows it."""
+    with _bar(progress.SpinnerColumn(), is_wanted=True) as bar:
+        bar.add_task(doing, total=None)
+        yield
+
+
+@contextmanager
+def rows_bar(is_wanted: bool) -> Iterator[Callable[[float, int], None]]:
+    """Yields a call that takes the share that is done, and its count of rows."""
+    with _bar(
+        progress.BarColumn(bar_width=20), progress.TaskProgressColumn(), is_wanted=is_wanted
+    ) as bar:
+        task = bar.add_task("reading", total=None)
+        yield lambda done, rows: bar.update(
+            task, total=1, completed=done, description=counted(rows, "row")
+        )
+
+
+def _bar(*columns: progress.ProgressColumn, is_wanted: bool) -> progress.Progress:
+    return progress.Progress(
+        *columns,
+        progress.TimeElapsedColumn(),
+        progress.TextColumn("{task.description}", markup=False),
+        console=Console(stderr=True),
+        transient=True,
+        refresh_per_second=4,
+        redirect_stdout=False,  # predictions may be going there
+        disable=not (is_wanted and sys.stderr.isatty()),
+    )
 
 
 def _spell(cell: Cell) -> str:

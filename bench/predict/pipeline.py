@@ -1,14 +1,11 @@
-"""A fitted model behind its preparation. It lives in a worker, and is fitted as a cell is."""
+"""A fitted model behind its preparation, whether it was just fitted or comes from a file."""
 
-import math
+import itertools
 import os
 import pickle
-import sys
-import tempfile
-import threading
 import weakref
-from contextlib import ExitStack, closing
-from dataclasses import replace
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
@@ -17,36 +14,67 @@ import numpy as np
 import pandas as pd
 
 from bench.contracts import Array, InputError
-from bench.execute.lane import Lane
-from bench.execute.watch import Log
-from bench.predict.refitting import Judged, as_error, plan_refit
+from bench.predict.card import Card
+from bench.predict.limits import within
+from bench.predict.widening import Widening, Z
+from bench.predict.workers import Workers
 from bench.protocol import requests
-from bench.protocol.arrays import NewRows, Prediction, PreparedData
-from bench.protocol.outcomes import Failure
-from bench.protocol.recipes import HOME, Environment, Params
-from bench.protocol.steps import Steps
+from bench.protocol.arrays import NewRows, Prediction
+from bench.protocol.encoding import Category, encode
+from bench.protocol.recipes import HOME, Environment, Params, Plugin
+from bench.suite.readers import Reader, readers
 from bench.worker.plugins.loading import importable_from, load
 
 R = TypeVar("R")
 
-_Z_95 = 1.959963984540054
+COLUMNS = ("prediction", "low", "high", "outside_range", "imputed")
+_ROWS_AT_ONCE, _VALUES_AT_ONCE = 2**13, 2**21
+_readings = itertools.count()
+
+
+@dataclass(frozen=True)
+class Kept:
+    """A regressor in a worker."""
+
+    workers: Workers
+    restore: Callable[[], object]
+    """Puts it there again, after a crash or Ctrl-C has ended the worker."""
+    environment: Environment = HOME
+    plugin: Plugin | None = None
+
+    def ask(self, request: requests.Request[R]) -> R:
+        with self.workers.lock:
+            if not self.workers.ask(requests.HasModel(), self.environment):
+                self.restore()
+            return self.workers.ask(request, self.environment)
+
+
+@dataclass(frozen=True)
+class Block:
+    """The predictions for some of a table's rows."""
+
+    table: pd.DataFrame
+    deviation: Array
+    done: float
+    """The share of the table that has been read."""
+    notes: list[str]
+    """On reading it so far."""
 
 
 class Pipeline:
-    """Takes rows as the table had them: a DataFrame, a file's path, or an array of the features."""
+    """Takes rows as the table had them: a DataFrame, a file's path, or an array of the features.
 
-    def __init__(self, judged: Judged) -> None:
-        self.label, self._base = judged.label, judged.suite.base
-        self._lock = threading.RLock()  # a worker takes one request at a time
-        with ExitStack() as resources:
-            tables = Path(resources.enter_context(tempfile.TemporaryDirectory()))
-            folder = self._base if self._base.is_dir() else Path.cwd()
-            self._lane = resources.enter_context(closing(Lane(folder)))
-            self._refit = plan_refit(judged, self._lane, tables)
-            self._job, self.target = self._refit.job, self._refit.target
-            self._steps = Steps()
-            self._margin = self._fit()
-            weakref.finalize(self, resources.pop_all().close)
+    `card` has its columns, levels, units and versions, and `card.measured` its error and coverage.
+    """
+
+    def __init__(self, card: Card, widening: Widening, kept: Kept) -> None:
+        self.card, self.widening, self.kept = card, widening, kept
+        self.label, self.target = card.label, card.target
+        self._is_category = np.array([isinstance(each, Category) for each in card.features])
+        columns = sum(len(each.when_unknown) for each in card.features)
+        self._rows_at_once = max(1, min(_ROWS_AT_ONCE, _VALUES_AT_ONCE // columns))
+        self.close = weakref.finalize(self, kept.workers.close)
+        """Ends its workers now, and not only when it is no longer referred to."""
 
     def __repr__(self) -> str:
         return f"<{self.label}, fitted to predict {self.target}>"
@@ -54,94 +82,87 @@ class Pipeline:
     @cached_property
     def regressor(self) -> Any:
         """A copy of the fitted estimator, which sees prepared columns. This imports its code."""
-        if self._job.model.environment != HOME:
+        if self.kept.environment != HOME:
             raise InputError(f"{self.label} lives in an environment of its own; use `predict`")
-        pickled = self._ask_the_model(requests.SendRegressor())
-        with importable_from(self._base):
-            load(self._job.model.plugin)
+        pickled = self.kept.ask(requests.SendRegressor())
+        with importable_from(self.kept.workers.lane.folder):
+            if self.kept.plugin:
+                load(self.kept.plugin)
             return pickle.loads(pickled)
 
     def predict(self, rows: Any, return_std: bool = False) -> Array | tuple[Array, Array]:
-        prediction = self._predict(self._read(rows, {}), return_std)
-        if prediction.deviation is None:
-            return prediction.mean
-        return prediction.mean, prediction.deviation
+        """The deviation is that of a normal distribution with the width of the 95% interval."""
+        blocks = list(self.predict_blocks(rows))
+        mean = np.concatenate([block.table["prediction"].to_numpy() for block in blocks])
+        return (mean, np.concatenate([block.deviation for block in blocks])) if return_std else mean
 
     def predict_table(self, rows: Any, **settings: Any) -> pd.DataFrame:
         """For each row: `prediction`, its 95% interval `low` to `high`, and two flags.
 
         `settings` say how to read a file; `attrs["notes"]` says what was done in reading it.
         """
-        new = self._read(rows, settings)
-        prediction = self._predict(new, with_deviation=True)
-        assert prediction.deviation is not None
-        columns = {
-            "prediction": prediction.mean,
-            "low": prediction.mean - _Z_95 * prediction.deviation,
-            "high": prediction.mean + _Z_95 * prediction.deviation,
-            "outside_range": new.outside_range,
-            "imputed": new.imputed,
-        }
-        table = pd.DataFrame(columns, rows.index if isinstance(rows, pd.DataFrame) else None)
-        table.attrs["notes"] = list(new.notes)
+        blocks = list(self.predict_blocks(rows, **settings))
+        table = pd.concat([block.table for block in blocks])
+        if isinstance(rows, pd.DataFrame):
+            table.index = rows.index
+        table.attrs["notes"] = blocks[-1].notes
         return table
 
-    def _fit(self) -> float | None:
-        """For a model with no deviation, returns what 95% of its held-out errors stay within."""
-        measured = self._checked(self._steps.fit(self._job, self._ask, keep=True))
-        # Should its worker be replaced, the model is fitted again with what was tuned.
-        model = self._job.model
-        params = {**model.params, **(measured.cost.tuned or {})}
-        self._job = replace(self._job, model=replace(model, params=params, tune={}))
-        data = self._checked(self._steps.prepare(self._job, self._ask))
-        if self._ask_the_model(requests.Predict(data.X_test, True)).deviation is not None:
-            return None
-        errors = []
-        # On other folds than those that chose the tuned values, which would flatter them.
-        folds = self._ask(requests.MakeFolds(replace(self._job, repeat=1 if model.tune else 0)))
-        for train, held_out in folds:
-            fold = PreparedData(data.X[train], data.y[train], data.X[held_out])
-            answers = self._ask(requests.Fit(self._job, fold), model.environment).answers
-            errors.append(answers.test.mean - data.y[held_out])
-        sizes = np.sort(np.abs(np.concatenate(errors)))
-        # The conformal rank: a new error is exchangeable with these.
-        return float(sizes[min(len(sizes), math.ceil(0.95 * (len(sizes) + 1))) - 1])
+    def predict_blocks(self, rows: Any, **settings: Any) -> Iterator[Block]:
+        """The same a few thousand rows at a time, so that a file of any length fits in memory."""
+        first_row, done = 0, 0.0
+        for new in self._read(rows, settings):
+            for start in range(0, len(new.rows), self._rows_at_once):
+                some = new.rows[start : start + self._rows_at_once]
+                table, deviation = self._predict(some)
+                table.index = pd.RangeIndex(first_row, first_row + len(some))
+                first_row += len(some)
+                share = done + (new.done - done) * (start + len(some)) / len(new.rows)
+                yield Block(table, deviation, share, list(new.notes))
+            done = new.done
 
-    def _predict(self, rows: NewRows, with_deviation: bool) -> Prediction:
-        request = requests.Predict(rows.X, with_deviation and self._margin is None)
-        prediction = self._ask_the_model(request)
-        if with_deviation and self._margin is not None:
-            prediction = Prediction(prediction.mean, np.full(len(rows.X), self._margin / _Z_95))
-        return rows.target.undo_prediction(prediction)
+    def _predict(self, rows: Array) -> tuple[pd.DataFrame, Array]:
+        card, encoded = self.card, encode(self.card.features, rows)
+        answer = self.kept.ask(requests.Predict(encoded.X, card.calibration.has_deviation))
+        added = self.widening.deviation(encoded.unknown, encoded.beyond)
+        half_width = card.calibration.half_width(answer.mean, answer.deviation, added)
+        low, high = (card.scale.undo(answer.mean + side * half_width) for side in (-1, 1))
+        deviation = card.calibration.deviation(answer.mean, answer.deviation)
+        mean = card.scale.undo_prediction(Prediction(answer.mean, deviation)).mean
+        is_blank = np.isnan(rows)
+        is_new_level = encoded.unknown & ~is_blank & self._is_category
+        columns = (
+            *(
+                within(card.bounds, v)
+                for v in (mean, np.minimum(low, mean), np.maximum(high, mean))
+            ),
+            ((encoded.beyond > card.range_margin) | is_new_level).any(axis=1),
+            (encoded.unknown & is_blank).any(axis=1),
+        )
+        return pd.DataFrame(dict(zip(COLUMNS, columns, strict=True))), (high - low) / (2 * Z)
 
-    def _read(self, rows: Any, settings: Params) -> NewRows:
-        features = self._refit.features
+    def _read(self, rows: Any, settings: Params) -> Iterator[NewRows]:
+        features = [each.feature for each in self.card.features]
+        plugin = self._reader.new_rows
         if isinstance(rows, dict | pd.Series):  # a single row
             rows = pd.DataFrame([dict(rows)])
         elif isinstance(rows, np.ndarray | list):
             if np.ndim(rows) != 2 or np.shape(rows)[1] != len(features):
                 raise InputError(f"expected rows of {len(features)} features, not {np.shape(rows)}")
-            rows = pd.DataFrame(rows, columns=features)
+            rows = pd.DataFrame(rows, columns=[feature.name for feature in features])
         elif isinstance(rows, str | os.PathLike):
             rows = str(Path(rows).expanduser().absolute())
-        params = {**self._refit.reader_params, **settings}
-        return self._ask(requests.ReadNewRows(self._job, self._refit.reader, rows, params))
+            plugin = self._reader.new_row_blocks or plugin
+        reading, params = next(_readings), {**self.card.reader_params, **settings}
+        block = self.kept.workers.ask(requests.ReadNewRows(reading, plugin, features, rows, params))
+        while block is not None:
+            yield block
+            block = self.kept.workers.ask(requests.ReadMoreRows(reading))
 
-    def _ask_the_model(self, request: requests.Request[R]) -> R:
-        environment = self._job.model.environment
-        with self._lock:
-            if not self._ask(requests.HasModel(), environment):  # a crash or Ctrl-C has ended it
-                self._checked(self._steps.fit(self._job, self._ask, keep=True))
-            return self._ask(request, environment)
-
-    def _ask(self, request: requests.Request[R], environment: Environment = HOME) -> R:
-        ask = self._lane.asking_for(self._job, log := Log())
-        with self._lock:
-            answer = self._checked(ask(request, environment))
-        print(log, end="", file=sys.stderr)
-        return answer
-
-    def _checked(self, answer: R | Failure) -> R:
-        if isinstance(answer, Failure):
-            raise as_error(answer, self.label)
-        return answer
+    @cached_property
+    def _reader(self) -> Reader:
+        if (reader := readers().get(self.card.reader)) is None:
+            raise InputError(
+                f"this model's table was read by the plugin {self.card.reader!r}; install that"
+            )
+        return reader

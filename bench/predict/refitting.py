@@ -1,31 +1,31 @@
 """Finding again the table and the regressor that a run judged, as a job with every row training."""
 
-import math
+import os
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
 
 from bench.contracts import InputError
 from bench.execute.catalog import Catalog
-from bench.execute.lane import Lane
 from bench.execute.survey import Survey
 from bench.plan.blocks import locate_block
 from bench.plan.datasets import Dataset
 from bench.plan.entrants import Entrant
-from bench.protocol.descriptions import TableDescription
+from bench.predict.workers import Workers, as_error
+from bench.protocol.descriptions import SplitKind, TableDescription
 from bench.protocol.outcomes import Failure
-from bench.protocol.recipes import SIZES, Job, Limits, Params, Plugin, Split
+from bench.protocol.recipes import SIZES, Job, Params, Plugin, Split
 from bench.suite.readers import PATH, reader_for, readers
 from bench.suite.reading import OBJECT_PREFIX
 from bench.suite.registry import Registry
 from bench.suite.schema import Suite
-from bench.support import machine
+from bench.support.moved import Move, possible_moves
 
 
-class RegressorError(RuntimeError):
-    """The regressor, or the plugin that gives the table, failed in its worker."""
+class TableError(InputError):
+    """The run's table is not where it was looked for."""
 
 
 @dataclass(frozen=True)
@@ -42,6 +42,7 @@ class JudgedTable:
 class Judged:
     """What a run's folder says of one regressor on one table."""
 
+    folder: Path
     suite: Suite
     started: datetime
     code: Mapping[str, str]
@@ -55,43 +56,58 @@ class Judged:
 @dataclass(frozen=True)
 class Refit:
     job: Job
-    target: str
-    features: list[str]
-    reader: Plugin
+    table: TableDescription
+    split: SplitKind
+    reader: str
     reader_params: Params
     """The run's own, if that reader is how it read its table."""
 
 
-def plan_refit(judged: Judged, lane: Lane, tables: Path) -> Refit:
+def wherever_it_lies(judged: Judged) -> Iterator[Judged]:
+    """As the run recorded it, and then as it would be had its table been moved with its folder."""
+    if not isinstance(path := judged.table.params.get(PATH), str):
+        yield judged
+        return
+    suite = judged.suite
+    file = Path(os.path.normpath(suite.base / Path(path).expanduser()))
+    moves = list(possible_moves(file, judged.folder))
+    if file.exists() or not moves:
+        yield judged
+    yield from (_moved(judged, file, move) for move in moves)
+
+
+def plan_refit(judged: Judged, workers: Workers, tables: Path) -> Refit:
     """No other block of the suite need still load. `tables` is a folder for the table's arrays."""
     settings = judged.suite.settings
-    threads = min(max(settings.limits.threads), machine.cores())
-    # The suite's limits were set for its cells, which had fewer rows.
-    limits = Limits(math.inf, math.inf, machine.memory_mb(), math.inf)
-    survey = Survey(Catalog(lane, limits, threads), tables)
+    survey = Survey(Catalog(workers.lane, workers.limits, workers.threads), tables)
     (dataset, table), entrant = _dataset(judged, survey), _entrant(judged, survey)
-    split = Split("time" if judged.table.split == "time" else "holdout", all_train=True)
+    section, in_time = settings.datasets[judged.table.block].split, judged.table.split == "time"
+    split = Split(
+        "time" if in_time else "holdout", all_train=True, gap=section.gap if section else 0
+    )
     job = Job(
         data=replace(dataset.recipe, params={}, seed=settings.seed, decoys=0, split=split),
         repeat=0,
         model=entrant.recipe,
-        threads=threads,
-        limits=limits,
+        threads=workers.threads,
+        limits=workers.limits,
         measuring_code=survey.catalog.home.measuring_code,
     )
     own = readers().get(dataset.source.block.use)
     params = {k: v for k, v in dataset.params.items() if k != PATH} if own else {}
-    return Refit(
-        job, table.target, list(table.features), (own or reader_for(None)).new_rows, params
-    )
+    kind: SplitKind = "time" if in_time else "group" if table.has_groups else "random"
+    return Refit(job, table, kind, (own or reader_for(None)).name, params)
 
 
-def as_error(failure: Failure, who: str) -> Exception:
-    if failure.bad_input or failure.status == "skipped":
-        return InputError(failure.reason if failure.bad_input else f"{who}: {failure.reason}")
-    error = RegressorError(f"{who} failed: {failure.reason}")
-    error.add_note(failure.log)
-    return error
+def _moved(judged: Judged, file: Path, move: Move) -> Judged:
+    """The suite's folder went along, unless it is still there, with any file that holds the regressor."""
+    suite = judged.suite
+    block = suite.settings.regressors[judged.block]
+    source = block.use.rpartition(":")[0]
+    stayed = (suite.base / source).exists() if source.endswith(".py") else suite.base.is_dir()
+    table = replace(judged.table, params={**judged.table.params, PATH: str(move.of(file))})
+    base = suite.base if stayed else move.of(suite.base)
+    return replace(judged, suite=replace(suite, base=base), table=table)
 
 
 def _dataset(judged: Judged, survey: Survey) -> tuple[Dataset, TableDescription]:
@@ -99,13 +115,16 @@ def _dataset(judged: Judged, survey: Survey) -> tuple[Dataset, TableDescription]
     whole = {"params": params, "grid": {}, "sweep": {}, "split": None, "repeats": 1}
     block = judged.suite.settings.datasets[judged.table.block].model_copy(update=whole)
     source = locate_block(judged.suite, Registry(), judged.table.block, block)
-    [[dataset]] = survey.sweeps(source, [(source.label, {})])
+    try:
+        [[dataset]] = survey.sweeps(source, [(source.label, {})])
+    except InputError as error:
+        raise TableError(error) from None
     if isinstance(table := dataset.description, Failure):
         raise as_error(table, source.label)
     assert isinstance(table, TableDescription)
     if Path(table.file).stem != judged.table.content:
         if not _only_its_reading_changed(judged, dataset, table):
-            raise InputError("the table has changed since this run; run it again")
+            raise TableError("the table has changed since this run; run it again")
         warnings.warn("this ard-bench reads the table otherwise than the run did", stacklevel=1)
     return dataset, table
 

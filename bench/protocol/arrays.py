@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import TypeAlias
 
 from bench.contracts import Array
+from bench.protocol.encoding import Category, Number
 from bench.protocol.target_scale import Prediction as Prediction
 from bench.protocol.target_scale import TargetScale
 
@@ -91,11 +92,26 @@ class Answers:
 
 
 @dataclass(frozen=True)
-class NewRows:
-    """Rows to predict, prepared like the training rows."""
+class TrainingRows:
+    """For a model that is to predict: all of a table, or one fold of it. Targets are as given."""
 
+    features: Sequence[Number | Category]
+    scale: TargetScale
     X: Array
-    outside_range: Array
-    imputed: Array
-    target: TargetScale
+    y: Array
+    held_out: Array
+    """Not yet encoded."""
+    y_held_out: Array
+    independent: int
+    """How many of those share no group and no spell of time."""
+
+
+@dataclass(frozen=True)
+class NewRows:
+    """A block of rows to predict, not yet encoded."""
+
+    rows: Array
+    done: float
+    """The share of their table that has been read."""
     notes: Sequence[str]
+    """On all that has been read."""

@@ -140,6 +140,8 @@ class TableDescription(Description):
     """Whether they are enough for each to stay on one side of a random split."""
     advice: SplitAdvice | None
     """None if it has groups or times of its own."""
+    units: Mapping[str, str]
+    """By name, for the target and each feature that was written with one."""
     notes: Sequence[str]
 
 

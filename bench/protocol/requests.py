@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, Literal, TypeAlias, TypeVar, get_args
 
-from bench.contracts import Array
-from bench.protocol.arrays import Answers, Folds, NewRows, Prediction, PreparedData
+from bench.contracts import Array, Feature
+from bench.protocol.arrays import Answers, Folds, NewRows, Prediction, PreparedData, TrainingRows
 from bench.protocol.descriptions import (
     DataDescription,
     HomeDescription,
@@ -140,12 +140,28 @@ class Measure(Request[CellResult | Failure]):
 
 
 @dataclass(frozen=True)
-class ReadNewRows(Request[NewRows]):
+class PrepareToPredict(Request[TrainingRows]):
     job: Job
+
+
+@dataclass(frozen=True)
+class ReadNewRows(Request[NewRows | None]):
+    """Their first block."""
+
+    reading: int
+    """A number by which to ask for more."""
     reader: Plugin
+    features: Sequence[Feature]
     rows: object
     """A file's path, or a DataFrame."""
     settings: Params
+
+
+@dataclass(frozen=True)
+class ReadMoreRows(Request[NewRows | None]):
+    """The next block, or None after the last."""
+
+    reading: int
 
 
 @dataclass(frozen=True)
@@ -162,6 +178,22 @@ class Predict(Request[Prediction]):
 @dataclass(frozen=True)
 class SendRegressor(Request[bytes]):
     """The kept estimator, pickled."""
+
+
+@dataclass(frozen=True)
+class SaveRegressor(Request[bytes]):
+    """The kept estimator, as a model file holds it."""
+
+    X: Array
+    """Rows on which to compare it with any plainer form of itself."""
+
+
+@dataclass(frozen=True)
+class OpenRegressor(Request[list[str]]):
+    """Keep a saved estimator, unless it holds types that are not trusted. The reply names those."""
+
+    content: bytes
+    trusted: Sequence[str]
 
 
 # Checking a regressor.

@@ -15,6 +15,7 @@ from bench.analysis.relevance import feature_summary
 from bench.analysis.signal import signal
 from bench.analysis.standings import recommended, standings
 from bench.contracts import InputError
+from bench.predict.fitting import fit_pipeline
 from bench.predict.pipeline import Pipeline
 from bench.predict.refitting import Judged, JudgedTable
 from bench.protocol.details import Details
@@ -117,13 +118,18 @@ class Run:
 
     def fit_best(self, regressor: str | None = None, dataset: str | None = None) -> Pipeline:
         """The recommended regressor, or the one with this label, fitted on all of the table."""
+        return fit_pipeline(self.judged(regressor, dataset))
+
+    def judged(self, regressor: str | None = None, dataset: str | None = None) -> Judged:
+        """All that it takes to fit that regressor again."""
         dataset = self._table(dataset)
         label = regressor or self._recommended_for(dataset)
         if label not in self.info.regressors:
             raise InputError(unknown("regressor", label, self.info.regressors))
         info, table, entrant = self.info, self.info.datasets[dataset], self.info.regressors[label]
         families = self.results["family"][self.results["dataset"] == dataset]
-        judged = Judged(
+        return Judged(
+            folder=self.folder.resolve(),
             suite=Suite(info.name, INFO_FILE, Path(info.base), info.suite, self.objects),
             started=datetime.fromisoformat(info.started),
             code=info.code,
@@ -133,7 +139,6 @@ class Run:
             params=entrant.params,
             resolved=entrant.environment.resolved if entrant.environment else {},
         )
-        return Pipeline(judged)
 
     def _table(self, label: str | None) -> str:
         tables = [name for name, about in self.info.datasets.items() if about.kind == "table"]

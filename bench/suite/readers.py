@@ -51,6 +51,8 @@ class Reader:
     options: Sequence[Option]
     new_rows: Plugin
     """`function(path or DataFrame, training features, **params) -> Table` of those features."""
+    new_row_blocks: Plugin | None
+    """The same for a path, yielding each block's `Table` with the share of the file read so far."""
     roles: Roles
 
 
@@ -78,11 +80,16 @@ def _declared_by(entry: EntryPoint) -> Reader:
         raise LookupError(f"there is no package {top}")
     file = Path(package.origin).parent.joinpath(*below, "reader.toml")
     content = tomllib.loads(file.read_text("utf-8"))
-    module, _, function = content["new_rows"].partition(":")
     return Reader(
         entry.name,
         content["suffixes"],
         [Option(name, **declared) for name, declared in content["options"].items()],
-        Plugin("dataset", function, function, module),
+        _function(content["new_rows"]),
+        _function(content["new_row_blocks"]) if "new_row_blocks" in content else None,
         Roles(**content.get("roles", {})),
     )
+
+
+def _function(import_path: str) -> Plugin:
+    module, _, function = import_path.partition(":")
+    return Plugin("dataset", function, function, module)

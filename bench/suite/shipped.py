@@ -14,6 +14,13 @@ def table_template() -> dict[str, Any]:
     return tomllib.loads((_folder() / "templates" / "table.toml").read_text("utf-8"))
 
 
+def trusted_types() -> list[str]:
+    """What a model file may hold without the user's word."""
+    return list(
+        tomllib.loads((_folder() / "templates" / "trusted.toml").read_text("utf-8"))["types"]
+    )
+
+
 def _folder() -> Path:
     package = Path(__file__).parents[1]
     in_wheel = package / "suites"

@@ -69,6 +69,10 @@ class _Server:
                 return request.answered(fitter.predict(request))
             case requests.SendRegressor():
                 return request.answered(fitter.pickled_regressor())
+            case requests.SaveRegressor() | requests.OpenRegressor():
+                from bench.worker.model import saving  # skops is slow to load, and no cell needs it
+
+                return saving.answer(session, fitter, request)
             case requests.RunCheck():
                 return request.answered(run_check(session, request))
         # Not at the top, since it needs libraries that a regressor's own environment may lack.

@@ -6,7 +6,7 @@ from bench.protocol import requests
 from bench.worker import describing as plugins
 from bench.worker.data import describing as data
 from bench.worker.data.draw import draw_for
-from bench.worker.data.new_rows import read_new_rows
+from bench.worker.data.new_rows import read_more_rows, read_new_rows, training_rows
 from bench.worker.data.probes import prepared_data
 from bench.worker.plugins.requirements import find_requirements
 from bench.worker.score.scoring import score
@@ -33,6 +33,10 @@ def answer(session: Session, request: requests.Request[Any]) -> object:
             return request.answered(draw_for(session, request.job).folds)
         case requests.Score():
             return request.answered(score(session, request))
+        case requests.PrepareToPredict():
+            return request.answered(training_rows(session, request.job))
         case requests.ReadNewRows():
             return request.answered(read_new_rows(session, request))
+        case requests.ReadMoreRows():
+            return request.answered(read_more_rows(session, request.reading))
     raise TypeError(f"a worker cannot answer {type(request).__name__}")

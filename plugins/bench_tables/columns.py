@@ -42,7 +42,7 @@ class Interpreter:
         self.reading = cache(self._reading)
         self.holds_dates = cache(self._holds_dates)
         self._plain = cache(lambda cells: numerals.plain_numbers(self._unflagged(cells), "."))
-        self._shown = cache(lambda cells: numerals.shown_mark(self._unflagged(cells)))
+        self.shown_mark = cache(self._shown_mark)
 
     def read_ahead(self, columns: Sequence[Cells]) -> None:
         """Have several cores do the work on long columns whose results are remembered."""
@@ -50,6 +50,11 @@ class Interpreter:
             texts = [cells for cells in columns if cells.is_text and not cells.nominal]
             for_each(self._read_alone, texts)
             for_each(lambda cells: self.holds_dates(cells) or self.reading(cells), texts)
+
+    def go_on_from(self, earlier: "Interpreter") -> None:
+        """Count in what was done to the blocks of rows above this grid."""
+        self.remarks.update(earlier.remarks)
+        self.missing.taken_above = earlier.missing.taken
 
     def finish(self) -> list[str]:
         """The notes on what was done, or one refusal that names every doubtful column."""
@@ -105,12 +110,15 @@ class Interpreter:
             )
             self._doubt_value(cells, reading.ambiguous_row, cause)
         for remark in reading.remarks:
-            self.remarks[remark].append(cells.name)
+            if cells.name not in self.remarks[remark]:
+                self.remarks[remark].append(cells.name)
         values = self.missing.removed(cells, reading.values)
         if (infinite := np.isinf(values)).any():
             cause = f"is infinite ({count(int(infinite.sum()), 'such cell')}); correct it, or set "
             self._doubt_value(cells, int(infinite.argmax()), cause + "`missing` to it")
-        return Column(cells.name, values)
+        return Column(
+            cells.name, values, unit="" if reading.unit == numerals.TRUTH else reading.unit
+        )
 
     def category(self, cells: Cells, exact: bool, known: Sequence[str] | None = None) -> Column:
         """The column as levels, spelt like any that are `known`. A blank is NaN."""
@@ -160,7 +168,7 @@ class Interpreter:
         plain, given = self._plain(cells), self.settings.decimal
         if plain is not None and (given == "." or not (given or self._points_in_doubt)):
             return Reading(plain)
-        texts, mark, row = self._unflagged(cells), given or self._shown(cells), None
+        texts, mark, row = self._unflagged(cells), given or self.shown_mark(cells), None
         if mark is None and (row := numerals.first_ambiguous(texts)) is not None:
             mark = self._settled_mark(cells.text(row))
         if plain is not None and mark != ",":
@@ -176,8 +184,11 @@ class Interpreter:
         flagged = rf"^\s*(?:{flag})*(.*\d)\s*(?:{flag})*\s*$"
         return pc.replace_substring_regex(cells.values, flagged, r"\1")
 
+    def _shown_mark(self, cells: Cells) -> str | None:
+        return cells.mark or numerals.shown_mark(self._unflagged(cells))
+
     def _decimal_mark(self, cells: Cells) -> str:
-        return self.settings.decimal or (cells.is_text and self._shown(cells)) or "."
+        return self.settings.decimal or (cells.is_text and self.shown_mark(cells)) or "."
 
     def _settled_mark(self, ambiguous: str) -> str | None:
         """The decimal mark of a cell such as 1.250, as far as the other columns settle it."""
@@ -189,14 +200,15 @@ class Interpreter:
 
     @cached_property
     def _table_marks(self) -> set[str]:
-        shown = (self._shown(cells) for cells in self.grid.columns if cells.is_text)
+        shown = (self.shown_mark(cells) for cells in self.grid.columns if cells.is_text)
         return {mark for mark in shown if mark}
 
     @cached_property
     def _points_in_doubt(self) -> bool:
         """Whether 1.250 could be 1250 here, by the format or by a decimal comma in any column."""
         return self.grid.points_may_group or any(
-            cells.is_text and self._plain(cells) is None and self._shown(cells) == ","
+            cells.mark == ","
+            or (cells.is_text and self._plain(cells) is None and self.shown_mark(cells) == ",")
             for cells in self.grid.columns
         )
 

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from bench_tables.grid import Grid
 from bench_tables.head import HEAD_ROWS, classify, is_numeric, take_head, usual_width
-from bench_tables.layout import find_layout
+from bench_tables.layout import Layout, find_layout
 from bench_tables.names import as_position, fold
 from bench_tables.parsing import Utf8, parse_body, split
 from bench_tables.settings import BLANKS, Settings
@@ -23,12 +23,17 @@ SEPARATOR_LINE = re.compile(r'"?sep=(.)"?\W*', re.IGNORECASE)
 
 
 def read_delimited(text: Utf8, source: str, settings: Settings) -> Grid:
+    separator, layout = find_shape(text, source, settings)
+    above = sum(len(line.encode()) for line in islice(_lines(text), layout.first_line - 1))
+    return parse_body(text, above, source, separator, layout)
+
+
+def find_shape(text: Utf8, source: str, settings: Settings) -> tuple[str, Layout]:
+    """The separator and the layout, which the first lines decide."""
     declared = SEPARATOR_LINE.fullmatch(next(_lines(text), ""))
     separator = settings.separator or (declared[1] if declared else _find_separator(text, settings))
     records = islice(split(_lines(text), separator), 1 if declared else 0, None)
-    layout = find_layout(take_head(records), source, separator, settings)
-    above = sum(len(line.encode()) for line in islice(_lines(text), layout.first_line - 1))
-    return parse_body(text, above, source, separator, layout)
+    return separator, find_layout(take_head(records), source, separator, settings)
 
 
 def _lines(text: Utf8) -> Iterator[str]:

@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
 
 from bench.contracts import Feature, InputError, Table
+from bench_tables.blocks import read_blocks
 from bench_tables.formats import read_grid
 from bench_tables.grid import Grid
-from bench_tables.new_rows import new_rows
+from bench_tables.new_rows import NewRows
 from bench_tables.settings import Settings
 from bench_tables.training import training_table
 
@@ -66,16 +68,32 @@ def rows_to_predict(
 ) -> Table:
     """The training `features` of new rows, in their order. `settings` are those of `file`."""
     checked = Settings.checked(settings, features)
-    return _read(path, checked, lambda grid: new_rows(grid, checked, features))
+    return _read(path, checked, NewRows(checked, features).read)
+
+
+def blocks_to_predict(
+    path: str | Path, features: Sequence[Feature], **settings: object
+) -> Iterator[tuple[Table, float]]:
+    """The rows of `rows_to_predict` in blocks, each with the share of the file read so far."""
+    checked = Settings.checked(settings, features)
+    rows = NewRows(checked, features)
+    with _within_memory(path):
+        for grid, done in read_blocks(Path(path), checked):
+            yield rows.read(grid), done
 
 
 def _read(path: object, settings: Settings, interpret: Callable[[Grid], Table]) -> Table:
     if not isinstance(path, str | Path | pd.DataFrame):
         raise InputError(f"`path` must be a file's path or a DataFrame, not {type(path).__name__}")
     source = path if isinstance(path, pd.DataFrame) else Path(path)
-    try:
+    with _within_memory(source if isinstance(source, Path) else "the DataFrame"):
         table = interpret(read_grid(source, settings))
-    except MemoryError:
-        name = source if isinstance(source, Path) else "the DataFrame"
-        raise InputError(f"{name} does not fit in memory; use a sample of its rows") from None
     return replace(table, sources=[str(source.absolute())] if isinstance(source, Path) else None)
+
+
+@contextmanager
+def _within_memory(name: object) -> Iterator[None]:
+    try:
+        yield
+    except MemoryError:
+        raise InputError(f"{name} does not fit in memory; use a sample of its rows") from None

@@ -50,6 +50,13 @@ def without_rows_from(grid: Grid, end: int, what: str) -> Grid:
     )
 
 
+def may_end_with_a_summary(grid: Grid, settings: Settings) -> bool:
+    """Whether one of the last rows, and no other of them, has a label such as "Total"."""
+    rows = range(max(0, len(grid.lines) - TAIL_ROWS), len(grid.lines))
+    labels = [_label(grid, row) for row in rows if settings.footer != NO_LINE]
+    return any(_statistics(label) and labels.count(label) == 1 for label in labels)
+
+
 def ends_with_sums(columns: Sequence[Array]) -> bool:
     """Whether the last row holds the sums of those above it, as an unlabelled total does."""
     filled = [values for values in columns if len(values) > 5 and np.nan_to_num(values[-1])]

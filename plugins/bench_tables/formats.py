@@ -4,6 +4,8 @@ import codecs
 import mmap
 import re
 import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
@@ -45,14 +47,20 @@ BYTES_PER_CELL = 24
 
 def read_grid(table: Path | pd.DataFrame, settings: Settings) -> Grid:
     if isinstance(table, pd.DataFrame):
-        return _with_names(read_frame(table, "the DataFrame", settings))
+        return with_names(read_frame(table, "the DataFrame", settings))
+    with reading(table):
+        return with_names(_read_file(table, settings))
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
     try:
-        return _with_names(_read_file(table, settings))
+        yield
     except OSError as error:
-        raise InputError(f"{table} cannot be read: {error.strerror or error}") from None
+        raise InputError(f"{path} cannot be read: {error.strerror or error}") from None
 
 
-def _read_file(path: Path, settings: Settings) -> Grid:
+def first_bytes(path: Path) -> bytes:
     if not path.is_file():
         cause = "is a folder or a device, not a file" if path.exists() else "does not exist"
         is_address = str(path).startswith(("http:", "https:"))
@@ -61,6 +69,11 @@ def _read_file(path: Path, settings: Settings) -> Grid:
         start = stream.read(FIRST_BYTES)
     if not start:
         raise InputError(f"{path} is empty")
+    return start
+
+
+def _read_file(path: Path, settings: Settings) -> Grid:
+    start = first_bytes(path)
     if start.startswith(WORKBOOK):
         require_memory(path, 4 * _unpacked_size(path))
         return _trimmed(read_workbook(path, settings), settings)
@@ -77,18 +90,27 @@ def _read_file(path: Path, settings: Settings) -> Grid:
 
 def _read_text(path: Path, settings: Settings) -> Grid:
     text, encoding = _as_utf8(path, settings.encoding)
-    for pattern, kind in NOT_TABLES.items():
-        if re.match(pattern, text[:2000].lstrip(), re.IGNORECASE):
-            raise InputError(f"{path} is {kind}; save the table as CSV, Excel or Parquet")
-    is_guess = settings.encoding is None and not encoding.startswith(UNICODE)
-    source = f"{path} (`encoding` taken as {encoding})" if is_guess else str(path)
+    require_a_table(path, text)
+    source, notes = described(path, encoding, settings)
     if path.suffix.lower() == ".arff" or is_arff(text):
         grid = read_arff(text, source, settings)
     else:
         grid = _trimmed(read_delimited(text, source, settings), settings)
-    if is_guess:
-        return grid.noting(f"Decoded the text as {encoding}; `encoding` overrides that.")
-    return grid
+    return grid.noting(*notes)
+
+
+def require_a_table(path: Path, text: Utf8) -> None:
+    for pattern, kind in NOT_TABLES.items():
+        if re.match(pattern, text[:2000].lstrip(), re.IGNORECASE):
+            raise InputError(f"{path} is {kind}; save the table as CSV, Excel or Parquet")
+
+
+def described(path: Path, encoding: str, settings: Settings) -> tuple[str, list[str]]:
+    """The file as messages name it, and a note. Both say so if its encoding is a guess."""
+    if settings.encoding is not None or encoding.startswith(UNICODE):
+        return str(path), []
+    note = f"Decoded the text as {encoding}; `encoding` overrides that."
+    return f"{path} (`encoding` taken as {encoding})", [note]
 
 
 def _as_utf8(path: Path, encoding: str | None) -> tuple[Utf8, str]:
@@ -96,21 +118,29 @@ def _as_utf8(path: Path, encoding: str | None) -> tuple[Utf8, str]:
     with path.open("rb") as stream:
         data: Utf8 = mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ)
     is_ascii = np.frombuffer(data, np.uint8).max() < 128
-    if encoding is None:
-        telling = data[:FIRST_BYTES] if is_ascii else data[:]
-        found = chardet.detect(
-            telling, max_bytes=len(telling), include_encodings=ENCODINGS, compat_names=False
-        )
-        encoding = found["encoding"] or "utf-8"
-    try:
+    encoding = encoding or detect_encoding(data[:FIRST_BYTES] if is_ascii else data[:])
+    with decoding(path, encoding):
         if not (is_ascii and encoding in ("ascii", "utf-8")):
             data = str(data, encoding).encode().removeprefix(codecs.BOM_UTF8)
+    return data, encoding
+
+
+def detect_encoding(telling: bytes) -> str:
+    found = chardet.detect(
+        telling, max_bytes=len(telling), include_encodings=ENCODINGS, compat_names=False
+    )
+    return found["encoding"] or "utf-8"
+
+
+@contextmanager
+def decoding(path: Path, encoding: str) -> Iterator[None]:
+    try:
+        yield
     except UnicodeError as error:
         raise InputError(
             f"{path} is not {encoding} text ({getattr(error, 'reason', error)}). Save the table as "
             "CSV, Excel or Parquet, or set `encoding`, such as cp1251, gb18030 or cp949."
         ) from None
-    return data, encoding
 
 
 def _unpacked_size(path: Path) -> int:
@@ -126,6 +156,17 @@ def _trimmed(grid: Grid, settings: Settings) -> Grid:
     if not len(grid.lines):
         raise InputError(f"{grid.source} has a header but no rows of data")
     grid = without_footer(grid, settings)
+    require_even(grid)
+    columns = list(grid.columns)
+    if grid.has_header:
+        return replace(grid, columns=[each for each in columns if each.name or is_used(each)])
+    # Without names, a column's place is all that identifies it.
+    while len(columns) > 1 and not settings.predicting and not is_used(columns[-1]):
+        columns.pop()
+    return replace(grid, columns=columns)
+
+
+def require_even(grid: Grid) -> None:
     if uneven := sorted(line for line in grid.uneven if line <= grid.lines[-1]):
         raise InputError(
             f"{grid.source}, line {uneven[0]} has {count(grid.uneven[uneven[0]], 'cell')} where "
@@ -133,20 +174,13 @@ def _trimmed(grid: Grid, settings: Settings) -> Grid:
             f"({count(len(uneven), 'such line')}). Add or remove cells there, or quote any value "
             "that holds the separator; or set `separator`, or `footer` if the table ends there."
         )
-    columns = list(grid.columns)
-    if grid.has_header:
-        return replace(grid, columns=[each for each in columns if each.name or _is_used(each)])
-    # Without names, a column's place is all that identifies it.
-    while len(columns) > 1 and not settings.predicting and not _is_used(columns[-1]):
-        columns.pop()
-    return replace(grid, columns=columns)
 
 
-def _is_used(column: Cells) -> bool:
+def is_used(column: Cells) -> bool:
     return not is_blank(column.values).all()
 
 
-def _with_names(grid: Grid) -> Grid:
+def with_names(grid: Grid) -> Grid:
     written = [column.name for column in grid.columns]
     names = distinct_names(written)
     columns = [replace(each, name=name) for each, name in zip(grid.columns, names, strict=True)]

@@ -1,5 +1,7 @@
 """DataFrames and Parquet files, whose columns already have types."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -16,15 +18,20 @@ from bench_tables.texts import as_texts, cell_text, tidy
 
 
 def read_parquet(path: Path, settings: Settings) -> Grid:
+    with parquet_errors(path), pq.ParquetFile(path) as file:
+        require_memory(path, 3 * 8 * file.metadata.num_rows * file.metadata.num_columns)
+        frame = file.read().to_pandas()
+    return read_frame(frame, str(path), settings)
+
+
+@contextmanager
+def parquet_errors(path: Path) -> Iterator[None]:
     try:
-        with pq.ParquetFile(path) as file:
-            require_memory(path, 3 * 8 * file.metadata.num_rows * file.metadata.num_columns)
-            frame = file.read().to_pandas()
+        yield
     except InputError:
         raise
     except (pa.ArrowException, OSError, ValueError, KeyError, TypeError) as error:
         raise InputError(f"{path} cannot be read as Parquet: {error}") from None
-    return read_frame(frame, str(path), settings)
 
 
 def read_frame(frame: pd.DataFrame, source: str, settings: Settings) -> Grid:

@@ -27,6 +27,8 @@ class Cells:
     values: Texts | Array
     nominal: bool = False
     """Whether the format itself declares it a category."""
+    mark: str | None = None
+    """Where these are a block of a file's rows: the decimal mark that the whole column shows."""
 
     @property
     def is_text(self) -> bool:

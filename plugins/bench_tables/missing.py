@@ -20,6 +20,7 @@ class MissingMarks:
     def __init__(self, grid: Grid, settings: Settings, decimal: Callable[[Cells], str]) -> None:
         self._marks, self._decimal = settings.missing, decimal
         self._taken: dict[str, int] = {}
+        self.taken_above = 0
         self._texts: dict[str | None, list[str]] = defaultdict(list)
         self._parsed: dict[tuple[str, ...], Array] = {}
         names = Names(grid.source, [column.name for column in grid.columns])
@@ -28,6 +29,10 @@ class MissingMarks:
                 self._texts[None].append(mark.text)
             elif (position := _find(names, mark.column, settings.predicting)) is not None:
                 self._texts[names.names[position]].append(mark.text)
+
+    @property
+    def taken(self) -> int:
+        return self.taken_above + sum(self._taken.values())
 
     def texts(self, cells: Cells) -> list[str]:
         return [*self._texts[None], *self._texts.get(cells.name, ())]
@@ -52,7 +57,7 @@ class MissingMarks:
         if not self._marks:
             return []
         marks = listing([str(mark) for mark in self._marks])
-        return [f"Took {count(sum(self._taken.values()), 'cell')} of {marks} as missing."]
+        return [f"Took {count(self.taken, 'cell')} of {marks} as missing."]
 
     def _values(self, cells: Cells) -> Array:
         texts, decimal = self.texts(cells), self._decimal(cells)

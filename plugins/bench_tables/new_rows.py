@@ -1,52 +1,104 @@
 """A grid as rows to predict: the training features, in their order and of their kinds."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from bench.contracts import Feature, InputError, Table
+import numpy as np
+
+from bench.contracts import Column, Feature, InputError, Table
 from bench_tables.columns import Interpreter
-from bench_tables.grid import Grid
+from bench_tables.grid import Cells, Grid
 from bench_tables.messages import count, listing
 from bench_tables.names import UNNAMED, Names, as_position
+from bench_tables.numerals import CURRENCY
 from bench_tables.settings import Settings
 
-
-def new_rows(grid: Grid, settings: Settings, features: Sequence[Feature]) -> Table:
-    placements = [_by_name(grid, settings)] if grid.has_header else _by_position(grid, settings)
-    refusal = None
-    for positions in placements:  # the first under which every number is a number
-        try:
-            return _read(grid, settings, dict(zip(positions, features, strict=True)))
-        except InputError as error:
-            refusal = refusal or error
-    raise refusal or InputError(
-        f"{grid.source} has no header, and its {count(len(grid.columns), 'column')} cannot be "
-        f"matched to the model's {count(len(features), 'feature')}. Add a header, or give exactly "
-        f"these, in this order: {listing(settings.trained, 20)}."
-    )
+DURATION = "h:m:s"
 
 
-def _read(grid: Grid, settings: Settings, features: dict[int, Feature]) -> Table:
-    # The other columns stay, without names, since they may show the decimal mark.
-    cells = [
-        replace(column, name=features[at].name if at in features else "")
-        for at, column in enumerate(grid.columns)
-    ]
-    interpreter = Interpreter(replace(grid, columns=cells), settings)
-    columns = [
-        interpreter.numbers(cells[at], "The model was trained on numbers there.")
-        if feature.levels is None
-        else interpreter.category(cells[at], exact=False, known=feature.levels)
-        for at, feature in features.items()
-    ]
-    return Table(columns, None, notes=[*grid.notes, *_gaps(grid), *interpreter.finish()])
+class NewRows:
+    """Reads one grid, or a file's blocks in turn. A table's notes are on all the rows so far."""
+
+    def __init__(self, settings: Settings, features: Sequence[Feature]) -> None:
+        self._settings, self._features = settings, features
+        self._positions: list[int] = []
+        self._earlier: Interpreter | None = None
+        self._units: dict[str, str] = {}
+        self._notes: dict[str, None] = {}
+        self._first_line = self._rows = 0
+
+    def read(self, grid: Grid) -> Table:
+        refusal = None
+        for positions in self._placements(grid):  # the first under which every number is a number
+            try:
+                return self._read(grid, positions)
+            except InputError as error:
+                refusal = refusal or error
+                self._units.clear()
+        raise refusal or InputError(
+            f"{grid.source} has no header, and its {count(len(grid.columns), 'column')} cannot be "
+            f"matched to the model's {count(len(self._features), 'feature')}. Add a header, or "
+            f"give exactly these, in this order: {listing(self._settings.trained, 20)}."
+        )
+
+    def _placements(self, grid: Grid) -> list[list[int]]:
+        if self._positions:
+            return [self._positions]
+        if grid.has_header:
+            return [_by_name(grid, self._settings)]
+        return list(_by_position(grid, self._settings))
+
+    def _read(self, grid: Grid, positions: list[int]) -> Table:
+        features = dict(zip(positions, self._features, strict=True))
+        # The other columns stay, without names, since they may show the decimal mark.
+        cells = [
+            replace(column, name=features[at].name if at in features else "")
+            for at, column in enumerate(grid.columns)
+        ]
+        interpreter = Interpreter(replace(grid, columns=cells), self._settings)
+        if self._earlier:
+            interpreter.go_on_from(self._earlier)
+        columns = [
+            self._numbers(interpreter, cells[at], feature)
+            if feature.levels is None
+            else interpreter.category(cells[at], exact=False, known=feature.levels)
+            for at, feature in features.items()
+        ]
+        remarks = interpreter.finish()
+        self._positions, self._earlier = positions, interpreter
+        self._notes |= dict.fromkeys(grid.notes)
+        return Table(columns, None, notes=[*self._notes, *self._gaps(grid), *remarks])
+
+    def _numbers(self, interpreter: Interpreter, cells: Cells, feature: Feature) -> Column:
+        column = interpreter.numbers(cells, "The model was trained on numbers there.")
+        if not len(measured := np.flatnonzero(np.nan_to_num(column.values))):
+            return column  # 0 needs no unit
+        row, reading = int(measured[0]), interpreter.reading(cells)
+        unit = DURATION if reading.strays else reading.unit
+        cause = ""
+        if feature.unit and column.unit and column.unit != feature.unit:
+            cause = f"is in {column.unit!r}, and the model was trained on {feature.unit!r}"
+        elif not _go_together(unit, self._units.setdefault(feature.name, unit)):
+            cause = "is not written like the numbers above it"
+        if cause:
+            interpreter.doubt(cells, row, f"{cells.text(row)[:60]!r} {cause}. Convert it.")
+        return column
+
+    def _gaps(self, grid: Grid) -> list[str]:
+        """Predictions are joined back by position, which a skipped line would shift."""
+        if not self._rows:
+            self._first_line = grid.lines[0]
+        self._rows += len(grid.lines)
+        if (extra := grid.lines[-1] - self._first_line + 1 - self._rows) <= 0:
+            return []
+        skipped = count(extra, grid.line_word)
+        return [f"Among the rows, {skipped} began no row, and got no prediction."]
 
 
-def _gaps(grid: Grid) -> list[str]:
-    """Predictions are joined back by position, which a skipped line would shift."""
-    if (extra := grid.lines[-1] - grid.lines[0] + 1 - len(grid.lines)) <= 0:
-        return []
-    return [f"Among the rows, {count(extra, grid.line_word)} began no row, and got no prediction."]
+def _go_together(unit: str, other: str) -> bool:
+    """As within one grid, where a price may lack its currency."""
+    return unit == other or ("" in (unit, other) and bool(re.fullmatch(CURRENCY, unit + other)))
 
 
 def _by_name(grid: Grid, settings: Settings) -> list[int]:

@@ -73,6 +73,7 @@ def _describe_table(table: Table, folder: Path) -> TableDescription:
         advice=advise_split(table, arrays)
         if table.groups is None and table.times is None
         else None,
+        units={str(c.name): c.unit for c in (*table.features, table.target) if c.unit},
         notes=notes,
         stamps=stamps,
     )

@@ -1,31 +1,67 @@
-"""Rows to predict: read by a reader plugin, and prepared as the training rows were."""
+"""What predicting needs of tables: the rows to fit with their encoding, and the rows to predict."""
+
+import gc
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
-from bench.contracts import Array, Column, Feature
-from bench.protocol.arrays import NewRows
+from bench.contracts import Array, Column, Feature, Table
+from bench.protocol.arrays import NewRows, TrainingRows
+from bench.protocol.recipes import Job
 from bench.protocol.requests import ReadNewRows
 from bench.worker.data.draw import draw_for
+from bench.worker.errors import PluginError
 from bench.worker.plugins.loading import keywords
 from bench.worker.session import Session
 
 _NEW_LEVEL = -1
+_MOST_HELD_OUT, _MOST_HELD_OUT_VALUES = 10_000, 2_000_000
+_readings: dict[int, Iterator[NewRows]] = {}
 
 
-def read_new_rows(session: Session, request: ReadNewRows) -> NewRows:
-    draw, read = draw_for(session, request.job), session.load(request.reader)
-    session.begin("reading the rows", "reading_seconds")
-    table = read(request.rows, draw.features, **keywords(request.settings))
-    columns = zip(draw.features, table.features, strict=True)
-    X = np.column_stack([_as_in_training(feature, column) for feature, column in columns])
-    preparation = draw.preparation
-    return NewRows(
-        X=preparation.transform(X),
-        outside_range=~preparation.inside(X),
-        imputed=preparation.imputed(X),
-        target=preparation.y,
-        notes=list(table.notes),
+def training_rows(session: Session, job: Job) -> TrainingRows:
+    draw = draw_for(session, job)
+    raw, preparation = draw.raw, draw.preparation
+    most = min(_MOST_HELD_OUT, max(100, _MOST_HELD_OUT_VALUES // draw.m))
+    kept = np.sort(draw.stream("held out").permutation(len(raw.y_test))[:most])
+    clusters = draw.test_clusters
+    return TrainingRows(
+        features=preparation.encoding(),
+        scale=preparation.y,
+        X=preparation.training_rows(),
+        y=raw.y_train,
+        held_out=raw.X_test[kept],
+        y_held_out=raw.y_test[kept],
+        independent=len(kept if clusters is None else np.unique(clusters[kept])),
     )
+
+
+def read_new_rows(session: Session, request: ReadNewRows) -> NewRows | None:
+    _readings[request.reading] = _blocks(session.load(request.reader), request)
+    return read_more_rows(session, request.reading)
+
+
+def read_more_rows(session: Session, reading: int) -> NewRows | None:
+    if reading not in _readings:
+        raise PluginError("the worker that was reading the rows has ended")
+    session.begin("reading the rows", "reading_seconds")
+    gc.collect()  # Python does not know how much memory the last block's circles of objects hold
+    blocks = _readings.pop(reading)
+    if (block := next(blocks, None)) is not None:
+        _readings[reading] = blocks
+    return block
+
+
+def _blocks(read: Callable[..., Any], request: ReadNewRows) -> Iterator[NewRows]:
+    found = read(request.rows, request.features, **keywords(request.settings))
+    for table, done in [(found, 1.0)] if isinstance(found, Table) else found:
+        yield NewRows(_as_matrix(request.features, table), done, list(table.notes))
+
+
+def _as_matrix(features: Sequence[Feature], table: Table) -> Array:
+    columns = zip(features, table.features, strict=True)
+    return np.column_stack([_as_in_training(feature, column) for feature, column in columns])
 
 
 def _as_in_training(feature: Feature, column: Column) -> Array:

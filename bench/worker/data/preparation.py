@@ -7,6 +7,7 @@ import numpy as np
 
 from bench.contracts import Array, Feature
 from bench.protocol.arrays import Scaling
+from bench.protocol.encoding import Category, Number
 from bench.protocol.target_scale import TargetScale
 from bench.support.messages import counted
 from bench.worker.data.level_effects import level_effects
@@ -129,11 +130,41 @@ class Preparation:
             outside[:, j] = ~(np.isin(X[:, j], category.seen) | np.isnan(X[:, j]))
         return np.asarray(~outside.any(axis=1))
 
-    def imputed(self, X: Array) -> Array:
-        """For each row, whether a value had to be filled in. A blank that is a level is not."""
-        missing = np.isnan(X)
-        missing[:, [j for j in self._categories if self.sees_absence(j)]] = False
-        return np.asarray(missing.any(axis=1))
+    def encoding(self) -> list[Number | Category]:
+        """All that `transform` does, as plain numbers that need no training rows."""
+        return [
+            self._plain_category(j) if j in self._categories else self._plain_number(j)
+            for j in range(len(self.features))
+        ]
+
+    def _plain_number(self, j: int) -> Number:
+        values, scaling = self._training[:, j], self._scaling(j)
+        number = self._numbers.get(j) or _learn_number(values, is_constant=False)
+        known = values[~np.isnan(values)]
+        spread = known if len(known) else np.array([number.median])
+        given, missing = scaling.apply(np.array([[0.0], [1.0]]))[:, -1].tolist()
+        return Number(
+            name=self.features[j].name,
+            centre=float(scaling.centre[0]),
+            scale=float(scaling.scale[0]),
+            fill=number.median,
+            is_constant=number.is_constant,
+            marker=(given, missing) if number.marks_gaps else None,
+            low=float(spread.min()),
+            high=float(spread.max()),
+            deviation=float(spread.std()),
+            gaps=len(values) - len(known),
+        )
+
+    def _plain_category(self, j: int) -> Category:
+        category, levels = self._categories[j], self.features[j].levels or ()
+        *seen, other = self._scaling(j).apply(category.columns).tolist()
+        places = category.places(np.append(np.arange(len(levels)), np.nan))
+        columns = [seen[place] if place < len(seen) else None for place in places]
+        return Category(name=self.features[j].name, levels=levels, columns=columns, other=other)
+
+    def _scaling(self, j: int) -> Scaling:
+        return Scaling(self.x.centre[self.columns(j)], self.x.scale[self.columns(j)])
 
     def _suffixes(self, j: int) -> list[str]:
         encoder = self._numbers.get(j) or self._categories.get(j)

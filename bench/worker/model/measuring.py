@@ -37,11 +37,11 @@ class Fitter:
     def __init__(self, session: Session) -> None:
         self._session, self._pools = session, ThreadPools()
         self._warm: set[tuple[Plugin, str]] = set()
-        self._kept: Fitted | None = None
+        self.kept: Fitted | None = None
 
     @property
     def keeps_a_model(self) -> bool:
-        return self._kept is not None
+        return self.kept is not None
 
     def fit(self, request: Fit) -> Measured:
         job = request.job
@@ -56,21 +56,21 @@ class Fitter:
             with self._pools.held_to(job.threads):
                 model, measured = self._measure(request, train, heard)
         if request.keep:
-            self._kept = model
+            self.kept = model
         return measured
 
     def predict(self, request: Predict) -> Prediction:
-        assert self._kept is not None
+        assert self.kept is not None
         self._session.begin("predicting", "seconds")
-        deviation = self._kept.deviation(request.X.copy()) if request.with_deviation else None
-        return Prediction(self._kept.predict(request.X), deviation)
+        deviation = self.kept.deviation(request.X.copy()) if request.with_deviation else None
+        return Prediction(self.kept.predict(request.X), deviation)
 
     def pickled_regressor(self) -> bytes:
-        assert self._kept is not None
+        assert self.kept is not None
         # The caller may hold an earlier version of a file that has been edited since.
         for module in modules_from_files():
             cloudpickle.register_pickle_by_value(module)
-        return bytes(cloudpickle.dumps(self._kept.regressor))
+        return bytes(cloudpickle.dumps(self.kept.regressor))
 
     def _warm_up(self, job: Job, train: Trainer, data: PreparedData) -> None:
         """Let the regressor decline, then pay once for its lazy imports and first-call costs."""

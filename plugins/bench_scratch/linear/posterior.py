@@ -92,11 +92,15 @@ class Posterior:
     kept: NDArray[np.intp] | slice
     scale: Floats
     compute_covariance: Callable[[], Covariance]
-    """Gives C when it is first needed. It must pickle."""
+    """Gives C when it is first needed."""
 
     @cached_property
     def covariance(self) -> Covariance:
         return self.compute_covariance()
+
+    def __getstate__(self) -> dict[str, object]:
+        """With C computed, so that a saved model holds arrays and no call to make."""
+        return {**vars(self), "covariance": self.covariance, "compute_covariance": None}
 
     def weight_deviations(self) -> Floats:
         deviations = np.zeros_like(self.weights)

@@ -51,6 +51,10 @@ class NeighbourIndex:
         if _tree_is_faster(self._points):
             self._tree = KDTree(self._points, LEAF_SITES, balanced_tree=False, compact_nodes=False)
 
+    def __reduce__(self) -> tuple[type[NeighbourIndex], tuple[Floats, Floats]]:
+        """A saved model builds its tree again, since SciPy's own state is raw memory."""
+        return NeighbourIndex, (self._X, self._w)
+
     def nearest(self, X: Floats, count: int) -> Indices:
         """For each row, `count` sites, nearest first."""
         queries = (X[:, self._columns] * self._scales).clip(-FARTHEST, FARTHEST)

@@ -1,0 +1,61 @@
+"""What a table shows of its own limits: the target's natural bounds, and the features' range."""
+
+import math
+import re
+from collections.abc import Sequence
+
+import numpy as np
+
+from bench.contracts import Array, Bounds
+from bench.protocol.encoding import Category, Number
+
+_NAMES_OF_SHARES = {
+    1.0: re.compile(r"(?i)(?<![a-z])(proportion|fraction|share|probability|prob)(?![a-z])"),
+    100.0: re.compile(r"(?i)%|(?<![a-z])(percent(age)?|pct)(?![a-z])"),
+}
+_NEAR_THE_TOP, _TOP_ROWS = 0.9, 10
+_MOST_FLAGGED, _FEW_FLAGGED = 0.05, 0.02
+
+
+def natural_bounds(name: str, y: Array, in_time: bool) -> Bounds:
+    """0 for a target of one sign; and 1 or 100 for a share. `name` includes its unit."""
+    if y.min() < 0:
+        return None, 0.0 if y.max() <= 0 else None
+    for whole, words in _NAMES_OF_SHARES.items():
+        if y.max() <= whole and (words.search(name) or _stops_at(whole, y, in_time)):
+            return 0.0, whole
+    return 0.0, None
+
+
+def within(bounds: Bounds, values: Array) -> Array:
+    return values if bounds == (None, None) else np.asarray(np.clip(values, *bounds))
+
+
+def _stops_at(whole: float, y: Array, in_time: bool) -> bool:
+    """Whether the largest values crowd so near it that, if they could, some would have passed it."""
+    top = np.sort(y)[-min(_TOP_ROWS, max(2, len(y) // 10)) :]
+    if in_time:  # a rising series may only be on its way there
+        return bool(top[-2] == whole)
+    return bool(top[0] >= _NEAR_THE_TOP * whole and whole - top[-1] <= top[-1] - top[0])
+
+
+def range_margin(features: Sequence[Number | Category], X: Array) -> float:
+    """How far beyond a feature's range, in lengths of it, a row may lie and still be ordinary.
+
+    A new row is beyond one feature's range with a chance of 2 in n + 1, so with many features
+    nearly all are. Each training row is therefore held against the range of the others. If few
+    are beyond it, the margin is 0; else it is what all but a very few stay within. `X` is prepared.
+    """
+    starts = np.cumsum([0, *(len(feature.when_unknown) for feature in features)])[:-1]
+    farthest = np.zeros(len(X))
+    for feature, column in zip(features, starts, strict=True):
+        if isinstance(feature, Number):
+            for values in (X[:, column], -X[:, column]):
+                second, first = np.argpartition(values, -2)[-2:]
+                if (span := values[second] - values.min()) > 0:
+                    farthest[first] = max(farthest[first], (values[first] - values[second]) / span)
+    if np.count_nonzero(farthest) <= _MOST_FLAGGED * len(X):
+        return 0.0
+    # Never the farthest of all, which a single wild value would decide.
+    rank = min(math.ceil((1 - _FEW_FLAGGED) * (len(X) + 1)), len(X) - 1)
+    return float(np.sort(farthest)[rank - 1])

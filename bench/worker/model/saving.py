@@ -1,0 +1,93 @@
+"""A fitted regressor to bytes and back, in skops's format, which runs no code on loading."""
+
+import io
+import json
+import pickle
+import warnings
+import zipfile
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import skops.io
+from sklearn.exceptions import InconsistentVersionWarning
+
+from bench.contracts import Array
+from bench.protocol.requests import OpenRegressor, SaveRegressor
+from bench.worker.errors import PluginError, one_line
+from bench.worker.model.fitted import Fitted
+from bench.worker.model.forest import Forest, as_forest
+from bench.worker.model.measuring import Fitter
+from bench.worker.plugins.loading import file_modules
+from bench.worker.session import Session
+
+
+def answer(session: Session, fitter: Fitter, request: SaveRegressor | OpenRegressor) -> object:
+    if isinstance(request, SaveRegressor):
+        return request.answered(_save(session, fitter, request))
+    return request.answered(_open(session, fitter, request))
+
+
+def _save(session: Session, fitter: Fitter, request: SaveRegressor) -> bytes:
+    assert fitter.kept is not None
+    session.begin("saving the model", "seconds")
+    regressor = _with_plain_trees(fitter.kept, request.X)
+    try:
+        return _with_importable_names(skops.io.dumps(regressor))
+    except MemoryError:
+        raise
+    except Exception as error:  # skops asks each object for its state, which may raise anything
+        raise PluginError(one_line(error)) from None
+
+
+def _open(session: Session, fitter: Fitter, request: OpenRegressor) -> list[str]:
+    session.begin("loading the model", "seconds")
+    try:
+        needed = skops.io.get_untrusted_types(data=request.content)
+        if untrusted := [name for name in needed if name not in request.trusted]:
+            return untrusted
+        # The caller compares the versions, and tries the model on rows whose answers it knows.
+        with warnings.catch_warnings(action="ignore", category=InconsistentVersionWarning):
+            fitter.kept = Fitted(skops.io.loads(request.content, trusted=needed), {})
+    except ModuleNotFoundError as error:
+        raise PluginError(
+            f"it needs the module {error.name!r}, which is neither installed nor in this folder"
+        ) from None
+    except MemoryError:
+        raise
+    except Exception as error:
+        raise PluginError(one_line(error)) from None
+    session.settle()
+    return []
+
+
+class _TreeReplacer(pickle.Pickler):
+    def reducer_override(self, part: Any) -> Any:
+        forest = as_forest(part)
+        return NotImplemented if forest is None else (Forest, tuple(vars(forest).values()))
+
+
+def _with_plain_trees(model: Fitted, X: Array) -> Any:
+    """A copy with a `Forest` for any trees within it, provided that this answers as it does."""
+    with suppress(Exception):  # it may use its trees for more than their predictions
+        _TreeReplacer(content := io.BytesIO()).dump(model.regressor)
+        plain = Fitted(pickle.loads(content.getbuffer()), {})
+        same_kind = (plain.deviation(X.copy()) is None) == (model.deviation(X.copy()) is None)
+        if same_kind and np.allclose(plain.predict(X.copy()), model.predict(X.copy()), 1e-9, 1e-12):
+            return plain.regressor
+    return model.regressor
+
+
+def _with_importable_names(content: bytes) -> bytes:
+    """A plugin's file was imported under a made-up name. Elsewhere, model.py is `model`."""
+    if not file_modules:
+        return content
+    renamed = io.BytesIO()
+    with zipfile.ZipFile(io.BytesIO(content)) as old, zipfile.ZipFile(renamed, "w") as new:
+        schema = old.read("schema.json").decode()
+        for name, module in file_modules.items():
+            schema = schema.replace(json.dumps(name), json.dumps(Path(str(module.__file__)).stem))
+        for member in old.namelist():
+            new.writestr(member, schema if member == "schema.json" else old.read(member))
+    return renamed.getvalue()
