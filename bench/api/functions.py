@@ -63,8 +63,8 @@ def load(run_dir: PathLike) -> Run:
     """Open a run's folder."""
     if is_model_file(Path(run_dir)):
         raise InputError(
-            f"{run_dir}: this is a model file, not a run's folder; `predict` and `bench.load_model` "
-            "take it"
+            f"{run_dir}: this is a model file, not a run's folder; it is for `predict`, or for "
+            "`bench.load_model`"
         )
     return Run.open(Path(run_dir))
 

@@ -92,7 +92,7 @@ def checked_coverage(rows: HeldOut) -> float | None:
 
 
 def _factor(needed: Array, keeps_its_own: bool) -> float:
-    """From the factor that each row needs. Its own intervals are narrowed only where surely wide."""
+    """From each row's. A model's own intervals are narrowed only where they are surely wide."""
     count, factor = len(needed), float(reach(needed))
     if LEVEL * (count + 1) > count:
         # The largest of n errors holds only n / (n + 1) of new ones. This is Student's t over Z,

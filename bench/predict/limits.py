@@ -32,7 +32,7 @@ def within(bounds: Bounds, values: Array) -> Array:
 
 
 def _stops_at(whole: float, y: Array, in_time: bool) -> bool:
-    """Whether the largest values crowd so near it that, if they could, some would have passed it."""
+    """Whether the largest values crowd so near it that some would have passed it if they could."""
     top = np.sort(y)[-min(_TOP_ROWS, max(2, len(y) // 10)) :]
     if in_time:  # a rising series may only be on its way there
         return bool(top[-2] == whole)

@@ -100,7 +100,7 @@ def plan_refit(judged: Judged, workers: Workers, tables: Path) -> Refit:
 
 
 def _moved(judged: Judged, file: Path, move: Move) -> Judged:
-    """The suite's folder went along, unless it is still there, with any file that holds the regressor."""
+    """The suite's folder went along too, unless it is still there with the regressor's file."""
     suite = judged.suite
     block = suite.settings.regressors[judged.block]
     source = block.use.rpartition(":")[0]
