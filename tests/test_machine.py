@@ -29,6 +29,27 @@ def test_a_batch_jobs_memory_limit_is_respected():
     assert said.startswith("1000.0 None An exact Gaussian process on 9,000 rows needs")
 
 
+@pytest.mark.parametrize(
+    ("groups", "folder", "file", "none"),
+    [
+        ("0::/slurm/job/step", "", "memory.max", "max"),
+        ("5:cpu:/other\n4:memory:/slurm/job/step\n0::/", "memory", "memory.limit_in_bytes", 2**63),
+    ],
+)
+def test_the_limit_of_a_group_above_the_process_is_found(tmp_path, groups, folder, file, none):
+    mount = tmp_path / "sys/fs/cgroup" / folder
+    for path, content in {
+        tmp_path / "proc/self/cgroup": groups,
+        mount / "slurm/job/step" / file: none,
+        mount / "slurm/job" / file: 4000,
+        mount / "slurm" / file: 9000,
+        mount / "other" / file: 10,
+    }.items():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(f"{content}\n")
+    assert min(machine.group_limits(tmp_path)) == 4000
+
+
 def test_a_limit_on_cores_is_respected(monkeypatch):
     monkeypatch.setattr("joblib.externals.loky.backend.context._cpu_count_cgroup", lambda _: 1)
     assert machine.cores.__wrapped__() == 1

@@ -3,11 +3,12 @@
 import os
 import platform
 import re
-import runpy
+import resource
 import subprocess
 import sys
+from collections.abc import Iterator
+from contextlib import suppress
 from functools import cache
-from importlib.util import find_spec
 from pathlib import Path
 
 import psutil
@@ -18,6 +19,12 @@ MEMORY_VARIABLE = "ARD_BENCH_MEMORY_MB"
 # Virtual machines give generations of x86 processors one name, but not one model number. Arm
 # processors have no name there at all.
 _CPU_FIELDS = ("model name", "model", "CPU implementer", "CPU part")
+
+# By controller: where its groups are mounted, and the files of their limits. Version 2 has no name.
+_MEMORY_GROUPS = {
+    "": ("sys/fs/cgroup", ("memory.max", "memory.high")),
+    "memory": ("sys/fs/cgroup/memory", ("memory.limit_in_bytes",)),
+}
 
 
 @cache
@@ -71,9 +78,21 @@ def free_memory_mb() -> float:
 
 @cache
 def _memory_limit() -> int:
-    # `distributed.system` stands alone, while importing its package would cost each command 0.4 s.
-    package = find_spec("distributed")
-    assert package is not None
-    return int(
-        runpy.run_path(str(Path(str(package.origin)).with_name("system.py")))["MEMORY_LIMIT"]
-    )
+    _, resident = resource.getrlimit(resource.RLIMIT_RSS)  # -1 if there is none
+    limits = (psutil.virtual_memory().total, resident, *group_limits(Path("/")))
+    return int(min(limit for limit in limits if limit > 0))
+
+
+def group_limits(root: Path) -> Iterator[int]:
+    """The bytes allowed to this process's control group, and to each group above it.
+
+    Dask reads only the topmost, which is a container's but not a batch job's.
+    """
+    groups = root / "proc/self/cgroup"
+    for line in groups.read_text().splitlines() if groups.exists() else ():
+        _, controller, group = line.split(":", 2)
+        mount, files = _MEMORY_GROUPS.get(controller, ("", ()))
+        own = Path(group.lstrip("/"))
+        for limit in (root / mount / each / file for each in (own, *own.parents) for file in files):
+            with suppress(OSError, ValueError):  # a group without a limit has no file, or says "max"
+                yield int(limit.read_text())

@@ -2,6 +2,7 @@
 
 import ctypes
 import gc
+import mmap
 import os
 import sys
 from contextlib import suppress
@@ -14,17 +15,18 @@ class Meter:
     """On Linux it resets and reads VmHWM. Other systems have no mark that can be reset."""
 
     def __init__(self) -> None:
-        self._status = self._reset = None
+        self._sizes = self._status = self._reset = None
         self._trim = getattr(ctypes.CDLL(None), "malloc_trim", None)
         self._touched: set[str] = set()
         with suppress(OSError):
+            self._sizes = os.open("/proc/self/statm", os.O_RDONLY)
             self._status = os.open("/proc/self/status", os.O_RDONLY)
             self._reset = os.open("/proc/self/clear_refs", os.O_WRONLY)
 
     def resident_mb(self) -> float:
-        if self._status is None:
+        if self._sizes is None:
             return psutil.Process().memory_info().rss / 1e6
-        return self._read(b"VmRSS:")
+        return int(os.pread(self._sizes, 256, 0).split()[1]) * mmap.PAGESIZE / 1e6
 
     def start(self) -> float:
         """Begin a measurement, and return its baseline."""
