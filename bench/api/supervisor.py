@@ -82,11 +82,12 @@ class Supervisor(ExitStack):
     def run(self, progress: Progress) -> "Run":
         options, started = self._options, datetime.now(UTC)
         with ThreadPoolExecutor() as meanwhile:
-            # The analysis's libraries take most of a second to load, and so do the plugins'.
-            meanwhile.submit(import_module, "bench.api.finishing")
+            # The analysis's libraries load in the second that a worker needs for the plugins'.
+            self._lane.defer(lambda: meanwhile.submit(_load_libraries))
             if options.out:  # refused now, and not after the plugins have loaded
                 output_folder.unfinished_run(options.out, self._identity, options.store)
             plan = self._plan()
+            self._lane.catch_up()
         pool = self.enter_context(closing(self._pool()))
         schedule, hardware = Schedule(plan, self._store), pool.hardware()
         folder = options.out or output_folder.new_folder(self._suite.name, started)
@@ -212,6 +213,11 @@ class Supervisor(ExitStack):
             suite=self._suite.settings,
             identity=self._identity,
         )
+
+
+def _load_libraries() -> None:
+    import_module("bench.api.finishing")
+    machine.cores()
 
 
 def _spell_time(moment: datetime) -> str:

@@ -4,7 +4,7 @@ import os
 import sys
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError
 from contextlib import ExitStack, suppress
 from pathlib import Path
@@ -46,6 +46,12 @@ class ClusterLane:
             self.abandon()
             raise LaneLost(f"the Dask worker {self._address} was lost")
         return result
+
+    def defer(self, work: Callable[[], object]) -> None:
+        work()  # beside a trip to the cluster, it costs nothing
+
+    def catch_up(self) -> None:
+        pass
 
     def abandon(self) -> None:
         self.ended.set()

@@ -3,6 +3,7 @@
 import threading
 from collections import Counter, deque
 from collections.abc import Callable, Iterator
+from functools import partial
 
 from bench.execute.pools import AnyLane, LaneLost, Pool
 from bench.plan.cells import Cell
@@ -72,17 +73,26 @@ class Dispatch:
 
     def _drive(self, lane: AnyLane, ended: deque[AnyLane]) -> None:
         try:
-            while cell := self._take():
-                try:
-                    self._keep(cell, lane.run(self._job_for(cell)))
-                except LaneLost as loss:
-                    self._retry(cell, loss)
-                    break
+            self._run_cells(lane)
         except BaseException as failure:
             self._failure = failure
         finally:
             ended.append(lane)
             self._lane_ended.set()
+
+    def _run_cells(self, lane: AnyLane) -> None:
+        try:
+            while cell := self._take():
+                result = lane.run(self._job_for(cell))
+                lane.defer(partial(self._keep, cell, result))
+                # A failure can rule out the next cell, and a timed cell has the machine to itself.
+                if result.status != "ok" or cell.dataset.timed:
+                    lane.catch_up()
+        except LaneLost as loss:
+            assert cell is not None
+            self._retry(cell, loss)
+        finally:
+            lane.catch_up()
 
     def _keep(self, cell: Cell, result: CellResult) -> None:
         with self._lock:

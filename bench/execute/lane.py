@@ -1,6 +1,7 @@
 """A place on this machine where one cell runs at a time."""
 
-from collections.abc import Hashable
+from collections import deque
+from collections.abc import Callable, Hashable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -27,17 +28,19 @@ class Lane:
         self.folder = folder
         self._workers: dict[Hashable, Worker | Failure] = {}
         self._steps = Steps()
+        self._deferred: deque[Callable[[], object]] = deque()
         self._abandoned = False
 
     def worker(self, environment: Environment, threads: int) -> Worker | Failure:
         """An environment that cannot be built is tried only once."""
         if (key := (installed_in(environment), environment.borrows, threads)) not in self._workers:
             try:
-                self._workers[key] = worker = Worker(install(environment), threads, self.folder)
+                worker = Worker(install(environment), threads, self.folder, self.catch_up)
             except InstallError as error:
                 reason = f"{spell(environment)} cannot be installed: {' '.join(str(error).split())}"
                 self._workers[key] = Failure("error", reason[:1000], log=str(error))
             else:
+                self._workers[key] = worker
                 if self._abandoned:
                     worker.abandon()
         return self._workers[key]
@@ -62,6 +65,14 @@ class Lane:
             result = CellResult.of_failure(result, job.limits)
         output = result.log or str(log)
         return replace(result, log=output, host=machine.host(), hardware=machine.hardware())
+
+    def defer(self, work: Callable[[], object]) -> None:
+        """Do it once a worker has its next request, so that the worker need not wait for it."""
+        self._deferred.append(work)
+
+    def catch_up(self) -> None:
+        while self._deferred:
+            self._deferred.popleft()()
 
     def abandon(self) -> None:
         """Make a waiting `run` end soon. Safe from any thread."""

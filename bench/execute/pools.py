@@ -1,6 +1,6 @@
 """A set of lanes: what dispatching needs of one, and the one on this machine."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Protocol
 
 from bench.execute.lane import Lane
@@ -17,6 +17,11 @@ class AnyLane(Protocol):
     """A `Lane`, here or on a cluster."""
 
     def run(self, job: Job) -> CellResult: ...
+
+    def defer(self, work: Callable[[], object]) -> None:
+        """Do it by the time that the next cell is under way, or at `catch_up`."""
+
+    def catch_up(self) -> None: ...
 
     def abandon(self) -> None:
         """Make a waiting `run` end soon. Called from another thread."""

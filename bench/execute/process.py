@@ -7,6 +7,7 @@ import signal
 import socket
 import subprocess
 import tempfile
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -43,9 +44,11 @@ def search_path(installation: Installation, folder: Path) -> list[str]:
 class Worker:
     """Starts at its first request, and again after any request that ended it."""
 
-    def __init__(self, installation: Installation, threads: int, folder: Path) -> None:
-        """Relative paths start from `folder`."""
-        self.installation, self._folder = installation, folder
+    def __init__(
+        self, installation: Installation, threads: int, folder: Path, when_sent: Callable[[], None]
+    ) -> None:
+        """Relative paths start from `folder`. `when_sent` is called after each request has left."""
+        self.installation, self._folder, self._when_sent = installation, folder, when_sent
         self._variables = {
             **os.environ,
             **dict.fromkeys(_THREAD_VARIABLES, str(threads)),
@@ -71,7 +74,7 @@ class Worker:
                 self._process.cut_lifeline()
         reply = Reply(None, spoilt=True)  # should Ctrl-C leave the request unanswered
         try:
-            reply = self._process.exchange(request, limits, log)
+            reply = self._process.exchange(request, limits, log, self._when_sent)
         finally:
             if reply.spoilt:
                 self.close(log)
@@ -118,10 +121,14 @@ class _Process:
         for line in (self._channel, self._output):
             self._poller.register(line, select.POLLIN)
 
-    def exchange(self, request: object, limits: Limits, log: Log) -> Reply:
+    def exchange(
+        self, request: object, limits: Limits, log: Log, when_sent: Callable[[], None]
+    ) -> Reply:
         watch = Watch(self._stages.fileno(), limits)
-        try:
+        with suppress(ConnectionError):  # a worker that has died is found below
             wire.send(self._channel, request)
+        when_sent()
+        try:
             while True:
                 ready = dict(self._poller.poll(POLL_SECONDS * 1000))
                 if self._output in ready:

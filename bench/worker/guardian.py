@@ -6,6 +6,7 @@ last word down the lifeline is how the worker ended.
 """
 
 import ctypes
+import gc
 import os
 import signal
 import sys
@@ -38,6 +39,7 @@ def _become_worker(channel: int, stages: int) -> None:
         os.setpgid(0, 0)
         _prctl(_DIE_WITH_PARENT, signal.SIGKILL)
         _prctl(_ADOPT_ORPHANS, 1)
+        gc.disable()  # until the session has settled: imports make no garbage
         # Only after the fork: forking once BLAS has started its threads can hang.
         from bench.worker.serve import serve
 

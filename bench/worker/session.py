@@ -40,6 +40,7 @@ class Session:
     def load(self, plugin: Plugin) -> Any:
         if plugin not in self._loaded:
             self.begin(f"importing {plugin.name}", "setup_seconds")
+            gc.disable()  # until it has settled: imports make no garbage
             try:
                 load(plugin)
                 self.verify(plugin)
@@ -63,6 +64,7 @@ class Session:
         """
         gc.collect()
         gc.freeze()
+        gc.enable()
         self._threads, self.settled_mb = threading.active_count(), self.meter.resident_mb()
 
     def is_spoilt(self) -> bool:

@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
+from time import perf_counter
 from typing import Any
 
 import cloudpickle
@@ -146,7 +147,7 @@ class Fitter:
         )
         answers = answer(session, model, data, mean)
         memory_mb = self._peak_mb(job, baseline) or 0
-        cost = replace(cost, seconds=since(started).seconds, memory_mb=memory_mb)
+        cost = replace(cost, seconds=perf_counter() - started.seconds, memory_mb=memory_mb)
         # What plugins keep from cell to cell is below each baseline, so no cell's limit sees it.
         data_mb = _COPIES_OF_DATA * (X.nbytes + X_test.nbytes) / 1e6
         session.overgrown = baseline - session.settled_mb - data_mb > job.limits.memory_mb
