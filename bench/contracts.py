@@ -116,7 +116,8 @@ class Table:
     groups: Array | None = None
     """A whole number for each row. Rows of one group stay on one side of a split."""
     times: Array | None = None
-    """A number for each row that orders a split by time; the rows' own order when not given."""
+    """A number for each row that orders a split by time; the rows' own order when not given.
+    Such a split leaves out rows where it is NaN."""
     notes: Sequence[str] = ()
     """Sentences for the user on what was done while reading, with counts."""
     sources: Sequence[str] | None = None

@@ -47,7 +47,7 @@ def explain_split(source: Located[DatasetBlock], table: TableDescription, split:
     if split.kind == "time":
         order = "by time" if table.has_times else "in the rows' order"
         gap = f", after a gap of {counted(split.gap, 'row')}" if split.gap else ""
-        return f"Split {order}{why}; the error is that on later rows{gap}."
+        return f"Split {order}{why}; the error is that on later rows{gap}{_in_time(table)}."
     if table.has_groups:
         return f"Split by group{why}; the error is that on new groups."
     if not cause and source.block.split is None and table.advice and table.advice.kind != "random":
@@ -64,6 +64,14 @@ def explain_split(source: Located[DatasetBlock], table: TableDescription, split:
         f"Split at random{why}; its {settings} of the features cannot be held out whole, so the "
         "error is that of repeating a known setting, not of trying a new one."
     )
+
+
+def _in_time(table: TableDescription) -> str:
+    if table.settings == table.rows:
+        return ""
+    if table.settings_stay_whole_in_time:
+        return ", and rows with equal features stay on one side"
+    return ", which mostly repeat known settings of the features"
 
 
 def given_test_rows(

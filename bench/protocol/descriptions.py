@@ -138,6 +138,7 @@ class TableDescription(Description):
     """How many distinct rows of features it has."""
     settings_stay_whole: bool
     """Whether they are enough for each to stay on one side of a random split."""
+    settings_stay_whole_in_time: bool
     advice: SplitAdvice | None
     """None if it has groups or times of its own."""
     notes: Sequence[str]

@@ -63,9 +63,14 @@ def _gap_code(values: Array) -> float | None:
     """A value such as -999 or 99 beyond all others, by over half their range or half its size."""
     low, high = float(np.fmin.reduce(values)), float(np.fmax.reduce(values))
     for code, far_end in ((low, high), (high, low)):
-        if GAP_CODE.fullmatch(f"{code:.10g}") and low < high:
-            inner = np.fmin if code == low else np.fmax
-            nearest = inner.reduce(values[values != code])
-            if abs(code - nearest) > min(abs(nearest - far_end), abs(code)) / 2:
-                return code
+        is_code = GAP_CODE.fullmatch(f"{code:.10g}") and low < high
+        # The first rows nearly always hold a value that is near enough to settle it.
+        if is_code and all(_is_far(code, far_end, v) for v in (values[:SAMPLE_ROWS], values)):
+            return code
     return None
+
+
+def _is_far(code: float, far_end: float, values: Array) -> bool:
+    inner = np.fmin if code < far_end else np.fmax
+    nearest = inner.reduce(values[values != code], initial=far_end)
+    return bool(abs(code - nearest) > min(abs(nearest - far_end), abs(code)) / 2)

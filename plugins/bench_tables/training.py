@@ -59,8 +59,8 @@ def training_table(grid: Grid, settings: Settings) -> Table:
             interpreter.remarks["each blank as a group of its own"].append(cells.name)
         groups = np.where(np.isnan(codes), len(codes) + np.arange(len(codes)), codes).astype(int)
     if roles.time is not None:
-        cells = grid.columns[roles.time]
-        times = _complete(interpreter, cells, _times(interpreter, cells), target)
+        times = _times(interpreter, grid.columns[roles.time])
+        _require_most(interpreter, grid.columns[roles.time], times, target)
     notes = [*grid.notes, *interpreter.finish()]
 
     _check_target(grid, target)
@@ -205,13 +205,12 @@ def _times(interpreter: Interpreter, cells: Cells) -> Array:
             return np.zeros(len(cells.values))
 
 
-def _complete(interpreter: Interpreter, cells: Cells, values: Array, target: Column) -> Array:
-    """Every row that will be used needs its time; the others get a filler."""
-    if (lacking := np.isnan(values) & ~np.isnan(target.values)).any():
+def _require_most(interpreter: Interpreter, cells: Cells, times: Array, target: Column) -> None:
+    used = ~np.isnan(target.values)
+    if 2 * (lacking := np.isnan(times) & used).sum() > used.sum():
         rows = count(int(lacking.sum()), "row")
-        cause = f"`time` needs a value in every row, and it is missing in {rows}."
+        cause = f"`time` needs a value in most rows, and it is missing in {rows}."
         interpreter.doubt(cells, int(lacking.argmax()), f"{cause} Fill or delete them.")
-    return np.where(np.isnan(values), np.nan_to_num(np.fmin.reduce(values)), values)
 
 
 def _check_target(grid: Grid, target: Column) -> None:

@@ -198,7 +198,7 @@ def test_times_order_the_rows(read, times, order):
         (X, {"missing": "z=9"}, "no column 'z', which `missing` names"),
         (X, {"missing": "0=9"}, "takes a column's name"),
         (["2024-01-01", "2024-02-31", "2024-03-01"], {"time": "c"}, "line 3.* is not a date"),
-        (["1", "", "2"], {"time": "c"}, "line 3, column 'c': `time` needs a value"),
+        (["1", "", ""], {"time": "c"}, "line 3, column 'c': `time` needs a value"),
         (["a", "b", "a"], {"target": "c"}, "regression needs numbers"),
         ([1, 1, 1], {"target": "c"}, "is always 1"),
         ([1, 1, 1], {"drop": "x"}, "no column left to predict from"),
@@ -224,7 +224,7 @@ def test_a_doubtful_mark_has_one_reading_at_every_size(read, repeats):
 
 def test_one_message_names_every_doubtful_column(read):
     with pytest.raises(InputError, match="has 4 doubtful columns") as refusal:
-        read("a;b;c;g;y\n1;2;3;1;4\noops;1.250;4;;5\n2;3;inf;2;6\n", time="g")
+        read("a;b;c;g;y\n1;2;3;1;4\noops;1.250;4;;5\n2;3;inf;;6\n", time="g")
     assert re.findall(r"line (\d), column '(\w)'", str(refusal.value)) == [
         *[("3", "a"), ("3", "b"), ("4", "c"), ("3", "g")]
     ]

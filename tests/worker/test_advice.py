@@ -70,3 +70,12 @@ def test_the_gap_is_as_long_as_the_noise_persists():
     rng = np.random.default_rng(0)
     advice = advice_for(table_of(rng.normal(size=(30_000, 2)), persisting(rng, 30_000, 0.8)))
     assert advice.gap == pytest.approx(np.log(0.1) / np.log(0.8), abs=3)
+
+
+def test_a_date_with_blanks_orders_a_shuffled_table():
+    rng = np.random.default_rng(0)
+    day = rng.permutation(300)
+    walks = persisting(rng, (300, 3), 1)[day]
+    date = Column("day", np.where(rng.random(300) < 0.1, np.nan, day))
+    advice = advice_for(table_of(walks[:, :2], walks[:, 2], dates=[date]))
+    assert (advice.kind, advice.time) == ("time", "day")

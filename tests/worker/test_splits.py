@@ -121,3 +121,30 @@ def test_nothing_from_test_rows_reaches_a_model(tmp_path_factory, seed, split, r
         lambda draw: effect_probes(draw, draw.preparation.transform(draw.raw.X_train), False).base,
     ):
         np.testing.assert_array_equal(seen_by_the_model(before), seen_by_the_model(after))
+
+
+@pytest.mark.parametrize(
+    ("setting", "stay_whole"), [(np.arange(210) // 7, True), (np.arange(210) % 30, False)]
+)
+def test_a_split_in_time_parts_equal_features_only_if_they_keep_recurring(setting, stay_whole):
+    rng = np.random.default_rng(0)
+    X = np.column_stack([rng.random((30, 2)), np.zeros(30)])[setting]
+    arrays = to_arrays(table_of(X, rng.random(len(X))))[0]
+    rows = arrays.rows_to_split(in_time=True)
+    splits = [split_rows(rows, Split("time", folds=4), 0, repeat) for repeat in range(4)]
+    for train, test in [*splits, *inner_splits(rows, True, rng)]:
+        assert set(setting[train]).isdisjoint(setting[test]) == stay_whole
+        assert len(train) > test[0] - 7
+    assert arrays.keeps_settings_whole(in_time=True) == stay_whole
+
+
+def test_a_split_in_time_leaves_out_rows_without_one():
+    times = np.where(np.arange(250) % 5, np.arange(250.0), np.nan)
+    dated = np.flatnonzero(~np.isnan(times))
+    train, test = split_rows(rows_of(range(250), times), Split("time", folds=1), 0, 0)
+    assert (list(train), list(test)) == (list(dated[:160]), list(dated[160:]))
+
+
+def test_tuning_keeps_the_gap():
+    for train, test in inner_splits(rows_of(range(200)), True, np.random.default_rng(0), gap=15):
+        assert list(train) == list(range(test[0] - 15))

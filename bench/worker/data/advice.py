@@ -16,13 +16,15 @@ _MANY_REPEATS = 0.1
 """Of the rows. An identifier that repeats in fewer yields to a dependence in time."""
 _LARGEST_TIE = 0.05
 """Of the rows. A date with more would leave one of ten test blocks empty."""
+_MOST_UNDATED = 0.2
+"""Of the rows. A split in time would leave them out."""
 
 
 def advise_split(table: Table, arrays: TableArrays) -> SplitAdvice:
     identifiers = [_with_blanks_apart(each) for each in _of_rows(table.identifiers, arrays)]
     usable = [each for each in identifiers if can_be_split(each.values, _FEWEST_GROUPS)]
     group = max(usable, key=lambda each: _merit(each.values, arrays.y), default=None)
-    dates = _complete(_of_rows(table.dates, arrays))
+    dates = [d for d in _of_rows(table.dates, arrays) if np.isnan(d.values).mean() <= _MOST_UNDATED]
     dates.sort(key=lambda each: -len(np.unique(each.values)))
     advice = SplitAdvice(
         "random",
@@ -50,7 +52,8 @@ def _by_order(
         return None
     shuffled = np.random.default_rng(0).permutation(len(y))  # rows of one date have no order
     for date in dates:
-        order = shuffled[np.argsort(date.values[shuffled], kind="stable")]
+        dated = shuffled[~np.isnan(date.values[shuffled])]
+        order = dated[np.argsort(date.values[dated], kind="stable")]
         if not (found := persistence(features, X[order], y[order], may_be_sorted=False)):
             continue
         cause = _cause(f"rows that are close in {date.name!r}", found.correlation)
@@ -84,10 +87,6 @@ def _with_blanks_apart(identifier: Column) -> Column:
     return Column(identifier.name, codes.astype(float))
 
 
-def _complete(columns: Sequence[Column]) -> list[Column]:
-    return [each for each in columns if not np.isnan(each.values).any()]
-
-
 def _repeats(values: Array) -> int:
     return len(values) - len(np.unique(values))
 
@@ -102,9 +101,10 @@ def _merit(identifier: Array, y: Array) -> tuple[bool, bool, int]:
 
 
 def _has_small_ties(dates: Array) -> bool:
-    return bool(np.unique(dates, return_counts=True)[1].max() <= _LARGEST_TIE * len(dates))
+    _, sizes = np.unique(dates, return_counts=True, equal_nan=False)
+    return bool(sizes.max() <= _LARGEST_TIE * len(dates))
 
 
 def _mostly_runs_one_way(dates: Array) -> bool:
-    steps = np.diff(dates)
+    steps = np.diff(dates[~np.isnan(dates)])
     return bool(max(np.mean(steps >= 0), np.mean(steps <= 0)) >= 0.8)

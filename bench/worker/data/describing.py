@@ -43,7 +43,7 @@ def describe_data(session: Session, request: DescribeData) -> DataDescription:
 
 def try_splits(session: Session, request: TrySplits) -> Sizes:
     session.begin("splitting the data", "reading_seconds")
-    rows = open_arrays(request.data.table).rows
+    rows = open_arrays(request.data.table).rows_to_split(request.data.split.kind == "time")
     splits = (table_rows(rows, request.data, repeat) for repeat in range(request.repeats))
     sizes = [Sizes(len(train), len(test)) for train, test in splits]
     return sizes[0]
@@ -69,7 +69,8 @@ def _describe_table(table: Table, folder: Path) -> TableDescription:
         has_groups=table.groups is not None,
         has_times=table.times is not None,
         settings=len(np.unique(arrays.settings)),
-        settings_stay_whole=bool((arrays.rows.units == arrays.rows.units[arrays.settings]).all()),
+        settings_stay_whole=arrays.keeps_settings_whole(in_time=False),
+        settings_stay_whole_in_time=arrays.keeps_settings_whole(in_time=True),
         advice=advise_split(table, arrays)
         if table.groups is None and table.times is None
         else None,

@@ -51,7 +51,7 @@ class Draw:
     @cached_property
     def folds(self) -> Folds:
         in_time = self.recipe.split.kind == "time"
-        return inner_splits(self.training_rows, in_time, self.stream("tune"))
+        return inner_splits(self.training_rows, in_time, self.stream("tune"), self.recipe.split.gap)
 
     @cached_property
     def feature_columns(self) -> list[list[int]]:
@@ -108,8 +108,9 @@ class Draw:
 
     def _split_table(self) -> tuple[Sample, Sequence[Feature]]:
         table = open_arrays(self.recipe.table)
-        train, test = table_rows(table.rows, self.recipe, self.repeat)
-        self.training_rows, self.related = table.rows[train], table.related
+        rows = table.rows_to_split(in_time=self.recipe.split.kind == "time")
+        train, test = table_rows(rows, self.recipe, self.repeat)
+        self.training_rows, self.related = rows[train], table.related
         if len(np.unique(units := table.rows.units[train])) < len(train):
             self._training_groups, self._test_groups = units, table.rows.units[test]
         return Sample(table.X[train], table.y[train], table.X[test], table.y[test]), table.features

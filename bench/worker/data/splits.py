@@ -22,6 +22,7 @@ class Rows:
     units: Array
     """Rows of one unit (a group, or rows with equal features) stay on one side."""
     times: Array
+    """A split in time leaves out a row that has none."""
 
     def __getitem__(self, chosen: Array) -> "Rows":
         return Rows(self.numbers[chosen], self.units[chosen], self.times[chosen])
@@ -54,7 +55,7 @@ def split_rows(rows: Rows, split: Split, seed: int, repeat: int) -> tuple[Array,
         tested = max(
             split.test_fraction, min(_MOST_TESTED_IN_TIME, split.test_fraction * split.folds)
         )
-        return _checked(*_forward(rows.times, tested, split.folds, repeat, split.gap))
+        return _checked(*_forward(rows, tested, split.folds, repeat, split.gap))
     elif split.kind == "kfold":
         shuffle, fold = divmod(repeat, split.folds)
         test = _folds(rows.units, split.folds, stream(seed, shuffle, "split")) == fold
@@ -63,11 +64,11 @@ def split_rows(rows: Rows, split: Split, seed: int, repeat: int) -> tuple[Array,
     return _checked(~test, test)
 
 
-def inner_splits(rows: Rows, in_time: bool, rng: np.random.Generator) -> Folds:
+def inner_splits(rows: Rows, in_time: bool, rng: np.random.Generator, gap: int = 0) -> Folds:
     """Cross-validation within training rows, under the same rules as the split around it."""
     if in_time:
         masks = [
-            _forward(rows.times, _MOST_TESTED_IN_TIME, _INNER_FOLDS, block)
+            _forward(rows, _MOST_TESTED_IN_TIME, _INNER_FOLDS, block, gap)
             for block in range(_INNER_FOLDS)
         ]
     else:
@@ -98,13 +99,17 @@ def _folds(units: Array, folds: int, rng: np.random.Generator) -> Array:
     return _shuffled(units, rng)[0] % folds
 
 
-def _forward(
-    times: Array, tested: float, blocks: int, block: int, gap: int = 0
-) -> tuple[Array, Array]:
-    """Test on one of successive blocks at the end, and train on all but `gap` rows before it."""
-    edges = np.append(np.sort(times), np.inf)
-    start, end = (round(len(times) * (1 - tested * (1 - k / blocks))) for k in (block, block + 1))
-    return times < edges[max(0, start - gap)], (times >= edges[start]) & (times < edges[end])
+def _forward(rows: Rows, tested: float, blocks: int, block: int, gap: int) -> tuple[Array, Array]:
+    """Test on one of successive blocks at the end, and train on the rows before it.
+
+    Training leaves out the last `gap` of those, and any that shares a unit with a test row.
+    """
+    times = rows.times
+    known = np.sort(times[~np.isnan(times)])
+    edges = np.append(known, np.inf)
+    start, end = (round(len(known) * (1 - tested * (1 - k / blocks))) for k in (block, block + 1))
+    test = (times >= edges[start]) & (times < edges[end])
+    return (times < edges[max(0, start - gap)]) & ~np.isin(rows.units, rows.units[test]), test
 
 
 def _checked(train: Array, test: Array) -> tuple[Array, Array]:

@@ -2,8 +2,8 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import lru_cache
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +14,7 @@ from bench.support.files import replacing
 from bench.support.messages import counted
 from bench.worker.data.preparation import preparation_notes
 from bench.worker.data.splits import Rows
-from bench.worker.data.units import first_equal, joined_by_settings
+from bench.worker.data.units import first_equal, joined_by_settings, units_in_time
 
 _ROWS_FOR_RELATIONS = 20_000
 
@@ -37,6 +37,18 @@ class TableArrays:
         """A run's folder knows its table by this, so its formula is part of the folder's format."""
         parts = self._layout(), self.X, self.y, self.rows.numbers, self.given_units, self.rows.times
         return digest_bytes(*(np.ascontiguousarray(part).data.cast("B") for part in parts))
+
+    def rows_to_split(self, in_time: bool) -> Rows:
+        """A split in time keeps settings whole, but not groups, which may last throughout."""
+        return replace(self.rows, units=self._units_in_time) if in_time else self.rows
+
+    def keeps_settings_whole(self, in_time: bool) -> bool:
+        units = self.rows_to_split(in_time).units
+        return bool((units == units[self.settings]).all())
+
+    @cached_property
+    def _units_in_time(self) -> Array:
+        return units_in_time(self.settings, self.rows.times)
 
     def save(self, path: Path) -> None:
         with replacing(path) as unfinished, unfinished.open("wb") as file:
@@ -89,6 +101,8 @@ def to_arrays(table: Table) -> tuple[TableArrays, list[str]]:
     elif copies := int((units != np.arange(len(y))).sum()):
         notes.append(f"{counted(copies, 'duplicate row')}: random splits keep copies on one side.")
     times = numbers if table.times is None else np.asarray(table.times)[numbers]
+    if undated := int(np.isnan(times).sum()):
+        notes.append(f"A split by time leaves out {counted(undated, 'row')} without a time.")
     features = [Feature(str(column.name), column.levels) for column in table.features]
     rows = Rows(numbers, joined_by_settings(units, settings, features), times.astype(float))
     arrays = TableArrays(features, X, y, rows, _related(features, X), units, settings)

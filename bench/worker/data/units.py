@@ -34,6 +34,18 @@ def joined_by_settings(units: Array, settings: Array, features: Sequence[Feature
     return np.asarray(joined, np.int64) if can_be_split(joined, FEWEST_SETTINGS) else units
 
 
+def units_in_time(settings: Array, times: Array) -> Array:
+    """The settings, if they can be kept whole in a split by time; else each row on its own.
+
+    They cannot if most early rows recur later, as weekdays and hours do: little would be left to
+    train on.
+    """
+    is_early = times < np.nanmedian(times)
+    recurring = np.isin(settings[is_early], settings[times >= np.nanmedian(times)])
+    stay_whole = can_be_split(settings, FEWEST_SETTINGS) and 2 * recurring.sum() <= len(recurring)
+    return settings if stay_whole else np.arange(len(settings))
+
+
 def can_be_split(units: Array, fewest: int) -> bool:
     """Whether there are so many units, and none has most of the rows."""
     sizes = np.unique(units, return_counts=True)[1]
