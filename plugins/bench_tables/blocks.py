@@ -178,7 +178,7 @@ def _with_a_long_tail(blocks: Iterable[Block]) -> Iterator[Block]:
 
 def _joined(above: Grid, below: Grid) -> Grid:
     columns = [
-        Cells(upper.name, pa.chunked_array([*upper.values.chunks, *lower.values.chunks]))
+        Cells(upper.name, pa.chunked_array([*upper.texts().chunks, *lower.texts().chunks]))
         for upper, lower in zip(above.columns, below.columns, strict=True)
     ]
     lines, uneven = np.r_[above.lines, below.lines], {**above.uneven, **below.uneven}

@@ -42,7 +42,7 @@ class Forest:
         for first in range(0, len(self.roots), step):
             for leaves in self._leaves(X, self.roots[first : first + step]):
                 total += self.value[leaves]
-        return total / self.divisor
+        return np.asarray(total / self.divisor)
 
     def _leaves(self, X: Array, roots: Array) -> Array:
         """Trees × rows. All the paths take one step down at a time."""
