@@ -123,7 +123,7 @@ def _cross_validate(job: Job, whole: TrainingRows, workers: Workers) -> Iterator
     in_time = job.data.split.kind == "time"
     count = _FOLDS_OF_FEW_ROWS if len(whole.y) <= _FEW_ROWS and not in_time else _FOLDS
     split = Split("time" if in_time else "kfold", folds=count, gap=job.data.split.gap)
-    recipe = replace(job.data, split=split, target_scale=whole.scale.kind)
+    recipe = replace(job.data, split=split)
     independent, refusal = 0, None
     for repeat in range(count):
         fold = workers.try_to_ask(

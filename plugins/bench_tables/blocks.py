@@ -8,7 +8,7 @@ import csv
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import partial, reduce
 from itertools import chain, islice
 from pathlib import Path
 from typing import TextIO, TypeAlias
@@ -165,15 +165,14 @@ def _rest_of_record(lines: list[str], stream: TextIO, separator: str) -> list[st
 
 def _with_a_long_tail(blocks: Iterable[Block]) -> Iterator[Block]:
     """The last has enough rows to tell a footer from the data, and it alone has a share of 1."""
-    held: Block | None = None
-    for grid, done in blocks:
-        if held and len(grid.lines) > TAIL_ROWS:
-            yield held
-            held = None
-        if len(grid.lines):
-            held = _joined(held[0], grid) if held else grid, done
+    held: list[Block] = []
+    for block in blocks:
+        if len(block[0].lines):
+            held.append(block)
+        while sum(len(grid.lines) for grid, _ in held[1:]) > TAIL_ROWS:
+            yield held.pop(0)
     if held:
-        yield held[0], 1.0
+        yield reduce(_joined, (grid for grid, _ in held)), 1.0
 
 
 def _joined(above: Grid, below: Grid) -> Grid:

@@ -174,7 +174,7 @@ class Interpreter:
         if plain is not None and mark != ",":
             reading = Reading(plain)
         else:
-            reading = read_numbers(texts, mark or ".", self.missing.texts(cells))
+            reading = read_numbers(texts, mark or ".", self.missing.texts(cells), cells.unit)
         return replace(reading, ambiguous_row=None if mark else row)
 
     def _unflagged(self, cells: Cells) -> Texts:

@@ -29,6 +29,8 @@ class Cells:
     """Whether the format itself declares it a category."""
     mark: str | None = None
     """Where these are a block of a file's rows: the decimal mark that the whole column shows."""
+    unit: str = ""
+    """The one to expect, from the training rows or the blocks above, however few cells have it."""
 
     @property
     def is_text(self) -> bool:

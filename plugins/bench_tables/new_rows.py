@@ -52,10 +52,10 @@ class NewRows:
     def _read(self, grid: Grid, positions: list[int]) -> Table:
         features = dict(zip(positions, self._features, strict=True))
         # The other columns stay, without names, since they may show the decimal mark.
-        cells = [
-            replace(column, name=features[at].name if at in features else "")
-            for at, column in enumerate(grid.columns)
-        ]
+        cells = [replace(column, name="") for column in grid.columns]
+        for at, feature in features.items():
+            unit = self._units.get(feature.name) or feature.unit
+            cells[at] = replace(cells[at], name=feature.name, unit=unit)
         interpreter = Interpreter(replace(grid, columns=cells), self._settings)
         if self._earlier:
             interpreter.go_on_from(self._earlier)

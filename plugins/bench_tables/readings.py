@@ -59,7 +59,7 @@ class Reading:
         return many_codes and 2 * strays.measured < strays.cells and not fractions
 
 
-def read_numbers(cells: Texts, mark: str, missing: Sequence[str]) -> Reading:
+def read_numbers(cells: Texts, mark: str, missing: Sequence[str], unit: str = "") -> Reading:
     if (plain := numerals.plain_numbers(cells, mark)) is not None:
         has_commas = mark == "," and bool((np.floor(plain) < plain).any())
         return Reading(plain, remarks=("decimal commas",) if has_commas else ())
@@ -68,7 +68,8 @@ def read_numbers(cells: Texts, mark: str, missing: Sequence[str]) -> Reading:
     parsed = numerals.parse(texts)
     values = np.where(absent, np.nan, parsed.under(mark))
     found, cells_of_text = ~np.isnan(values), np.bincount(rows)
-    unit = _commonest(parsed.units[found], cells_of_text[found])
+    if not (unit and unit in parsed.units[found]):
+        unit = _commonest(parsed.units[found], cells_of_text[found])
     bare_is_fine = (values == 0) | parsed.priced[parsed.units == unit].any()
     values[(parsed.units != unit) & ~((parsed.units == "") & bare_is_fine)] = np.nan
     values[matches(texts, INFINITE) & ~absent] = np.inf

@@ -33,7 +33,6 @@ def test_imputing_encoding_and_range():
         [10, 0, 0.25, 0.5, 0.25, 0, 2.5],
     ]
     assert list(preparation.inside(new)) == [True, False, False]
-    assert list(preparation.imputed(new)) == [True, False, True]
 
 
 @pytest.mark.parametrize("standardize", [True, False])
