@@ -125,12 +125,29 @@ class Table:
     """Columns left out as identifiers, whose values repeat. A split may take one as its groups."""
     dates: Sequence[Column] = ()
     """Columns left out as dates, as numbers in their order. A split may take one as its times."""
+    lines: Array | None = None
+    line_word: str = "row"
+    """Where each row stands in its source, as in "line 12". When not given, rows count from 1."""
+
+
+class Curved(Protocol):
+    """The test rows' predictive distributions, where the target is modelled on a curved scale."""
+
+    def quantile(self, level: float) -> Array:
+        """For each row, in the target's own units. `level` is between 0 and 1."""
+
+    def log_density(self, y: Array) -> Array:
+        """Of each row's `y`, per unit of the target; NaN where its prediction is certain."""
+
+    def share_inside(self, y: Array, level: float) -> float:
+        """Of the rows, within their central intervals of this level."""
 
 
 NEEDS = {
     "y": "the test targets",
     "mean": "the predictions for the test rows",
     "std": "their predictive deviations",
+    "curved": "their distributions as a `Curved`; None, and still given, where they are Gaussian",
     "inside": "for each test row, whether every feature is within the training range",
     "y_train": "the training targets",
     "train_mean": "the predictions for the training rows",

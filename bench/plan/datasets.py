@@ -80,14 +80,14 @@ class Dataset:
         recipe, base = self.recipe, self.source.suite.base
         rows = Path(recipe.table).name or identity(recipe.plugin, self.params, base)
         settings = (recipe.seed, recipe.standardize, recipe.decoys, repr(recipe.split))
-        return digest(rows, recipe.params, settings)
+        return digest(rows, recipe.params, settings, recipe.target_scale)
 
     def recipe_to_describe(self, plugin: PluginDescription) -> DataRecipe:
         """With no more than the plugin itself sees, so that variants can share one description."""
         ours = self._sizes_left_to_us(plugin)
         theirs = {name: value for name, value in self.params.items() if name not in ours}
         seed = self.recipe.seed if "rng" in plugin.parameters else 0
-        return DataRecipe(self.recipe.plugin, theirs, seed)
+        return DataRecipe(self.recipe.plugin, theirs, seed, screened=self.recipe.screened)
 
     def described_as(self, found: DataDescription, plugin: PluginDescription) -> "Dataset":
         ours = self._sizes_left_to_us(plugin)
@@ -113,7 +113,7 @@ class Dataset:
         return replace(self, n=sizes.n, n_test=sizes.n_test)
 
     def _as_generated(self, found: GeneratorDescription, ours: Params) -> "Dataset":
-        for key in ("split", "max_rows"):
+        for key in ("split", "max_rows", "suspects"):
             if getattr(self.source.block, key):
                 problem = "this is for a table; generated data is drawn afresh for each repeat"
                 raise self.source.error(problem, key)
@@ -132,7 +132,15 @@ def asked_for(source: Located[DatasetBlock], label: str, chosen: Params) -> list
     for point in _sweep_points({**block.params, **chosen}, block):
         varied = {**chosen, **point.values}
         params = {**block.params, **varied}
-        recipe = DataRecipe(source.plugin, params, seed, block.standardize, block.decoys)
+        recipe = DataRecipe(
+            source.plugin,
+            params,
+            seed,
+            block.standardize,
+            block.decoys,
+            target_scale=block.target_scale or "plain",
+            screened=block.suspects == "set aside",
+        )
         n, n_test, m = (v if type(v := params.get(size)) is int else None for size in (*SIZES, "m"))
         datasets.append(Dataset(label, source, point, varied, recipe, repeats, n, n_test, m))
     return datasets

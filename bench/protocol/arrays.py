@@ -43,6 +43,15 @@ class EffectProbes:
 
 
 @dataclass(frozen=True)
+class CurveProbes:
+    """Where the target's scale is curved, so that a mean depends on the deviation around it."""
+
+    scale: TargetScale
+    folds: Folds
+    """On which to measure the error of a model that has no deviation."""
+
+
+@dataclass(frozen=True)
 class Probes:
     """What to ask of the fitted model, besides its predictions for the test rows."""
 
@@ -53,6 +62,7 @@ class Probes:
     """The report draws this repeat, with deviations if they can be had."""
     line: Array | None = None
     """For a single input: rows along its whole range."""
+    curve: CurveProbes | None = None
 
 
 @dataclass(frozen=True)
@@ -78,16 +88,21 @@ class Attributes:
 
 @dataclass(frozen=True)
 class Answers:
-    """To `Probes`, in the prepared target's units."""
+    """To `Probes`. Predictions are in the prepared target's units."""
 
     test: Prediction
     attributes: Attributes
-    training_mean: Array | None = None
+    training: Prediction | None = None
     effects: Array | None = None
     group_effects: Array | None = None
     responses: Mapping[int, Array] = field(default_factory=dict)
-    """By feature, for those with the largest effects: the mean prediction along its grid."""
+    """By feature, for those with the largest effects: the mean prediction along its grid. On a
+    curved scale it is already in the target's own units, in which it must be averaged."""
     line: Prediction | None = None
+    held_out_error: float | None = None
+    """On a curved scale, the root mean square that stands in for a deviation that it lacks."""
+    stretch: float = 1.0
+    """A small change of a prediction counts for so many times its size in the `effects`."""
 
 
 @dataclass(frozen=True)

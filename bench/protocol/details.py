@@ -6,6 +6,9 @@ from typing import TypeAlias
 
 Values: TypeAlias = Sequence[float]
 
+LEVELS = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
+"""Of the central intervals whose coverage is drawn."""
+
 
 @dataclass(frozen=True)
 class TimingSamples:
@@ -14,15 +17,26 @@ class TimingSamples:
 
 
 @dataclass(frozen=True)
+class Band:
+    """95% intervals on a curved scale, where they do not follow from a mean and a deviation."""
+
+    low: Values
+    high: Values
+
+
+@dataclass(frozen=True)
 class TestPredictions:
     y: Values
     mean: Values
     std: Values | None
+    band: Band | None = None
+    coverages: Values | None = None
+    """With a `band`: the share of these rows inside the interval of each of `LEVELS`."""
 
 
 @dataclass(frozen=True)
 class Weights:
-    """Those of a basis stay in the units that the regressor saw."""
+    """Those of a basis stay in the units that the regressor saw; all stay on a curved scale."""
 
     names: Sequence[str]
     mean: Values
@@ -46,6 +60,7 @@ class FittedLine:
     truth: Values | None
     train: Points
     test: Points
+    band: Band | None = None
 
 
 @dataclass(frozen=True)

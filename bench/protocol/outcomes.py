@@ -6,6 +6,7 @@ from typing import Literal, TypeAlias
 
 from bench.protocol.details import Details, Values
 from bench.protocol.recipes import Limits, Params
+from bench.protocol.target_scale import ScaleKind
 
 Status: TypeAlias = Literal["ok", "skipped", "timeout", "memory", "error", "crashed"]
 
@@ -73,6 +74,7 @@ class Scores:
     latest_error: float | None = None
     """Where a split in time has a gap: that of the latest training rows' mean."""
     explained: float | None = None
+    target_scale: ScaleKind | None = None
     relevance: Relevance | None = None
     details: Details | None = None
 

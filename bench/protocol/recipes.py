@@ -9,6 +9,8 @@ Params: TypeAlias = Mapping[str, Any]
 """A plugin's keywords, as a suite gives them."""
 Versions: TypeAlias = tuple[tuple[str, str], ...]
 """Names with their versions, in order of name."""
+ScaleSetting: TypeAlias = Literal["auto", "plain", "sqrt", "log", "logit"]
+"""The scale on which regressors see the target; with "auto", the training rows decide."""
 
 SIZES = ("n", "n_test")
 """Parameters that every dataset takes, because the framework applies them."""
@@ -104,6 +106,9 @@ class DataRecipe:
     table: str = ""
     """The file of a table's arrays; empty for a generator."""
     split: Split = Split()
+    target_scale: ScaleSetting = "plain"
+    screened: bool = False
+    """A table's rows with a suspect value are set aside as it is read."""
 
     def is_same(self, other: "DataRecipe") -> bool:
         return self == other and repr(self.params) == repr(other.params)  # 1 == 1.0 == True

@@ -86,12 +86,14 @@ class TargetScale:
             return Prediction(median)
         if not self.is_curved:
             return Prediction(median, deviation * self.unit)
+        # A model that is lost can claim any deviation, and exp(σ²/2) would turn that into a mean.
+        excess = np.maximum(deviation / self.seen_deviation, 1)
         first, second = np.zeros(len(median)), np.zeros(len(median))
-        for weight, y in self._outcomes(middle, deviation):
+        for weight, y in self._outcomes(middle, deviation / excess):
             first += weight * (y - median)
             second += weight * (y - median) ** 2
         mean = np.where(self._says_nothing(middle, deviation), self.average, median + first)
-        return Prediction(mean, np.sqrt(np.maximum(second - first**2, 0)))
+        return Prediction(mean, excess * np.sqrt(np.maximum(second - first**2, 0)))
 
     def _outcomes(self, middle: Array, deviation: Array) -> Iterator[tuple[float, Array]]:
         for node, weight in zip(_NODES, _WEIGHTS, strict=True):

@@ -8,6 +8,8 @@ from collections.abc import Callable, Iterable
 from rich.cells import cell_len, set_cell_size
 
 EMPTY = "–"
+CURVES = {"sqrt": "square root", "log": "logarithm", "logit": "log-odds"}
+"""The curved scales on which a target may be modelled."""
 _UNPRINTABLE = ("Cc", "Cf", "Cs", "Co", "Cn", "Zl", "Zp")
 
 

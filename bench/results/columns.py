@@ -37,10 +37,11 @@ RESULT_COLUMNS = {
     "squared_error": "float64",
     "baseline_error": "float64",
     "latest_error": "float64",
+    "target_scale": "text",
     "measurement": "text",
 }
 LATER_COLUMNS = {
-    *("squared_error", "baseline_error", "latest_error"),
+    *("squared_error", "baseline_error", "latest_error", "target_scale"),
     *("chance", "freedom", "group_chance", "group_freedom"),
 }
 """Those that folders of release 0.1.0 lack. They are read as empty."""

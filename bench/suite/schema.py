@@ -9,7 +9,7 @@ from packaging.requirements import InvalidRequirement, Requirement
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, JsonValue, field_validator
 
 from bench.contracts import InputError
-from bench.protocol.recipes import Kind
+from bench.protocol.recipes import Kind, ScaleSetting
 
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 Label = Annotated[str, Field(min_length=1, max_length=200)]
@@ -55,6 +55,8 @@ class DatasetBlock(Block):
     sweep: Choices = {}
     repeats: Annotated[int, Field(ge=1)] | None = None
     standardize: bool = True
+    target_scale: ScaleSetting | None = None
+    suspects: Literal["keep", "set aside"] | None = None
     split: SplitSection | None = None
     decoys: Annotated[int, Field(ge=0, le=1000)] = 0
     regressors: Annotated[list[str], Field(min_length=1)] | None = None

@@ -17,10 +17,14 @@ _FIRST_PARTS = 64
 _FEW_BLOCKS = 128
 _ROUNDING = 1e-13
 _LINEAR_WITHIN = 1e-9
+_STEP = 1e-4
 
 
 class Redrawing:
-    """A function on `base` rows, some of whose columns are taken from the `redrawn` rows."""
+    """A function on `base` rows, some of whose columns are taken from the `redrawn` rows.
+
+    With `undo`, the effects are those of undo(function(x)).
+    """
 
     def __init__(
         self,
@@ -28,9 +32,10 @@ class Redrawing:
         base: Array,
         redrawn: Array,
         row_weights: Array | None = None,
+        undo: Callable[[Array], Array] | None = None,
     ) -> None:
         self._function, self._base, self._redrawn = function, base, redrawn
-        self._row_weights = row_weights
+        self._row_weights, self._undo = row_weights, undo
         self._rows = base.copy()
         self._reference = np.array(function(self._rows))
         # Shares of rounding error would give a constant function a ranking of its features.
@@ -52,6 +57,12 @@ class Redrawing:
         if len(blocks) > MOST_CALLS:
             return self._by_halving(blocks)
         return np.array([self.effect(block) for block in blocks])
+
+    def stretch(self) -> float:
+        """The root mean square of the slope of `undo`."""
+        if self._undo is None:
+            return 1.0
+        return math.sqrt(2 * self._half_mean_square(np.full(len(self._base), _STEP))) / _STEP
 
     def _is_linear(self, weights: Array) -> bool:
         """A model may have weights and still not be linear, as with a link function."""
@@ -86,7 +97,12 @@ class Redrawing:
 
     def _half_mean_square(self, change: Array) -> float:
         effect = float(np.average(change**2, weights=self._row_weights)) / 2
-        return effect if effect > self._floor else 0.0
+        if effect <= self._floor:
+            return 0.0
+        if self._undo is None:
+            return effect
+        change = self._undo(self._reference + change) - self._undo(self._reference)
+        return float(np.average(change**2, weights=self._row_weights)) / 2
 
 
 def total_effects(

@@ -82,6 +82,8 @@ def training_table(grid: Grid, settings: Settings) -> Table:
         notes=[*notes, *left_out, *suspicions(columns.features, target)],
         identifiers=columns.identifiers,
         dates=columns.dates,
+        lines=grid.lines,
+        line_word=grid.line_word,
     )
 
 

@@ -169,6 +169,7 @@ def weights(view: View, problem: Problem) -> Iterator[Drawing]:
     if len(parts) == 1:
         style.add_legend(figure, {regressor: marker(view, regressor) for regressor in models})
     caption = [f"{problem.title}: the first repeat's weights, ± one deviation where known."]
+    caption += problem.weights_caution
     caption += text.left_out(len(names), total, "weights, the largest", "details/cells.jsonl")
     caption += text.left_out(len(models), len(recorded), "regressors", "details/cells.jsonl")
     yield Drawing(f"weights-{problem.dataset}", " ".join(caption), figure)

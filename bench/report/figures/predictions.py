@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from bench.contracts import Array
-from bench.protocol.details import FittedLine, TestPredictions
+from bench.protocol.details import LEVELS, FittedLine, TestPredictions
 from bench.report import text
 from bench.report.figures import style
 from bench.report.figures.style import GUIDE, INK, Drawing, Pen, drawable, marker
@@ -16,13 +16,20 @@ from bench.report.view import Problem, View
 _TRUE_CURVE: Pen = {"color": INK, "linestyle": "--", "linewidth": 0.9}
 _TRAIN: Pen = {"color": INK, "marker": "o", "markersize": 3.5, "linestyle": ""}
 _TEST: Pen = {"color": "#9a9a9a", "marker": ".", "markersize": 3, "linestyle": ""}
-_LEVELS = np.array([*np.arange(1, 10) / 10, 0.95, 0.99])
 _POINTS, _BARS = 150, 15
 """More than these would hide one another."""
 
 
 def _half_width(std: Sequence[float], level: float = 0.95) -> Array:
     return NormalDist().inv_cdf((1 + level) / 2) * drawable(std)
+
+
+def _intervals(own: FittedLine | TestPredictions) -> tuple[Array, Array]:
+    """The low and the high ends, at 95%, for a model that has deviations."""
+    if own.band:
+        return drawable(own.band.low), drawable(own.band.high)
+    mean, half = drawable(own.mean), _half_width(own.std or ())
+    return mean - half, mean + half
 
 
 def _around(values: Sequence[float], margin: float) -> tuple[float, float]:
@@ -51,7 +58,7 @@ def curves(view: View, problem: Problem) -> Iterator[Drawing]:
     key = {"training rows": _TRAIN, "test rows": _TEST}
     style.add_legend(figure, key | {"true curve": _TRUE_CURVE} if first.truth else key)
     caption = [f"{problem.title}: each fitted curve, which may leave the range that is shown."]
-    if bands := [_leaves_room(panels[0], line.std) for line in lines.values() if line.std]:
+    if bands := [_leaves_room(panels[0], line) for line in lines.values() if line.std]:
         caption.append(
             "A band holds 95% of new observations; it is left out where it would fill the panel."
             if any(bands)
@@ -61,17 +68,16 @@ def curves(view: View, problem: Problem) -> Iterator[Drawing]:
     yield Drawing(f"curves-{problem.dataset}", " ".join(caption), figure)
 
 
-def _leaves_room(axes: Axes, std: Sequence[float]) -> bool:
+def _leaves_room(axes: Axes, own: FittedLine | TestPredictions) -> bool:
     """Whether the narrowest 95% interval fits well inside the axes."""
-    low, high = axes.get_ylim()
-    return bool((2 * _half_width(std) < 0.8 * (high - low)).any())
+    (bottom, top), (low, high) = axes.get_ylim(), _intervals(own)
+    return bool((high - low < 0.8 * (top - bottom)).any())
 
 
 def _draw_curve(axes: Axes, line: FittedLine, colour: str) -> None:
     x, mean = drawable(line.x), drawable(line.mean)
-    if line.std and _leaves_room(axes, line.std):
-        half = _half_width(line.std)
-        axes.fill_between(x, mean - half, mean + half, color=colour, alpha=0.13, linewidth=0)
+    if line.std and _leaves_room(axes, line):
+        axes.fill_between(x, *_intervals(line), color=colour, alpha=0.13, linewidth=0)
     axes.plot(drawable(line.test.x), drawable(line.test.y), **_TEST)
     if line.truth:
         axes.plot(x, drawable(line.truth), **_TRUE_CURVE)
@@ -109,10 +115,9 @@ def _draw_predictions(axes: Axes, own: TestPredictions, pen: Pen) -> None:
     y, mean = drawable(own.y), drawable(own.mean)
     rows = np.argsort(y)[:: -(-len(y) // _POINTS)]
     low, high = axes.get_ylim()
-    if own.std and _leaves_room(axes, own.std):
-        some, half = rows[:: -(-len(rows) // _BARS)], _half_width(own.std)
-        ends = (mean - half)[some], (mean + half)[some]
-        axes.vlines(y[some], *ends, pen["color"], alpha=0.45, linewidth=0.7)
+    if own.std and _leaves_room(axes, own):
+        some, (lows, highs) = rows[:: -(-len(rows) // _BARS)], _intervals(own)
+        axes.vlines(y[some], lows[some], highs[some], pen["color"], alpha=0.45, linewidth=0.7)
     axes.plot(axes.get_xlim(), axes.get_xlim(), **GUIDE)
     axes.plot(y[rows], mean[rows], markersize=3, markeredgewidth=0, **pen)
     if outside := np.count_nonzero(~((low <= mean[rows]) & (mean[rows] <= high))):
@@ -128,7 +133,7 @@ def calibration(view: View) -> Iterator[Drawing]:
     for axes, (problem, own) in zip(panels, covered.items(), strict=True):
         axes.plot([0, 1], [0, 1], **GUIDE)
         for regressor, shares in own.items():
-            axes.plot(_LEVELS, shares, ms=3, linewidth=0.9, **style.line(view, regressor))
+            axes.plot(LEVELS, shares, ms=3, linewidth=0.9, **style.line(view, regressor))
         style.name_panel(axes, problem.title)
         axes.set(xticks=[0, 0.5, 1], yticks=[0, 0.5, 1])
     for axes in panels[-2:]:
@@ -145,7 +150,9 @@ def calibration(view: View) -> Iterator[Drawing]:
 def _coverages(problem: Problem) -> dict[str, list[float]]:
     found = {}
     for regressor, details in problem.details.items():
-        if (own := details.predictions) and own.std:
+        if (own := details.predictions) and own.coverages:
+            found[regressor] = list(own.coverages)
+        elif own and own.std:
             miss = np.abs(drawable(own.y) - drawable(own.mean))
-            found[regressor] = [float(np.mean(miss <= _half_width(own.std, p))) for p in _LEVELS]
+            found[regressor] = [float(np.mean(miss <= _half_width(own.std, p))) for p in LEVELS]
     return found

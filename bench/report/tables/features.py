@@ -87,7 +87,9 @@ def weights(problem: Problem) -> Table | None:
     if not models:
         return None
     names, total = features.strongest_weights(problem)
-    notes = text.left_out(len(names), total, "weights, the largest", "details/cells.jsonl")
+    notes = problem.weights_caution + text.left_out(
+        len(names), total, "weights, the largest", "details/cells.jsonl"
+    )
     if any(own.intercept for own in models.values()):
         names.append(_INTERCEPT)
     columns: list[Column] = [("weight", [Entry(label) for label in names])]

@@ -73,6 +73,13 @@ class Problem:
         return self.cells["repeat"].nunique()
 
     @cached_property
+    def weights_caution(self) -> list[str]:
+        """A sentence, if the first repeat's weights are not those of the target itself."""
+        first = self.cells["target_scale"][self.cells["repeat"] == 0]
+        curves = [text.CURVES[kind] for kind in first.unique() if kind in text.CURVES]
+        return [f"The weights are those of the target's {curve}." for curve in curves]
+
+    @cached_property
     def entered(self) -> list[str]:
         return list(self.cells["regressor"].unique())
 

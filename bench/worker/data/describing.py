@@ -38,7 +38,7 @@ def describe_data(session: Session, request: DescribeData) -> DataDescription:
     if isinstance(found, Generator):
         names = generated.feature_names(found, generated.input_count(found) + found.irrelevant)
         return GeneratorDescription(names, found.n, found.n_test, fixed=found.sample is not None)
-    return _describe_table(found, Path(request.tables))
+    return _describe_table(found, Path(request.tables), request.data.screened)
 
 
 def try_splits(session: Session, request: TrySplits) -> Sizes:
@@ -49,8 +49,8 @@ def try_splits(session: Session, request: TrySplits) -> Sizes:
     return sizes[0]
 
 
-def _describe_table(table: Table, folder: Path) -> TableDescription:
-    arrays, notes = to_arrays(table)
+def _describe_table(table: Table, folder: Path, screened: bool) -> TableDescription:
+    arrays, notes = to_arrays(table, screened)
     assert table.target is not None
     file = folder / f"{arrays.digest}.npz"
     arrays.save(file)

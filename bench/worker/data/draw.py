@@ -42,7 +42,12 @@ class Draw:
         X_test = self.decoys.added_to(sample.X_test, "test")
         self.raw = Sample(X_train, sample.y_train, X_test, sample.y_test)
         self.preparation = Preparation(
-            self.features, X_train, sample.y_train, recipe.standardize, self._training_groups
+            self.features,
+            X_train,
+            sample.y_train,
+            recipe.standardize,
+            self._training_groups,
+            recipe.target_scale,
         )
 
     def stream(self, purpose: str) -> np.random.Generator:
@@ -72,7 +77,8 @@ class Draw:
         if self.recipe.split.kind == "time":
             times = self.training_rows.times
             clusters = np.searchsorted(np.sort(times), times) * _SPELLS // len(times)
-        return Dependence(self.preparation.training_rows(), self.raw.y_train, clusters)
+        y = self.preparation.y.apply(self.raw.y_train)
+        return Dependence(self.preparation.training_rows(), y, clusters)
 
     @property
     def test_clusters(self) -> Array | None:

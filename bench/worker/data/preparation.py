@@ -1,15 +1,16 @@
 """Imputing, encoding and standardising, all learned from training rows alone."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from bench.contracts import Array, Feature
 from bench.protocol.arrays import Scaling
-from bench.protocol.target_scale import TargetScale
+from bench.protocol.recipes import ScaleSetting
 from bench.support.messages import counted
 from bench.worker.data.level_effects import level_effects
+from bench.worker.data.scale_choice import choose_scale, with_moments
 
 BLANK = "(blank)"
 """The level of a category's missing values."""
@@ -72,6 +73,7 @@ class Preparation:
         y: Array,
         standardize: bool,
         units: Array | None = None,
+        target_scale: ScaleSetting = "plain",
     ) -> None:
         self.features, self._training = features, X
         self._low, self._high = np.fmin.reduce(X), np.fmax.reduce(X)
@@ -89,10 +91,15 @@ class Preparation:
         self.starts = np.cumsum([0, *(len(self._suffixes(j)) for j in range(len(features)))])
         """Feature j has the columns from starts[j] up to starts[j + 1]."""
         self._cross_fitted: dict[int, Array] = {}
-        self._learn_effects(y, np.arange(len(y)) if units is None else units)
-        self.x = _learn_scaling(self._encode_training(), standardize)
-        scaling = _learn_scaling(y, standardize)
-        self.y = TargetScale(centre=float(scaling.centre), unit=float(scaling.scale))
+        units = np.arange(len(y)) if units is None else units
+        self._learn_effects(y, units)
+        encoded = self._encode_training()
+        if (curve := choose_scale(target_scale, encoded, y)).is_curved and self._cross_fitted:
+            self._learn_effects(curve.apply(y), units)
+            encoded = self._encode_training()
+        self.x = _learn_scaling(encoded, standardize)
+        seen = _learn_scaling(curve.apply(y), standardize)
+        self.y = with_moments(replace(curve, centre=float(seen.centre), unit=float(seen.scale)), y)
 
     def training_rows(self) -> Array:
         """Unlike `transform` of the same rows, these hold no trace of their own targets."""
@@ -144,7 +151,9 @@ class Preparation:
         if not many:
             return
         levels = [category.places(self._training[:, j]) for j, category in many.items()]
-        found = level_effects(levels, self._encode(self._training), y, units)
+        others = self._encode(self._training)
+        others[:, self.starts[list(many)]] = 0  # any effects that were learned on another scale
+        found = level_effects(levels, others, y, units)
         for (j, category), effects in zip(many.items(), found, strict=True):
             self._categories[j] = _Category(category.seen, np.append(effects.of_levels, 0)[:, None])
             self._cross_fitted[j] = effects.of_training_rows

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from bench.contracts import Array
-from bench.protocol.arrays import EffectProbes, PreparedData, Probes
+from bench.contracts import Array, InputError
+from bench.protocol.arrays import CurveProbes, EffectProbes, Folds, PreparedData, Probes
 from bench.protocol.recipes import Job
 from bench.worker.data import generated
 from bench.worker.data.draw import Draw, draw_for
@@ -16,6 +16,8 @@ _LINE_POINTS, _RESPONSE_POINTS = 200, 15
 _QUANTILE_ROWS = 5000
 _CURVE_REPEATS = 6
 """Where there are verdicts on features, this many repeats show how far their curves scatter."""
+_HELD_OUT_ROWS = 80
+"""They give an error's root mean square to within about 8%."""
 _WIDE, _WIDE_ROWS = 2048, 256
 """Beyond so many columns, effects use fewer rows: each copy of 1024 × 20,000 takes 160 MB."""
 
@@ -29,13 +31,24 @@ def prepared_data(session: Session, job: Job) -> PreparedData:
     with_responses = job.drawn or (job.data.decoys > 0 and job.repeat < _CURVE_REPEATS)
     X, X_test = preparation.training_rows(), preparation.transform(raw.X_test)
     probes = Probes(
-        deviation="std" in needs,
+        deviation="std" in needs or preparation.y.is_curved,
         training_rows="train_mean" in needs,
         effects=effect_probes(draw, X, with_responses) if with_effects else None,
         drawn=job.drawn,
         line=None if line is None else preparation.transform(line),
+        curve=CurveProbes(preparation.y, _few_folds(draw)) if preparation.y.is_curved else None,
     )
     return PreparedData(X, preparation.y.apply(raw.y_train), X_test, probes)
+
+
+def _few_folds(draw: Draw) -> Folds:
+    """Each costs a fit, so no more than hold out enough rows. In time, the last are the fullest."""
+    try:
+        folds = draw.folds[::-1]
+    except InputError:  # the training rows are all of one group
+        return ()
+    held_out = np.cumsum([len(rows) for _, rows in folds])
+    return folds[: int(np.searchsorted(held_out, _HELD_OUT_ROWS)) + 1]
 
 
 def line_inputs(draw: Draw) -> Array | None:

@@ -28,12 +28,19 @@ class RoughFit:
         self._knots = np.quantile(standard[:, bent], _KNOTS, axis=0) if len(bent) else None
         basis = self._basis(X)
         self._basis_centre = basis.mean(axis=0)
-        self._weights = _ridge(basis - self._basis_centre, y)
+        self._weights, self._root = _ridge(basis - self._basis_centre, y)
 
     def predict(self, X: Array) -> Array:
         pieces = np.array_split(X, -(-len(X) // _MOST_ROWS))
         sums = [(self._basis(piece) - self._basis_centre) @ self._weights for piece in pieces]
         return np.asarray(self._mean + np.concatenate(sums))
+
+    def held_out(self, X: Array, y: Array) -> Array:
+        """For the rows that it was fitted to: each one's prediction, had it been left out."""
+        basis = self._basis(X) - self._basis_centre
+        leverage = np.square(basis @ self._root).sum(axis=1) + 1 / len(y)
+        misses = y - self._mean - basis @ self._weights
+        return np.asarray(y - misses / np.maximum(1 - leverage, 1e-9))
 
     def _basis(self, X: Array) -> Array:
         linear = ((X - self._centre) / self._scale)[:, self._columns]
@@ -46,12 +53,21 @@ class RoughFit:
         return np.hstack([linear, *bends, held[:, first] * held[:, second]])
 
 
-def _ridge(X: Array, y: Array) -> Array:
-    """With XᵀX = V diag(e) Vᵀ and b = VᵀXᵀy, the weights for a penalty λ are V b / (e + λ)."""
+def better_fit(X: Array, y: Array) -> RoughFit:
+    """The straight or the curved one, by their errors on rows that are left out."""
+    fits = [RoughFit(X, y, curved) for curved in (False, True)]
+    return min(fits, key=lambda fit: float(np.mean((y - fit.held_out(X, y)) ** 2)))
+
+
+def _ridge(X: Array, y: Array) -> tuple[Array, Array]:
+    """The weights, and a root of (XᵀX + λ)⁻¹.
+
+    With XᵀX = V diag(e) Vᵀ and b = VᵀXᵀy, the weights for a penalty λ are V b / (e + λ).
+    """
     eigenvalues, vectors = np.linalg.eigh(X.T @ X)
     eigenvalues, projected = np.maximum(eigenvalues, 0), vectors.T @ (X.T @ y)
     shrunk = eigenvalues + _PENALTIES[:, None]
     explained = (projected**2 * (2 * shrunk - eigenvalues) / shrunk**2).sum(axis=1)
     spare_rows = np.maximum(len(y) - 1 - (eigenvalues / shrunk).sum(axis=1), 1e-9)
     best = np.argmin(np.maximum(y @ y - explained, 0) / spare_rows**2)
-    return np.asarray(vectors @ (projected / shrunk[best]))
+    return vectors @ (projected / shrunk[best]), vectors / np.sqrt(shrunk[best])

@@ -14,6 +14,8 @@ from bench.support.files import replacing
 from bench.support.messages import counted
 from bench.worker.data.preparation import preparation_notes
 from bench.worker.data.splits import Rows
+from bench.worker.data.suspect_notes import suspect_notes
+from bench.worker.data.suspects import find_suspects
 from bench.worker.data.units import first_equal, joined_by_settings
 
 _ROWS_FOR_RELATIONS = 20_000
@@ -66,8 +68,8 @@ def open_arrays(path: str) -> TableArrays:
         )
 
 
-def to_arrays(table: Table) -> tuple[TableArrays, list[str]]:
-    """The rows that have a target, and notes on what will be done to them."""
+def to_arrays(table: Table, screened: bool = False) -> tuple[TableArrays, list[str]]:
+    """The rows that have a target and, if `screened`, no suspect value; and notes on them."""
     _check(table)
     assert table.target is not None
     y = np.asarray(table.target.values, float)
@@ -79,6 +81,11 @@ def to_arrays(table: Table) -> tuple[TableArrays, list[str]]:
     if dropped := len(y) - len(numbers):
         notes.append(f"Dropped {counted(dropped, 'row')} without a target.")
         X, y = X[numbers], y[numbers]
+    features = [Feature(str(column.name), column.levels) for column in table.features]
+    if screened and (suspects := find_suspects(features, X, y)):
+        notes[:0] = suspect_notes(table, numbers, suspects)
+        aside = [suspect.row for suspect in suspects if not suspect.is_explained]
+        X, y, numbers = (np.delete(each, aside, axis=0) for each in (X, y, numbers))
     settings = first_equal(X)
     if table.groups is None:
         units = first_equal(np.column_stack([settings, y]))
@@ -89,7 +96,6 @@ def to_arrays(table: Table) -> tuple[TableArrays, list[str]]:
     elif copies := int((units != np.arange(len(y))).sum()):
         notes.append(f"{counted(copies, 'duplicate row')}: random splits keep copies on one side.")
     times = numbers if table.times is None else np.asarray(table.times)[numbers]
-    features = [Feature(str(column.name), column.levels) for column in table.features]
     rows = Rows(numbers, joined_by_settings(units, settings, features), times.astype(float))
     arrays = TableArrays(features, X, y, rows, _related(features, X), units, settings)
     return arrays, notes + preparation_notes(features, X)

@@ -8,8 +8,10 @@ import numpy as np
 
 from bench.contracts import Array
 from bench.protocol.arrays import Answers, Attributes, EffectProbes, Prediction, PreparedData
+from bench.protocol.target_scale import TargetScale
 from bench.worker.effects import Redrawing, shares
 from bench.worker.model.fitted import Fitted
+from bench.worker.model.training import Trainer
 from bench.worker.session import Session
 
 _RESPONSES, _RESPONSE_ROWS = 24, 64
@@ -18,29 +20,48 @@ _RESPONSE_VALUES = 64_000
 _SMALLEST_SHARE = 1e-4
 
 
-def answer(session: Session, model: Fitted, data: PreparedData, test_mean: Array) -> Answers:
-    probes, predict = data.probes, _Lender(model)
-    answers = Answers(
-        Prediction(test_mean, model.deviation(data.X_test.copy()) if probes.deviation else None),
-        model.attributes(data.X.shape[1]),
-        training_mean=predict(data.X) if probes.training_rows else None,
-    )
+def answer(
+    session: Session, train: Trainer, model: Fitted, data: PreparedData, test_mean: Array
+) -> Answers:
+    probes, predict, curve = data.probes, _Lender(model), data.probes.curve
+    deviation = model.deviation(data.X_test.copy()) if probes.deviation else None
+    answers = Answers(Prediction(test_mean, deviation), model.attributes(data.X.shape[1]))
+    if curve and deviation is None:
+        session.go_on("measuring its error on held-out training rows")
+        error = train.held_out_error(model, data.X, data.y, curve.folds)
+        answers = replace(answers, held_out_error=error)
+    if probes.training_rows:
+        training = Prediction(predict(data.X), model.deviation(data.X.copy()) if curve else None)
+        answers = replace(answers, training=training)
     if (rows := probes.effects) is not None:
         session.go_on("measuring effects")
-        redrawing = Redrawing(predict, rows.base, rows.redrawn, rows.row_weights)
+        undo = curve.scale.undo if curve else None
+        redrawing = Redrawing(predict, rows.base, rows.redrawn, rows.row_weights, undo)
         effects, group_effects = (
             redrawing.effects(blocks, answers.attributes.weights)
             for blocks in (rows.features, rows.groups)
         )
-        answers = replace(answers, effects=effects, group_effects=group_effects)
+        stretch = redrawing.stretch()
+        answers = replace(answers, effects=effects, group_effects=group_effects, stretch=stretch)
     try:
         if rows is not None:
-            answers = replace(answers, responses=_responses(predict, rows, effects))
+            means = _as_means(predict, curve.scale, answers) if curve else predict
+            averaged = _rows_to_average(rows, predict if curve else None)
+            answers = replace(answers, responses=_responses(means, rows, averaged, effects))
         if probes.drawn:
             answers = _with_drawings(answers, model, predict, data)
     except Exception:  # a picture that cannot be drawn must not fail one repeat alone
         traceback.print_exc()
     return answers
+
+
+def _as_means(
+    predict: Callable[[Array], Array], scale: TargetScale, answers: Answers
+) -> Callable[[Array], Array]:
+    """In the target's own units. One typical deviation spares asking for each row's."""
+    deviations = answers.test.deviation
+    typical = answers.held_out_error if deviations is None else np.median(deviations)
+    return lambda X: scale.undo_prediction(Prediction(predict(X), np.full(len(X), typical))).mean
 
 
 def _with_drawings(
@@ -74,14 +95,23 @@ def _with_whole_weights(attributes: Attributes, model: Fitted, columns: int) -> 
     return replace(attributes, intercept=float(np.ravel(regressor.intercept_)[0]))
 
 
+def _rows_to_average(probes: EffectProbes, order: Callable[[Array], Array] | None) -> Array:
+    """With an `order`, in even steps along it: a few rows would decide a skewed sample's mean."""
+    count = np.clip(_RESPONSE_VALUES // probes.base.shape[1], 4, _RESPONSE_ROWS)
+    if order is None or probes.grid is None:
+        return probes.base[:count]
+    sample = probes.base[: len(probes.base) // 2]
+    middles = ((np.arange(count) + 0.5) * len(sample) / count).astype(int)
+    return np.asarray(sample[np.argsort(order(sample))[middles]])
+
+
 def _responses(
-    predict: Callable[[Array], Array], probes: EffectProbes, effects: Array
+    predict: Callable[[Array], Array], probes: EffectProbes, rows: Array, effects: Array
 ) -> dict[int, Array]:
     """The mean prediction as one feature moves and the others stay as they are."""
     if probes.grid is None:
         return {}
-    count = np.clip(_RESPONSE_VALUES // probes.base.shape[1], 4, _RESPONSE_ROWS)
-    rows, own, curves = probes.base[:count], shares(effects[: probes.m]), {}
+    own, curves = shares(effects[: probes.m]), {}
     for j in np.argsort(-own, kind="stable")[:_RESPONSES]:
         if own[j] < _SMALLEST_SHARE:
             break

@@ -144,7 +144,7 @@ class Fitter:
             converged=_converged(model.regressor, heard),
             tuned=model.tuned or None,
         )
-        answers = answer(session, model, data, mean)
+        answers = answer(session, train, model, data, mean)
         memory_mb = self._peak_mb(job, baseline) or 0
         cost = replace(cost, seconds=since(started).seconds, memory_mb=memory_mb)
         # What plugins keep from cell to cell is below each baseline, so no cell's limit sees it.

@@ -85,6 +85,18 @@ class Trainer:
             raise PluginError("no candidate of `tune` could be cross-validated; see the log")
         return self._candidates[int(np.argmin(errors))].fit(X, y)
 
+    def held_out_error(self, model: Fitted, X: Array, y: Array, folds: Folds) -> float:
+        """The root mean square, with the model's tuned values.
+
+        Where it cannot be cross-validated, that of its errors on the rows that it was fitted to.
+        """
+        candidate = next(each for each in self._candidates if each.chosen is model.tuned)
+        with warnings.catch_warnings(action="ignore"):
+            total = candidate.squared_error(X, self._shaped(y), folds) if folds else math.inf
+        if total == math.inf:
+            return math.sqrt(np.mean((model.predict(X.copy()) - y) ** 2))
+        return math.sqrt(total / sum(len(held_out) for _, held_out in folds))
+
     def _shaped(self, y: Array) -> Array:
         return y[:, None] if self._wants_a_matrix else y
 

@@ -32,7 +32,7 @@ class Chance(NamedTuple):
 
 
 class Noise:
-    """Of one fitted model. `errors` are on the test rows, in the prepared target's units."""
+    """Of one fitted model. `errors` are on the test rows, in the units of the effects."""
 
     def __init__(self, draw: Draw, errors: Array, effects: Array, group_effects: Array) -> None:
         self._draw, self._dependence = draw, draw.dependence

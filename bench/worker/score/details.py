@@ -5,10 +5,20 @@ from typing import Any
 import numpy as np
 
 from bench.contracts import Array
-from bench.protocol.details import Details, FittedLine, Points, Response, TestPredictions, Weights
+from bench.protocol.details import (
+    LEVELS,
+    Band,
+    Details,
+    FittedLine,
+    Points,
+    Response,
+    TestPredictions,
+    Weights,
+)
 from bench.worker.data.generated import true_values
 from bench.worker.data.preparation import level_name
 from bench.worker.data.probes import line_inputs, response_values
+from bench.worker.score.curved import CurvedPrediction
 from bench.worker.score.needs import Needs
 
 _POINTS = 300
@@ -19,10 +29,8 @@ def details(needs: Needs, drawn: bool) -> Details | None:
     responses = _responses(needs) or None
     if not drawn:
         return Details(responses=responses) if responses else None
-    shown = _spread(len(needs.y))
-    std = None if needs.std is None else needs.std[shown].tolist()
     return Details(
-        predictions=TestPredictions(needs.y[shown].tolist(), needs.mean[shown].tolist(), std),
+        predictions=_predictions(needs),
         weights=_weights(needs),
         line=_line(needs),
         responses=responses,
@@ -31,6 +39,20 @@ def details(needs: Needs, drawn: bool) -> Details | None:
 
 def listed(values: Array | None) -> list[Any] | None:
     return None if values is None else list(values.tolist())
+
+
+def _predictions(needs: Needs) -> TestPredictions:
+    shown = _spread(len(needs.y))
+    y, std = needs.y[shown], None if needs.std is None else needs.std[shown].tolist()
+    band = coverages = None
+    if whole := needs.curved:
+        curved = CurvedPrediction(whole.scale, whole.middle[shown], whole.deviation[shown])
+        band, coverages = _band(curved), [curved.share_inside(y, level) for level in LEVELS]
+    return TestPredictions(y.tolist(), needs.mean[shown].tolist(), std, band, coverages)
+
+
+def _band(curved: CurvedPrediction) -> Band:
+    return Band(curved.quantile(0.025).tolist(), curved.quantile(0.975).tolist())
 
 
 def _weights(needs: Needs) -> Weights | None:
@@ -42,7 +64,8 @@ def _weights(needs: Needs) -> Weights | None:
         return None
     intercept = model.intercept
     if intercept is not None:
-        intercept = float(preparation.y.undo(np.array(intercept)) - mean @ preparation.x.centre)
+        at_the_centre = intercept * preparation.y.unit + preparation.y.centre
+        intercept = float(at_the_centre - mean @ preparation.x.centre)
     deviations = listed(needs.in_own_units(model.weight_deviations))
     return Weights(preparation.column_names(), mean.tolist(), deviations, intercept)
 
@@ -51,7 +74,7 @@ def _line(needs: Needs) -> FittedLine | None:
     draw, raw = needs.draw, needs.draw.raw
     if needs.answers.line is None or (x := line_inputs(draw)) is None:
         return None
-    line = draw.preparation.y.undo_prediction(needs.answers.line)
+    line, curved = needs.undone(needs.answers.line), needs.as_curved(needs.answers.line)
     return FittedLine(
         x=x.ravel().tolist(),
         mean=line.mean.tolist(),
@@ -59,6 +82,7 @@ def _line(needs: Needs) -> FittedLine | None:
         truth=listed(true_values(draw.generator, x) if draw.generator else None),
         train=_points(raw.X_train, raw.y_train),
         test=_points(raw.X_test, raw.y_test),
+        band=_band(curved) if curved else None,
     )
 
 
@@ -68,11 +92,12 @@ def _points(X: Array, y: Array) -> Points:
 
 
 def _responses(needs: Needs) -> dict[str, Response]:
-    draw, curves = needs.draw, {}
+    draw, scale, curves = needs.draw, needs.draw.preparation.y, {}
     for j, means in needs.answers.responses.items():
         feature = draw.features[j]
         grid, first = np.unique(response_values(draw, [j]), return_index=True)
-        y, present = draw.preparation.y.undo(means[first]), ~np.isnan(grid)
+        y = means[first] if scale.is_curved else scale.undo(means[first])
+        present = ~np.isnan(grid)
         if feature.levels is not None:
             curves[feature.name] = Response(
                 [level_name(feature, code) for code in grid], y.tolist()

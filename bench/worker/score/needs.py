@@ -5,9 +5,10 @@ from functools import cached_property
 import numpy as np
 
 from bench.contracts import Array
-from bench.protocol.arrays import Answers
+from bench.protocol.arrays import Answers, Prediction
 from bench.worker.data.draw import Draw
 from bench.worker.effects import shares
+from bench.worker.score.curved import CurvedPrediction
 
 
 class Needs:
@@ -16,8 +17,9 @@ class Needs:
     def __init__(self, draw: Draw, answers: Answers) -> None:
         self.draw, self.answers, self._preparation = draw, answers, draw.preparation
         self.y, self.y_train = draw.raw.y_test, draw.raw.y_train
-        test = self._preparation.y.undo_prediction(answers.test)
+        test = self.undone(answers.test)
         self.mean, self.std = test.mean, test.deviation
+        self.curved = self.as_curved(answers.test)
 
     @cached_property
     def inside(self) -> Array:
@@ -27,14 +29,14 @@ class Needs:
 
     @property
     def train_mean(self) -> Array | None:
-        mean = self.answers.training_mean
-        return None if mean is None else self._preparation.y.undo(mean)
+        training = self.answers.training
+        return None if training is None else self.undone(training).mean
 
     @property
     def weights(self) -> Array | None:
         attributes = self.answers.attributes
         has_categories = any(feature.levels is not None for feature in self.draw.features)
-        if has_categories or attributes.basis is not None:
+        if has_categories or attributes.basis is not None or self._preparation.y.is_curved:
             return None
         weights = self.in_own_units(attributes.weights)
         return None if weights is None else weights[self._preparation.starts[:-1]]
@@ -64,7 +66,21 @@ class Needs:
         effects = self.answers.effects
         return None if effects is None else shares(effects)
 
+    def undone(self, prediction: Prediction) -> Prediction:
+        scale, error = self._preparation.y, self.answers.held_out_error
+        if error is None:
+            return scale.undo_prediction(prediction)
+        spread = Prediction(prediction.mean, np.full(len(prediction.mean), error))
+        return Prediction(scale.undo_prediction(spread).mean)
+
+    def as_curved(self, prediction: Prediction) -> CurvedPrediction | None:
+        scale, deviation = self._preparation.y, prediction.deviation
+        if not scale.is_curved or deviation is None:
+            return None
+        return CurvedPrediction(scale, prediction.mean, deviation)
+
     def in_own_units(self, weights: Array | None) -> Array | None:
+        """On a curved scale, they stay those of the curve's values."""
         if weights is None:
             return None
         return np.asarray(weights * self._preparation.y.unit / self._preparation.x.scale)

@@ -33,8 +33,9 @@ def relevance(needs: Needs) -> Relevance | None:
     )
     if not draw.recipe.decoys:
         return measured
-    errors = (needs.y - needs.mean) / draw.preparation.y.unit
-    noise = Noise(draw, errors, effects, group_effects)
+    # Noise is even on the regressor's scale, and is stretched from there as the effects are.
+    errors = draw.preparation.y.apply(needs.y) - needs.answers.test.mean
+    noise = Noise(draw, errors * needs.answers.stretch, effects, group_effects)
     features = [noise.of_feature(j) for j in range(len(effects))]
     groups = [noise.of_group(k) for k in range(len(group_effects))]
     return replace(

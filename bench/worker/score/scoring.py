@@ -2,6 +2,7 @@
 
 import math
 import traceback
+from copy import copy
 from dataclasses import replace
 
 import numpy as np
@@ -40,6 +41,7 @@ def score(session: Session, request: Score) -> Scores:
         baseline_error=float(np.mean((needs.y - needs.y_train.mean()) ** 2)),
         latest_error=_latest_error(needs) if job.data.split.gap else None,
         explained=1 - squared_error / variance if job.data.decoys and variance > 0 else None,
+        target_scale=needs.draw.preparation.y.kind,
         relevance=relevance(needs),
     )
     try:
@@ -51,10 +53,10 @@ def score(session: Session, request: Score) -> Scores:
 
 def _evaluate(metric: Metric, needs: Needs) -> float | None:
     given = {need: getattr(needs, need) for need in metric.needs}
-    if any(value is None for value in given.values()):
+    if any(value is None for need, value in given.items() if need != "curved"):
         return None
     # As copies, which it cannot spoil for the other metrics.
-    value = metric(**{need: value.copy() for need, value in given.items()})
+    value = metric(**{need: copy(value) for need, value in given.items()})
     return None if value is None or math.isnan(value) else float(value)
 
 
