@@ -15,7 +15,14 @@ MODELS = sorted(Path(__file__).with_name("saved").glob("*/*.model"))
 
 
 def test_there_is_one_of_each_kind():
-    kinds = {"mean", "scratch-ard", "scratch-gp", "scratch-local-gp", "extra-trees", "boosted-trees"}
+    kinds = {
+        "mean",
+        "scratch-ard",
+        "scratch-gp",
+        "scratch-local-gp",
+        "extra-trees",
+        "boosted-trees",
+    }
     assert kinds <= {path.stem for path in MODELS}
 
 
