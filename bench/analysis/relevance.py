@@ -115,11 +115,12 @@ def _summary(rows: pd.DataFrame) -> pd.DataFrame:
 
 
 def _cells(results: pd.DataFrame) -> pd.DataFrame:
-    """By `cell`: its `model` (an entrant's number), `overlap`, `n`, `older` and the `skill`."""
+    """By `cell`: its entrant, that one's number as `model`, `overlap`, `n`, `older` and `skill`."""
     results = results.reset_index(drop=True)
     model = numbered(results, ENTRANT)
     return pd.DataFrame(
         {
+            **{name: results[name] for name in ENTRANT},
             "model": model,
             "overlap": numbers(results, "overlap"),
             "n": numbers(results, "n"),
@@ -132,7 +133,7 @@ def _cells(results: pd.DataFrame) -> pd.DataFrame:
 def _rows(relevance: pd.DataFrame, cells: pd.DataFrame) -> pd.DataFrame:
     """`relevance` as plain numbers, beside its cells."""
     measured = ["native", "effect", "truth", "chance", "group_effect", "group_chance"]
-    rows = relevance[["cell", *ENTRANT, "feature", "decoy", "group"]].assign(
+    rows = relevance[["cell", "feature", "decoy", "group"]].assign(
         **{name: numbers(relevance, name) for name in [*measured, "group_freedom"]},
         stability=numbers(relevance, "selected"),
         freedom=numbers(relevance, "freedom").fillna(numbers(relevance, "levels") - 1),

@@ -1,6 +1,6 @@
 """CSV files to DataFrames and back, with text staying text both ways."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +16,7 @@ _ALWAYS_TEXT = (
 )
 
 
-def read_frame(path: Path, types: Mapping[str, str]) -> pd.DataFrame:
+def read_frame(path: Path, types: Mapping[str, str], without: Collection[str] = ()) -> pd.DataFrame:
     """`types` has the columns that the file must hold, as in `columns.py`."""
     dtypes: Any = {
         name: object if kind == "text" else kind
@@ -24,11 +24,17 @@ def read_frame(path: Path, types: Mapping[str, str]) -> pd.DataFrame:
         if kind != "number"
     }
     try:
-        frame = pd.read_csv(path, dtype=dtypes, keep_default_na=False, na_values=[""])
+        frame = pd.read_csv(
+            path,
+            usecols=(lambda name: name not in without) if without else None,
+            dtype=dtypes,
+            keep_default_na=False,
+            na_values=[""],
+        )
     except (ValueError, FileNotFoundError) as error:
         raise InputError(f"{path}: this file is missing or damaged ({error})") from None
     frame = _with_text_changed(frame, unshield)
-    for name in sorted(types.keys() - set(frame.columns)):
+    for name in sorted(types.keys() - {*frame.columns, *without}):
         if name not in LATER_COLUMNS:
             raise InputError(f"{path}: this file is damaged: it has no column {name!r}")
         frame[name] = float("nan")

@@ -18,7 +18,7 @@ from bench.contracts import InputError
 from bench.predict.pipeline import Pipeline
 from bench.predict.refitting import Judged, JudgedTable
 from bench.protocol.details import Details
-from bench.results.columns import RELEVANCE_COLUMNS, RESULT_COLUMNS
+from bench.results.columns import CELL_COLUMNS, RELEVANCE_COLUMNS, RESULT_COLUMNS
 from bench.results.frames import read_frame
 from bench.results.info import INFO_FILE, RunInfo, read_info
 from bench.suite.schema import Suite
@@ -92,7 +92,10 @@ class Run:
 
     @cached_property
     def features(self) -> pd.DataFrame:
-        return feature_summary(self.relevance, self.results)
+        # The largest table of a run is not kept, nor read where it repeats `results`.
+        repeated = set(CELL_COLUMNS) - {"cell"}
+        relevance = read_frame(self.folder / "relevance.csv", RELEVANCE_COLUMNS, without=repeated)
+        return feature_summary(relevance, self.results)
 
     @cached_property
     def details(self) -> Mapping[int, Details]:
