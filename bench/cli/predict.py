@@ -68,4 +68,5 @@ def _holds_only_predictions(path: Path) -> bool:
     if not path.is_file():
         return False
     with path.open("rb") as file:
-        return file.readline(len(_HEADER) + 2).rstrip() == _HEADER.encode()
+        header = file.readline(len(_HEADER) + 2)
+    return not header or header.rstrip() == _HEADER.encode()

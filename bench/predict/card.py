@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
-from pydantic import Field, JsonValue
+from pydantic import ConfigDict, Field, JsonValue
 
 from bench.contracts import Bounds
 from bench.predict.calibration import Calibration
@@ -36,6 +36,9 @@ class Measured:
 @dataclass(frozen=True, kw_only=True)
 class Card:
     """Its fields, and theirs, are a stored format: add one only with a default, and rename none."""
+
+    # A later release's field may change what the others mean.
+    __pydantic_config__ = ConfigDict(extra="forbid")
 
     label: str
     params: Mapping[str, JsonValue]

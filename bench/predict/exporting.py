@@ -17,6 +17,7 @@ from bench.predict.model_file import Content, is_model_file, read_model, write_m
 from bench.predict.pipeline import Kept, Pipeline
 from bench.predict.workers import Workers
 from bench.protocol import requests
+from bench.protocol.arrays import Prediction
 from bench.protocol.encoding import Number, encode
 from bench.protocol.outcomes import Failure
 from bench.suite.shipped import trusted_types
@@ -24,7 +25,7 @@ from bench.support.files import replacing
 
 _CHECK_ROWS = 16
 _TOLERANCE = 1e-5
-"""Of the largest answer. Another processor or BLAS rounds otherwise."""
+"""Of the target's spread, or of the largest answer. Another processor rounds otherwise."""
 
 
 class _UnusableError(Exception):
@@ -89,7 +90,8 @@ def open_pipeline(path: Path, trust: Collection[str]) -> Pipeline:
             raise InputError(
                 f"{path}: this model holds types that ard-bench does not know, and loading them "
                 "can run their code. If you trust these and the file's author, add "
-                f"{_as_options(needed)} (in Python, trust={needed!r})"
+                f"{_as_options(needed)} (in Python, trust={needed!r})."
+                + (f" It was saved with {others}." if others else "")
             )
 
     with ExitStack() as on_failure:
@@ -115,11 +117,22 @@ def _open(content: Content, workers: Workers, trust: Collection[str]) -> list[st
     answer = workers.try_to_ask(requests.Predict(np.array(check.X), check.deviation is not None))
     if isinstance(answer, Failure):
         raise _UnusableError(answer.reason)
-    then = np.concatenate([check.middle, check.deviation or ()])
-    now = np.concatenate([answer.mean, () if answer.deviation is None else answer.deviation])
-    if now.shape != then.shape or np.abs(now - then).max() > _TOLERANCE * np.abs(then).max():
+    if not _answers_as_before(answer, check, content.card.scale.seen_deviation):
         raise _UnusableError("it no longer gives the predictions that it gave when it was saved")
     return []
+
+
+def _answers_as_before(answer: Prediction, check: Check, spread: float) -> bool:
+    def agree(now: Array, then: Array, size: float) -> bool:
+        limit = _TOLERANCE * max(size, np.abs(then).max())
+        return now.shape == then.shape and bool(np.abs(now - then).max() <= limit)
+
+    if not agree(answer.mean, np.array(check.middle), spread):
+        return False
+    if check.deviation is None or answer.deviation is None:
+        return check.deviation is None
+    # Variances, since a root would magnify the rounding of one that is nearly 0.
+    return agree(answer.deviation**2, np.square(check.deviation), spread**2)
 
 
 def _require_names(types: Sequence[str]) -> None:
@@ -128,9 +141,10 @@ def _require_names(types: Sequence[str]) -> None:
 
 
 def _made_up_rows(card: Card) -> Array:
-    rng = np.random.default_rng(0)
+    """From the median row outwards, since far from its data a model may always say the same."""
+    rng, outwards = np.random.default_rng(0), np.linspace(0, 1, _CHECK_ROWS) ** 2
     columns = [
-        rng.uniform(each.low, each.high, _CHECK_ROWS)
+        each.fill + outwards * (rng.uniform(each.low, each.high, _CHECK_ROWS) - each.fill)
         if isinstance(each, Number)
         else rng.integers(-1, len(each.levels), _CHECK_ROWS)
         for each in card.features

@@ -75,6 +75,8 @@ def _fit(refit: Refit, workers: Workers) -> Pipeline:
     ]
     unit = table.units.get(table.target, "")
     bounds = natural_bounds(f"{table.target} {unit}", whole.y, refit.split == "time")
+    if whole.scale.most is not None:
+        bounds = whole.scale.least, whole.scale.most
     folds = list(_cross_validate(job, whole, workers))
     widening, held_out = _pooled(folds, features, whole.scale)
     calibration = calibrate(held_out)

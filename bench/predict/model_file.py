@@ -67,24 +67,30 @@ def read_model(path: Path) -> Content:
                 raise other_kind
             _require_memory(path, sum(member.file_size for member in archive.infolist()))
             card = json.loads(archive.read(_CARD))
-            if not isinstance(card, dict) or card.get("kind") != _KIND:
+            if not isinstance(card, dict) or card.pop("kind", None) != _KIND:
                 raise other_kind
-            if card["format"] > FORMAT:
-                raise InputError(
-                    f"{path}: this model has format {card['format']}, and this ard-bench reads up "
-                    f"to format {FORMAT}: a newer ard-bench wrote it, so upgrade"
+            if (number := card.pop("format")) > FORMAT:
+                raise _too_new(
+                    path, f"has format {number}, and this ard-bench reads up to {FORMAT}"
                 )
             return _content(archive, TypeAdapter(Card).validate_python(card))
     except InputError:
         raise
     except ValidationError as invalid:
         first = invalid.errors()[0]
-        cause = f"{'.'.join(map(str, first['loc']))}: {first['msg']}"
+        field = ".".join(map(str, first["loc"]))
+        if first["type"] == "unexpected_keyword_argument":
+            raise _too_new(path, f"has {field!r}, which this ard-bench does not know") from None
+        cause = f"{field!r}: {first['msg']}"
     except _DAMAGE as error:
         if not is_model_file(path):
             raise other_kind from None
         cause = str(error)
     raise InputError(f"{path}: this file is damaged ({cause}); copy or export it again")
+
+
+def _too_new(path: Path, sign: str) -> InputError:
+    return InputError(f"{path}: this model {sign}: a newer ard-bench wrote it, so upgrade")
 
 
 def _require_memory(path: Path, unpacked_bytes: int) -> None:

@@ -115,7 +115,7 @@ class TrainingRows:
     X: Array
     y: Array
     held_out: Array
-    """Not yet encoded."""
+    """Not yet encoded. They are shuffled, but the rows of a group stand together."""
     y_held_out: Array
     independent: int
     """How many of those share no group and no spell of time."""

@@ -43,7 +43,7 @@ def opening(view: View, most_rows: int, most_columns: int) -> Opening:
         overview = across.ranking(view, metric, max(most_rows, _RANKED_ROWS))
     else:
         overview = scores.overview(view, most_rows, most_columns)
-    commands = advice.predict_command(view)
+    commands = advice.next_commands(view)
     return Opening(title, introduction, found.answer, overview, found.topics, commands)
 
 

@@ -186,7 +186,9 @@ def test_every_trusted_name_exists():
     [
         ({"format": 2}, "format 2, .* a newer ard-bench"),
         ({"kind": "something else"}, "not a model file"),
-        ({"threads": "many"}, r"damaged \(threads"),
+        ({"threads": "many"}, r"damaged \('threads'"),
+        ({"weights": 1}, "'weights', .* a newer ard-bench"),
+        ({"scale": {"power": 2}}, "'scale.power', .* a newer ard-bench"),
         ({"features": []}, "damaged"),
     ],
 )

@@ -8,7 +8,7 @@ from bench.analysis.standings import deciding_metric
 from bench.analysis.verdicts import CANNOT_TELL
 from bench.report import quantities, text
 from bench.report.blocks import Code
-from bench.report.findings import lessons
+from bench.report.findings import coverage, lessons
 from bench.report.quantities import FIT_TIME
 from bench.report.text import name, names
 from bench.report.view import Problem, View
@@ -51,15 +51,16 @@ def has_no_signal(problem: Problem) -> bool:
     return signal is not None and signal.verdict == NO
 
 
-def predict_command(view: View) -> list[Code]:
+def next_commands(view: View) -> list[Code]:
     """For a run on tables that has something to predict with."""
     tables = all(about.kind == "table" for about in view.info.datasets.values())
     if not (tables and view.recommended) or all(has_no_signal(p) for p in view.compared):
         return []
-    command = f"python -m bench predict {shlex.quote(view.folder)} NEW_TABLE"
-    if view.dataset_count > 1:
-        command += " --dataset LABEL"
-    return [Code("To predict new rows", command)]
+    folder, which = shlex.quote(view.folder), " --dataset LABEL" if view.dataset_count > 1 else ""
+    return [
+        Code("To predict new rows", f"python -m bench predict {folder} NEW_TABLE{which}"),
+        Code("To keep the model", f"python -m bench export {folder} --out FILE{which}"),
+    ]
 
 
 def _on_one_dataset(view: View, problem: Problem, metric: str) -> list[str]:
@@ -85,6 +86,8 @@ def _on_one_dataset(view: View, problem: Problem, metric: str) -> list[str]:
             f"So it explains {text.percent(signal.skill)} of how {target} varies "
             f"(95% interval: {text.percent(max(signal.low, 0))} to {text.percent(signal.high)})."
         )
+    if signal:
+        sentences += coverage.of_intervals(problem, advice.regressor)
     return sentences
 
 

@@ -24,8 +24,10 @@ def training_rows(session: Session, job: Job) -> TrainingRows:
     draw = draw_for(session, job)
     raw, preparation = draw.raw, draw.preparation
     most = min(_MOST_HELD_OUT, max(100, _MOST_HELD_OUT_VALUES // draw.m))
-    kept = np.sort(draw.stream("held out").permutation(len(raw.y_test))[:most])
-    clusters = draw.test_clusters
+    kept = draw.stream("held out").permutation(len(raw.y_test))[:most]
+    clusters = kept if draw.test_clusters is None else draw.test_clusters[kept]
+    _, firsts, cluster = np.unique(clusters, return_index=True, return_inverse=True)
+    kept = kept[np.argsort(firsts[cluster], kind="stable")]
     return TrainingRows(
         features=preparation.encoding(),
         scale=preparation.y,
@@ -33,7 +35,7 @@ def training_rows(session: Session, job: Job) -> TrainingRows:
         y=raw.y_train,
         held_out=raw.X_test[kept],
         y_held_out=raw.y_test[kept],
-        independent=len(kept if clusters is None else np.unique(clusters[kept])),
+        independent=len(firsts),
     )
 
 

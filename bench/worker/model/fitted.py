@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from bench.contracts import Array
-from bench.protocol.arrays import Attributes
+from bench.protocol.arrays import Attributes, Prediction
 from bench.protocol.recipes import Params
 from bench.worker.errors import PluginError
 from bench.worker.plugins.signatures import parameters
@@ -23,12 +23,14 @@ class Fitted:
 
     def deviation(self, X: Array) -> Array | None:
         """None if it has none."""
-        if (answer := self._with_deviation(X)) is None:
-            return None
-        deviation = as_vector(answer[1], len(X), "the predictive deviation")
-        if (deviation < 0).any():
-            raise PluginError(f"the predictive deviation is negative ({deviation.min():.3g})")
-        return deviation
+        answer = self._with_deviation(X)
+        return None if answer is None else _as_deviation(answer[1], len(X))
+
+    def prediction(self, X: Array) -> Prediction:
+        """The mean and any deviation, from one call."""
+        if (answer := self._with_deviation(X.copy())) is None:
+            return Prediction(self.predict(X))
+        return Prediction(as_vector(answer[0], len(X), "predict"), _as_deviation(answer[1], len(X)))
 
     def finish_lazy_work(self, row: Array) -> None:
         """Ask for one deviation, for whose sake a model may have put off part of its fit."""
@@ -76,6 +78,13 @@ class Fitted:
 
 def _is_pair(answer: object) -> bool:
     return isinstance(answer, tuple | list) and len(answer) == 2
+
+
+def _as_deviation(values: object, length: int) -> Array:
+    deviation = as_vector(values, length, "the predictive deviation")
+    if (deviation < 0).any():
+        raise PluginError(f"the predictive deviation is negative ({deviation.min():.3g})")
+    return deviation
 
 
 def as_vector(values: object, length: int, what: str) -> Array:

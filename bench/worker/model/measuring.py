@@ -63,8 +63,9 @@ class Fitter:
     def predict(self, request: Predict) -> Prediction:
         assert self.kept is not None
         self._session.begin("predicting", "seconds")
-        deviation = self.kept.deviation(request.X.copy()) if request.with_deviation else None
-        return Prediction(self.kept.predict(request.X), deviation)
+        if request.with_deviation:
+            return self.kept.prediction(request.X)
+        return Prediction(self.kept.predict(request.X))
 
     def pickled_regressor(self) -> bytes:
         assert self.kept is not None
