@@ -149,3 +149,26 @@ def test_max_rows_thins_only_a_larger_table(project):
     datasets = [{**table, "label": str(most), "max_rows": most} for most in (20, 100)]
     results = project.run(datasets=datasets).results
     assert results[["n", "n_test"]].to_numpy().tolist() == [[16, 4], [32, 8]]
+
+
+@pytest.mark.parametrize(
+    ("split", "overlap"),
+    [
+        ({}, 8 / 32),
+        ({"kind": "kfold", "folds": 4}, 10 / 30),
+        ({"kind": "time", "test_fraction": 0.1}, 4 / 36),
+        ({"test_rows": "rows.txt"}, 5 / 35),
+    ],
+)
+def test_thinning_one_side_of_a_split_leaves_its_overlap(project, split, overlap):
+    write_table(project, "t.csv", 2)
+    project.write("rows.txt", "0 1 2 3 4")
+    sizes = {"whole": {}, "few to train": {"n": 4}, "few to test": {"n_test": 2}}
+    datasets = [
+        {"use": "file", "label": label, "params": {"path": "t.csv", **own}, "split": split}
+        for label, own in sizes.items()
+    ]
+    results = project.run(datasets=datasets).results
+    assert results["n"].min() == 4
+    assert results["n_test"].min() == 2
+    assert results["overlap"].to_numpy() == pytest.approx(overlap)

@@ -12,12 +12,12 @@ from pydantic_core import to_json
 
 from bench.execute.schedule import FinishedCell
 from bench.plan.blocks import spell, spell_value
-from bench.plan.cells import Plan
+from bench.plan.cells import Cell, Plan
 from bench.plan.datasets import Dataset
 from bench.protocol.descriptions import GeneratorDescription, TableDescription
 from bench.protocol.details import Details
 from bench.protocol.outcomes import CellResult, Relevance
-from bench.protocol.recipes import decoy_name
+from bench.protocol.recipes import SIZES, decoy_name
 from bench.results.columns import CELL_COLUMNS, RELEVANCE_COLUMNS, RESULT_COLUMNS, shield
 from bench.support.files import writing_text
 
@@ -107,8 +107,26 @@ def _result_row(finished: FinishedCell, axes: AxisColumns, by_threads: bool) -> 
         "cached": finished.cached,
         "timed": dataset.timed,
         "sweep": " ".join(dataset.point.axes),
-        "overlap": n_test / n if dataset.recipe.table and n and n_test else 0,
+        "overlap": _overlap(cell, n, n_test) if n and n_test else 0,
     }
+
+
+def _overlap(cell: Cell, n: int, n_test: int) -> float:
+    """Test rows over training rows of a table's split, before `n` or `n_test` thins one side.
+
+    Thinning does not change how much of the table two repeats have in common. With the thinned
+    sizes, 100 training rows beside 1000 test rows would get 40 times the correction.
+    """
+    dataset, split = cell.dataset, cell.dataset.recipe.split
+    if not isinstance(dataset.description, TableDescription):
+        return 0
+    if not dataset.recipe.params.keys() & SIZES:
+        return n_test / n
+    if dataset.test_rows:
+        tested = len(dataset.test_rows[cell.repeat])
+        return tested / max(dataset.description.rows_read - tested, 1)
+    share = 1 / split.folds if split.kind == "kfold" else split.test_fraction
+    return share / (1 - share)
 
 
 def _feature_rows(dataset: Dataset, relevance: Relevance) -> Iterator[tuple[object, ...]]:
