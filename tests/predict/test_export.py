@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 import zipfile
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -87,6 +88,19 @@ def saved(run, warm, new):
     return Path("homes.model")
 
 
+def with_a_terminal(*words):
+    """A command's piped output, and what it shows on the terminal meanwhile."""
+    (terminal, its_end), shown = pty.openpty(), b""
+    words, variables = [sys.executable, "-m", "bench", *words], {**os.environ, "TERM": "xterm"}
+    with subprocess.Popen(words, stdout=subprocess.PIPE, stderr=its_end, env=variables) as command:
+        os.close(its_end)
+        with suppress(OSError):  # which is how Linux says that the other end has closed
+            while more := os.read(terminal, 2**12):
+                shown += more
+        os.close(terminal)
+        return command.stdout.read(), shown.decode()
+
+
 def rewrite(path, member, change):
     with zipfile.ZipFile(path) as archive:
         members = {name: archive.read(name) for name in archive.namelist()}
@@ -116,17 +130,11 @@ def test_the_commands_need_neither_the_run_nor_the_table(run, warm, new, project
     assert all("typically off by" in text and "intervals held" in text for text in said)
 
     gone = run.folder.parents[1].rename(project.folder / "gone")
-    terminal, its_end = pty.openpty()
     try:
-        words = [sys.executable, "-m", "bench", "predict", "deep/homes.model", new]
-        variables = {**os.environ, "TERM": "xterm"}
-        done = subprocess.run(words, stdout=subprocess.PIPE, stderr=its_end, env=variables)
-        shown = os.read(terminal, 2**16).decode()
+        output, shown = with_a_terminal("predict", "deep/homes.model", new)
     finally:
         gone.rename(run.folder.parents[1])
-        os.close(terminal)
-        os.close(its_end)
-    assert done.stdout == Path("from-run.csv").read_bytes()
+    assert output == Path("from-run.csv").read_bytes()
     assert "100%" in shown
     assert "intervals held" in shown
 
@@ -145,7 +153,7 @@ def test_the_file_says_what_it_holds(saved):
 def test_rows_in_another_unit_are_refused(saved):
     model, row = bench.load_model(saved), {"district": "north", "luck": 0}
     assert model.predict(row | {"area": 100}) == model.predict(row | {"area": "100 m2"})
-    with pytest.raises(bench.InputError, match="'900 ft2' is in 'ft2', and the model .* 'm2'"):
+    with pytest.raises(bench.InputError, match=r"'900 ft2' is in 'ft2', and the model .* 'm2'"):
         model.predict(row | {"area": "900 ft2"})
 
 
@@ -157,10 +165,10 @@ def test_slices_of_rows_give_what_all_at_once_give(saved, new, monkeypatch):
 
 
 def test_a_third_partys_model_needs_trust_and_is_not_imported_without_it(run, new, project):
-    with pytest.warns(UserWarning, match="--trust own.Line"):
+    with pytest.warns(UserWarning, match=r"--trust own\.Line"):
         expected = bench.export(run, "line.model", regressor="Line").predict(new)
     project.write("own.py", OWN_MODELS + "open('imported', 'w').close()")
-    with pytest.raises(bench.InputError, match="--trust own.Line"):
+    with pytest.raises(bench.InputError, match=r"--trust own\.Line"):
         bench.load_model("line.model", trust="own")
     assert not Path("imported").exists()
     assert list(bench.load_model("line.model", trust="own.Line").predict(new)) == list(expected)
