@@ -11,6 +11,7 @@ from sklearn.gaussian_process.kernels import RBF
 from bench_scratch.gp import GPRegressor
 from bench_scratch.gp.evidence import Evidence
 from bench_scratch.gp.kernels import rbf
+from bench_scratch.sites import Sites
 
 from .gp_cases import generated, table
 
@@ -84,7 +85,7 @@ def _compare(side_by_side, name, case):
 @pytest.mark.parametrize(("n", "m"), [(1000, 5), (1000, 20), (2000, 20)])
 def test_value_and_gradient_beside_lapack(side_by_side, target, n, m):
     case = generated("friedman1", n, m, 0.2)
-    evidence, theta = Evidence(case.X, case.y, rbf), np.append(np.full(m, 1 / m), 0.1)
+    evidence, theta = Evidence(Sites.of(case.X, case.y), rbf), np.append(np.full(m, 1 / m), 0.1)
     A = np.asfortranarray(RBF(np.sqrt(m))(case.X) + 0.1 * np.eye(n))
     work = A.copy(order="F")
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import warnings
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from numbers import Integral
 from typing import Any, ClassVar, Generic, Self
 
@@ -17,8 +18,9 @@ from sklearn.utils._param_validation import Interval, StrOptions
 
 from bench_scratch.gp.kernels import KERNELS
 from bench_scratch.gp.posterior import Fit, Posterior, Process
-from bench_scratch.gp.priors import PRIORS
+from bench_scratch.gp.priors import PRIORS, PriorName
 from bench_scratch.inputs import Floats, Scaling, prediction_data, training_data
+from bench_scratch.sites import without_copies
 
 LONGEST_LENGTHSCALE = 1e15
 """In deviations of the feature. It stands for infinity where a feature is switched off."""
@@ -33,12 +35,23 @@ class BaseGP(RegressorMixin, BaseEstimator, ABC, Generic[Process]):
         "max_iter": [Interval(Integral, 1, None, closed="left")],
         "random_state": ["random_state"],
     }
+    prior: PriorName | None
     max_iter: int
     random_state: int | None
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        return self._fit(X, y, self._learn)
+
+    def _fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        learn: Callable[[Floats, Floats, np.random.RandomState], Fit[Process]],
+    ) -> Self:
         self._validate_params()
         X, y = training_data(self, X, y)
+        if self.prior is not None:
+            X, y = without_copies(X, y)
         self._x_scaling, self._y_scaling = Scaling.of(X), Scaling.of(y)
         # Constant columns are left out, so that they do not count towards the dimension.
         # If all are constant they stay, as zeros: BLAS takes no empty matrix.
@@ -46,14 +59,14 @@ class BaseGP(RegressorMixin, BaseEstimator, ABC, Generic[Process]):
         self._columns = np.flatnonzero(~constant | constant.all())
         rng = check_random_state(self.random_state)
         order = rng.permutation(len(y))
-        fit = self._learn(self._standardised(X[order]), self._y_scaling.apply(y[order]), rng)
+        fit = learn(self._standardised(X[order]), self._y_scaling.apply(y[order]), rng)
         self._posterior = fit.posterior
         self._describe(fit, len(y))
         if not fit.converged:
             warnings.warn(
                 f"{type(self).__name__} did not converge in max_iter={self.max_iter} iterations.",
                 ConvergenceWarning,
-                stacklevel=2,
+                stacklevel=3,
             )
         return self
 

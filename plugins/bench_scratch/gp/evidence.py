@@ -2,6 +2,9 @@
 
 The covariance is s²A with A = C(w) + gI: correlations C, and g = noise variance / signal variance.
 The best s² is yᵀA⁻¹y / N, so the only parameters are θ = (w₁, ..., w_M, g).
+
+A site of n replicates has g/n on the diagonal. With the scatter S, they add S/g to yᵀA⁻¹y and
+(n - 1) ln g + ln n to ln |A|.
 """
 
 from __future__ import annotations
@@ -16,6 +19,7 @@ from bench_scratch.gp.coordinates import least_noise
 from bench_scratch.gp.kernels import Kernel, exponents, lifted
 from bench_scratch.gp.posterior import Posterior, profiled_loss
 from bench_scratch.inputs import EPSILON, Floats
+from bench_scratch.sites import Sites
 
 PANEL_ROWS = 64
 """Few enough rows to stay in cache, and enough for matrix products to run at full speed."""
@@ -31,9 +35,12 @@ class Evidence:
     triangle of the slopes G = dC/dq is kept beside it, as panels of consecutive rows.
     """
 
-    def __init__(self, X: Floats, y: Floats, kernel: Kernel) -> None:
-        self.X, self.y, self.kernel = np.ascontiguousarray(X), y, kernel
-        n = len(y)
+    def __init__(self, sites: Sites, kernel: Kernel) -> None:
+        self.X, self.y, self.kernel = np.ascontiguousarray(sites.X), sites.y, kernel
+        n = len(sites)
+        self._shares, self._scatter = 1 / sites.counts, float(sites.scatter.sum())
+        self._rows, self._replicates = sites.rows, sites.rows - n
+        self._log_counts = float(np.log(sites.counts).sum())
         self._matrix = np.zeros((n, n), order="F")
         self._panels = [
             (slice(top, top + PANEL_ROWS), np.empty((min(PANEL_ROWS, n - top), n - top)))
@@ -55,10 +62,11 @@ class Evidence:
         self._factorised_at = theta
         self._whitened_y = linalg.triangular_solve(self._matrix, self.y)
         self._weights = linalg.triangular_solve(self._matrix, self._whitened_y, transpose=True)
-        misfit = float(self._whitened_y @ self._whitened_y)
-        self._loss, self._variance = profiled_loss(
-            misfit, linalg.log_determinant(self._matrix), len(self.y)
-        )
+        self._g = float(theta[-1])
+        misfit = float(self._whitened_y @ self._whitened_y) + self._scatter / self._g
+        log_determinant = linalg.log_determinant(self._matrix) + self._log_counts
+        log_determinant += self._replicates * math.log(self._g)
+        self._loss, self._variance = profiled_loss(misfit, log_determinant, self._rows)
         return self._loss
 
     def factorisable(self, theta: Floats) -> Floats:
@@ -78,11 +86,16 @@ class Evidence:
         v = np.empty((n, m + 1), order="F")
         for features in linalg.row_blocks(m, 1, FEATURES_AT_ONCE):
             v[:, features] = self._sensitivities(self.X[:, features])
-        v[:, -1] = self._weights
+        v[:, -1] = self._weights * self._shares
         v = linalg.triangular_solve(self._matrix, v, overwrite=True)
-        along_y = linalg.matvec(v.T, self._whitened_y) / (n * self._variance)
+        # The replicates' scatter acts as one more row, on which only g bears.
+        scatter_y = math.sqrt(self._scatter / self._g)
+        scatter_v = np.append(np.zeros(m), scatter_y / self._g)
+        along_y = linalg.matvec(v.T, self._whitened_y) + scatter_y * scatter_v
+        along_y /= self._rows * self._variance
         blas.dger(-1.0, self._whitened_y, along_y, a=v, overwrite_a=True)
-        return linalg.matmul(v.T, v) / (2 * self._variance)
+        scatter_v -= scatter_y * along_y
+        return (linalg.matmul(v.T, v) + np.outer(scatter_v, scatter_v)) / (2 * self._variance)
 
     def removable_misfit(self, bases: Floats) -> Floats:
         """The part of yᵀA⁻¹y / s² that each basis Φ, as a mean function, would remove.
@@ -116,7 +129,8 @@ class Evidence:
             blas.dgemv(1.0, P.T, ones, 1.0, sums, offy=rows.start, overwrite_y=True)
             blas.dgemm(1.0, X[rows.start :].T, P.T, c=PX[rows].T, overwrite_c=True)
         by_w = np.einsum("im,im->m", PX, X) - 0.5 * np.einsum("i,im,im->m", sums, X, X)
-        return np.append(by_w, 0.5 * W.trace())
+        of_replicates = (self._replicates - self._scatter / (self._variance * self._g)) / self._g
+        return np.append(by_w, 0.5 * (W.diagonal() @ self._shares + of_replicates))
 
     def posterior(self, theta: Floats) -> Posterior:
         """The fitted process at θ, which takes over the square array."""
@@ -133,7 +147,7 @@ class Evidence:
             self._matrix.T[rows, rows.start :] = self.kernel(panel)
             height = len(panel)
             np.copyto(panel[:, :height], 0.0, where=_UP_TO_DIAGONAL[:height, :height])
-        np.fill_diagonal(self._matrix, 1 + theta[-1])
+        np.fill_diagonal(self._matrix, 1 + theta[-1] * self._shares)
 
     def _sensitivities(self, X: Floats) -> Floats:
         """(∂A/∂wₘ) a = xₘ∘G(xₘ∘a) - ½ xₘ²∘Ga - ½ G(xₘ²∘a), for each column xₘ."""

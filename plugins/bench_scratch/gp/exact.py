@@ -3,18 +3,22 @@
 from __future__ import annotations
 
 from numbers import Integral
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.utils._param_validation import Interval
 
 from bench.contracts import free_memory_mb
+from bench_scratch import linalg
 from bench_scratch.gp.base import GlobalGP
+from bench_scratch.gp.coordinates import SMALLEST_POSITIVE_W
 from bench_scratch.gp.kernels import KERNELS, KernelName
 from bench_scratch.gp.posterior import Fit, Posterior
 from bench_scratch.gp.priors import PRIORS, PriorName
 from bench_scratch.gp.search import Search
-from bench_scratch.inputs import Floats
+from bench_scratch.inputs import Floats, prediction_data
+from bench_scratch.sites import Sites, site_labels
 
 
 class GPRegressor(GlobalGP):
@@ -71,8 +75,44 @@ class GPRegressor(GlobalGP):
             "Use LocalGPRegressor (scratch-local-gp) or SparseGPRegressor (scratch-sparse-gp)."
         )
 
+    def fit_from(self, other: GPRegressor, X: ArrayLike, y: ArrayLike) -> Self:
+        """Like `fit`, but by one descent from where a fit with the same columns ended.
+
+        It suits other rows of the same table, or a monotone transformation of its columns.
+        """
+        w, g = np.maximum(other.relevance_**2, SMALLEST_POSITIVE_W), other._posterior.theta[-1]
+
+        def resume(X: Floats, y: Floats, _: np.random.RandomState) -> Fit[Posterior]:
+            return self._search().resume(self._merged(X, y), np.append(w[self._columns], g))
+
+        return self._fit(X, y, resume)
+
+    def leave_one_out(self, X: ArrayLike) -> tuple[Floats, Floats]:
+        """For training rows X, the mean and deviation given all the rows that have other inputs.
+
+        The hyperparameters stay as they were fitted.
+        """
+        posterior, sites = self._posterior, self._sites
+        labels = site_labels(np.vstack([sites.X, self._standardised(prediction_data(self, X))]))
+        if labels.max() >= len(sites):
+            raise ValueError("leave_one_out takes only rows that the model was fitted on.")
+        site = labels[: len(sites)].argsort()[labels[len(sites) :]]
+        precisions = linalg.squared_row_norms(
+            np.tril(linalg.triangular_inverse(posterior.factor)).T
+        )
+        mean = sites.y - posterior.weights / precisions
+        variance = 1 / precisions + posterior.theta[-1] * (1 - 1 / sites.counts)
+        deviation = np.sqrt(posterior.signal_variance * variance)
+        return self._y_scaling.restore(mean[site]), deviation[site] * self._y_scaling.scale
+
     def _learn(self, X: Floats, y: Floats, rng: np.random.RandomState) -> Fit[Posterior]:
-        if reason := self.skip_reason(*X.shape):
+        return self._search().run(self._merged(X, y), self.restarts, rng)
+
+    def _search(self) -> Search:
+        return Search(KERNELS[self.kernel], PRIORS[self.prior], self.max_iter)
+
+    def _merged(self, X: Floats, y: Floats) -> Sites:
+        self._sites = Sites.of(X, y)
+        if reason := self.skip_reason(*self._sites.X.shape):
             raise MemoryError(reason)
-        search = Search(KERNELS[self.kernel], PRIORS[self.prior], self.max_iter)
-        return search.run(X, y, self.restarts, rng)
+        return self._sites

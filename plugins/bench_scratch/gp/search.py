@@ -15,11 +15,12 @@ from bench_scratch import linalg
 from bench_scratch.gp import newton, quasi_newton
 from bench_scratch.gp.evidence import Evidence
 from bench_scratch.gp.kernels import Kernel
+from bench_scratch.gp.missed_features import revived
 from bench_scratch.gp.newton import Descent, Likelihood
 from bench_scratch.gp.posterior import Fit, Posterior, profiled_loss
 from bench_scratch.gp.priors import LogNormal, Prior
-from bench_scratch.gp.revival import revived
 from bench_scratch.inputs import Floats
+from bench_scratch.sites import Sites
 
 TOLERANCE, ROUGH_TOLERANCE = 0.03, 0.3
 """In nats: for the answer, and for a result that is only a starting point."""
@@ -51,28 +52,33 @@ class Search:
         """The search to run on a subset of the rows, for a starting point."""
         return replace(self, prior=SUBSET_PRIOR, tolerance=ROUGH_TOLERANCE)
 
-    def run(
-        self, X: Floats, y: Floats, restarts: int, rng: np.random.RandomState
-    ) -> Fit[Posterior]:
+    def run(self, sites: Sites, restarts: int, rng: np.random.RandomState) -> Fit[Posterior]:
         """The best fit found. The rows must be in random order, since subsets are the first few."""
-        starts = self._starts(X, y)
-        first = isotropic(X.shape[1])
+        starts = self._starts(sites)
+        first = isotropic(sites.X.shape[1])
         starts += list(first * np.exp(1.5 * rng.standard_normal((restarts, len(first)))))
-        evidence = Evidence(X, y, self.kernel)
+        evidence = Evidence(sites, self.kernel)
         best = self._best_descent(evidence, starts)
         return Fit(evidence.posterior(best.theta), best.iterations, best.converged)
 
-    def _starts(self, X: Floats, y: Floats) -> list[Floats]:
+    def resume(self, sites: Sites, theta: Floats) -> Fit[Posterior]:
+        """The fit at the peak nearest to θ."""
+        evidence = Evidence(sites, self.kernel)
+        found = self.descend(evidence, theta, self.tolerance)
+        return Fit(evidence.posterior(found.theta), found.iterations, found.converged)
+
+    def _starts(self, sites: Sites) -> list[Floats]:
         """The optimum on a third of the rows, if those are enough."""
-        n, m = len(y) // 3, X.shape[1]
+        n, m = len(sites) // 3, sites.X.shape[1]
         if n < max(FEWEST_ROWS, FEWEST_ROWS_PER_FEATURE * m):
             # Features that can stand in for one another give the evidence several peaks.
-            second = [isotropic(m, roughness=5.0, g=0.003)] if _nearly_collinear(X) else []
+            second = [isotropic(m, roughness=5.0, g=0.003)] if _nearly_collinear(sites.X) else []
             return [isotropic(m), *second]
-        X, y = X[:n], y[:n]
-        starts = self._starts(X, y)
-        found = self.as_pilot()._best_descent(Evidence(X, y, self.kernel), starts)
-        if profiled_loss(float(y @ y), 0.0, n)[0] - found.loss < LEAST_GAIN_PER_ROW * n:
+        some = sites[:n]
+        starts = self._starts(some)
+        found = self.as_pilot()._best_descent(Evidence(some, self.kernel), starts)
+        squares = float(some.counts @ some.y**2 + some.scatter.sum())
+        if profiled_loss(squares, 0.0, some.rows)[0] - found.loss < LEAST_GAIN_PER_ROW * n:
             return [isotropic(m, roughness=4.0, g=0.3)]
         return [found.theta]
 

@@ -18,6 +18,7 @@ from bench_scratch.gp.priors import PRIORS, PriorName
 from bench_scratch.gp.quasi_newton import QuasiNewton
 from bench_scratch.gp.search import TOLERANCE, Search
 from bench_scratch.inputs import Floats
+from bench_scratch.sites import Sites
 
 PILOT_ROWS_PER_POINT, FEWEST_PILOT_ROWS, MOST_PILOT_ROWS = 7, 400, 2000
 """The size of the exact fit that gives the first lengthscales."""
@@ -74,7 +75,7 @@ class SparseGPRegressor(GlobalGP):
         kernel = KERNELS[self.kernel]
         if len(y) <= self.n_inducing:
             self.inducing_points_ = self._in_own_units(X)
-            return Search(kernel, PRIORS[self.prior], self.max_iter).run(X, y, 0, rng)
+            return Search(kernel, PRIORS[self.prior], self.max_iter).run(Sites.of(X, y), 0, rng)
 
         found, Z = self._search(_rounded(X), _rounded(y), rng)
         self.inducing_points_ = self._in_own_units(Z)
@@ -101,7 +102,7 @@ class SparseGPRegressor(GlobalGP):
     def _pilot_theta(self, X: Floats, y: Floats, rng: np.random.RandomState) -> Floats:
         rows = np.clip(PILOT_ROWS_PER_POINT * self.n_inducing, FEWEST_PILOT_ROWS, MOST_PILOT_ROWS)
         search = Search(KERNELS[self.kernel], PRIORS[self.prior], self.max_iter).as_pilot()
-        theta = search.run(X[:rows], y[:rows], 0, rng).posterior.theta
+        theta = search.run(Sites.of(X[:rows], y[:rows]), 0, rng).posterior.theta
         # A smooth function fits nearly as well with a smaller s², hence a larger g, if w grows too.
         lift = max(1.0, LEAST_STARTING_G / theta[-1])
         return np.append(theta[:-1] * lift ** (1 / 3), theta[-1] * lift)

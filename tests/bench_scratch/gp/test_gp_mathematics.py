@@ -16,15 +16,18 @@ from bench_scratch.gp.evidence import Evidence
 from bench_scratch.gp.inducing import cluster_centres
 from bench_scratch.gp.kernels import KERNELS
 from bench_scratch.gp.priors import PRIORS
+from bench_scratch.sites import Sites
 
 REFERENCE = {"rbf": RBF(), "matern32": Matern(nu=1.5), "matern52": Matern(nu=2.5)}
 every_kernel = pytest.mark.parametrize("kernel", KERNELS)
+with_replicates = pytest.mark.parametrize("replicates", [0, 25])
 
 
-def problem(n, m):
+def problem(n, m, replicates=0):
     rng = np.random.default_rng([n, m])
     X = rng.normal(size=(n, m))
-    y = np.sin(X[:, 0]) + 0.2 * rng.normal(size=n)
+    X = np.vstack([X, X[rng.integers(n, size=replicates)]])
+    y = np.sin(X[:, 0]) + 0.2 * rng.normal(size=len(X))
     return X, y, np.append(rng.uniform(0.2, 2, m) / m, 0.07)
 
 
@@ -47,9 +50,10 @@ def differences(function, x, step=1e-6):
 
 @every_kernel
 @pytest.mark.parametrize(("n", "m"), [(2, 1), (64, 3), (110, 4), (50, 40)])
-def test_evidence_and_gradient(kernel, n, m):
-    X, y, theta = problem(n, m)
-    evidence = Evidence(X, y, KERNELS[kernel])
+@with_replicates
+def test_evidence_and_gradient(kernel, n, m, replicates):
+    X, y, theta = problem(n, m, replicates)
+    evidence = Evidence(Sites.of(X, y), KERNELS[kernel])
     expected = differences(evidence.loss, theta)
     assert evidence.loss(theta) == pytest.approx(profiled(covariance(kernel, theta, X), y)[0])
     np.testing.assert_allclose(evidence.gradient(), expected, rtol=1e-5, atol=1e-6)
@@ -57,14 +61,15 @@ def test_evidence_and_gradient(kernel, n, m):
 
 @every_kernel
 @pytest.mark.parametrize(("n", "m"), [(110, 3), (50, 40)])
-def test_information_is_the_average_information_with_the_variance_profiled_out(kernel, n, m):
-    X, y, theta = problem(n, m)
+@with_replicates
+def test_information_is_the_average_with_the_variance_profiled_out(kernel, n, m, replicates):
+    X, y, theta = problem(n, m, replicates)
     A = covariance(kernel, theta, X)
     v = differences(lambda at: covariance(kernel, at, X), theta) @ np.linalg.solve(A, y)
     v = np.vstack([v, y])
     whole = v @ np.linalg.solve(A, v.T) / (2 * profiled(A, y)[1])
     expected = whole[:-1, :-1] - np.outer(whole[-1, :-1], whole[-1, :-1]) / whole[-1, -1]
-    evidence = Evidence(X, y, KERNELS[kernel])
+    evidence = Evidence(Sites.of(X, y), KERNELS[kernel])
     evidence.loss(theta)
     np.testing.assert_allclose(evidence.information(), expected, rtol=1e-5, atol=1e-5)
 
@@ -75,7 +80,7 @@ def test_removable_misfit_is_what_generalised_least_squares_removes():
     whiten = np.linalg.inv(np.linalg.cholesky(A))
     bases = np.stack([X.T, X.T**2, X.T**2], axis=1)
     expected = [np.sum((orth(whiten @ basis.T).T @ whiten @ y) ** 2) for basis in bases]
-    evidence = Evidence(X, y, KERNELS["rbf"])
+    evidence = Evidence(Sites.of(X, y), KERNELS["rbf"])
     evidence.loss(theta)
     removed = evidence.removable_misfit(bases) * profiled(A, y)[1]
     np.testing.assert_allclose(removed, expected, rtol=1e-4)
@@ -103,7 +108,7 @@ def test_bound_and_gradient(kernel, whiten_once, monkeypatch):
 @every_kernel
 def test_bound_is_tight_when_every_row_is_an_inducing_point(kernel):
     X, y, theta = problem(40, 3)
-    exact = Evidence(X, y, KERNELS[kernel]).posterior(theta)
+    exact = Evidence(Sites.of(X, y), KERNELS[kernel]).posterior(theta)
     sparse = Bound(X, y, KERNELS[kernel], theta, X).posterior()
     assert sparse.log_evidence == pytest.approx(exact.log_evidence, abs=1e-5)
     np.testing.assert_allclose(sparse.predict(2 * X, True), exact.predict(2 * X, True), atol=1e-5)

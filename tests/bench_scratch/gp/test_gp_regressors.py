@@ -276,3 +276,27 @@ def test_pickle_pipeline_and_grid_search(Model):
     assert search.score(X_test, y_test) > 0.98
     copy = pickle.loads(pickle.dumps(search))
     np.testing.assert_array_equal(copy.predict(X_test), search.predict(X_test))
+
+
+def test_leaving_out_a_row_leaves_out_all_that_share_its_inputs():
+    X, _, *_ = draw(plane, 80, 2, 0)
+    X = np.vstack([X, X[:20], X[:5]])
+    y = sine_and_line(X) + 0.1 * np.random.default_rng(1).normal(size=len(X))
+    model = GPRegressor("rbf", prior=None).fit(X, y)
+    K = model.signal_variance_ * RBF(model.lengthscales_)(X) + model.noise_variance_ * np.eye(105)
+    for i, (mean, std) in enumerate(zip(*model.leave_one_out(X), strict=True)):
+        rest = (X[i] != X).any(axis=1)
+        b = np.linalg.solve(K[np.ix_(rest, rest)], K[rest, i])
+        assert mean == pytest.approx(y.mean() + b @ (y[rest] - y.mean()))
+        assert std**2 == pytest.approx(K[i, i] - b @ K[rest, i])
+    with pytest.raises(ValueError, match="fitted on"):
+        model.leave_one_out(X + 1)
+
+
+@pytest.mark.parametrize("prior", ["sparse", "lognormal"])
+def test_a_fit_from_another_reaches_the_same_peak_sooner(prior):
+    X, y, *_ = draw(sine_and_line, 150, 4, 0.1)
+    cold = GPRegressor(prior=prior).fit(X[:120], y[:120])
+    warm = GPRegressor(prior=prior).fit_from(GPRegressor(prior=prior).fit(X, y), X[:120], y[:120])
+    assert warm.log_evidence_ == pytest.approx(cold.log_evidence_, abs=1)
+    assert warm.n_iter_ < cold.n_iter_

@@ -13,8 +13,8 @@ from bench_scratch.gp.kernels import KERNELS
 from bench_scratch.gp.local import neighbours
 from bench_scratch.gp.local.evidence import LocalEvidence
 from bench_scratch.gp.local.neighbours import ABSENT, NeighbourIndex
-from bench_scratch.gp.local.sites import Sites
 from bench_scratch.gp.local.threads import Threads
+from bench_scratch.sites import Sites, without_copies
 
 REFERENCE = {"rbf": RBF, "matern32": partial(Matern, nu=1.5), "matern52": partial(Matern, nu=2.5)}
 every_kernel = pytest.mark.parametrize("kernel", KERNELS)
@@ -136,7 +136,7 @@ def test_sites_hold_each_inputs_mean_count_and_scatter():
     targets = {(0, 1): [1, 2, 6], (1, 0): [7, 7], (2, 2): [3, 5, 3, 5], (3, 0): [8, 8, 11]}
     targets |= {(i, 9): [20 + i] for i in range(30)}
     rows = np.array([[*x, y] for x, values in targets.items() for y in values], dtype=float)
-    sites = Sites.of(rows[:, :2], rows[:, 2])
+    sites = Sites.of(*without_copies(rows[:, :2], rows[:, 2]))
     np.testing.assert_array_equal(sites.X, list(targets))
     np.testing.assert_allclose(sites.y[:5], [3, 7, 4, 9, 20])
     # 7, 7 is two copies of one row, and 3, 5, 3, 5 is two copies of two.
@@ -147,5 +147,5 @@ def test_sites_hold_each_inputs_mean_count_and_scatter():
 def test_coarse_targets_that_agree_by_chance_are_not_copies():
     rng = np.random.default_rng(0)
     X, y = rng.integers(20, size=(2000, 2)).astype(float), rng.binomial(1, 0.1, 2000).astype(float)
-    assert Sites.of(X, y).rows == 2000
-    assert Sites.of(np.tile(rng.random((2000, 2)), (2, 1)), np.tile(y, 2)).rows == 2000
+    assert len(without_copies(X, y)[1]) == 2000
+    assert len(without_copies(np.tile(rng.random((2000, 2)), (2, 1)), np.tile(y, 2))[1]) == 2000

@@ -17,9 +17,9 @@ from bench_scratch import linalg
 from bench_scratch.gp.coordinates import least_noise
 from bench_scratch.gp.kernels import Kernel, lifted, swapped
 from bench_scratch.gp.local.neighbours import ABSENT
-from bench_scratch.gp.local.sites import Indices, Sites
 from bench_scratch.gp.posterior import FARTHEST
 from bench_scratch.inputs import Floats
+from bench_scratch.sites import Indices, Sites
 
 BLOCK_ENTRIES = 2**16
 """Few enough to stay in cache, and enough that threads seldom wait for the interpreter."""

@@ -13,12 +13,12 @@ from bench_scratch.gp.base import BaseGP
 from bench_scratch.gp.kernels import KERNELS, KernelName
 from bench_scratch.gp.local.posterior import LocalPosterior
 from bench_scratch.gp.local.search import LocalSearch
-from bench_scratch.gp.local.sites import Sites
 from bench_scratch.gp.local.threads import borrowed_threads
 from bench_scratch.gp.posterior import Fit
 from bench_scratch.gp.priors import PRIORS, PriorName
 from bench_scratch.gp.search import Search
 from bench_scratch.inputs import Floats
+from bench_scratch.sites import Sites
 
 DEFAULT_CONDITIONALS = 2500, 20_000
 """The least and the most. From n normal residuals σ is known to 1/√(2n): here 1.4% and 0.5%."""

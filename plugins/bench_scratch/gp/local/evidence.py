@@ -15,10 +15,10 @@ import numpy as np
 from bench_scratch.gp.coordinates import least_noise
 from bench_scratch.gp.kernels import Kernel
 from bench_scratch.gp.local.conditionals import Conditionals, point_blocks
-from bench_scratch.gp.local.sites import Indices, Sites
 from bench_scratch.gp.local.threads import Threads
 from bench_scratch.gp.posterior import profiled_loss
 from bench_scratch.inputs import Floats
+from bench_scratch.sites import Indices, Sites
 
 
 class LocalEvidence:

@@ -9,10 +9,10 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from bench_scratch import linalg
-from bench_scratch.gp.local.sites import Indices
 from bench_scratch.gp.local.threads import Threads
 from bench_scratch.gp.posterior import FARTHEST
 from bench_scratch.inputs import Floats
+from bench_scratch.sites import Indices
 
 ABSENT = -1
 """Stands for the neighbours that the first few sites lack."""

@@ -11,9 +11,9 @@ from bench_scratch.gp.kernels import Kernel
 from bench_scratch.gp.local.conditionals import Conditionals, point_blocks
 from bench_scratch.gp.local.evidence import LocalEvidence
 from bench_scratch.gp.local.neighbours import NeighbourIndex, query_blocks
-from bench_scratch.gp.local.sites import Sites
 from bench_scratch.gp.local.threads import borrowed_threads
 from bench_scratch.inputs import Floats
+from bench_scratch.sites import Sites
 
 
 @dataclass(frozen=True)

@@ -18,12 +18,12 @@ import numpy as np
 from bench_scratch.gp.local.evidence import LocalEvidence
 from bench_scratch.gp.local.neighbours import NeighbourIndex
 from bench_scratch.gp.local.posterior import LocalPosterior
-from bench_scratch.gp.local.sites import Sites
 from bench_scratch.gp.local.threads import Threads
 from bench_scratch.gp.newton import Descent
 from bench_scratch.gp.posterior import Fit
 from bench_scratch.gp.search import TOLERANCE, Search
 from bench_scratch.inputs import Floats
+from bench_scratch.sites import Sites
 
 PILOT_SITES = 300
 """For an exact fit, whose tests of the residuals find features that have no linear effect."""
@@ -69,10 +69,10 @@ class LocalSearch:
 
     def _start(self, sites: Sites, conditionals: int, rng: np.random.RandomState) -> Floats:
         """θ for the last round. A small table needs no stand-in for the exact search."""
-        if sites.rows <= PILOT_SITES:
-            return self.search.run(sites.X, sites.y, 0, rng).posterior.theta
+        if len(sites) <= PILOT_SITES:
+            return self.search.run(sites, 0, rng).posterior.theta
         pilot, first = self.search.as_pilot(), sites[:PILOT_SITES]
-        theta = pilot.run(first.X, first.y, 0, rng).posterior.theta
+        theta = pilot.run(first, 0, rng).posterior.theta
         for search, shares in ((pilot, PILOT_SHARES), (self.search, ROUGH_SHARES)):
             for share in shares:
                 count = max(int(share * conditionals), min(conditionals, FEWEST_CONDITIONALS))
