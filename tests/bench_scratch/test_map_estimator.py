@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from scipy.stats import multivariate_normal
+from scipy.stats import t as student_t
 from sklearn.linear_model import BayesianRidge
 
 from bench_scratch.map import MAPRegressor, variants
@@ -32,7 +33,8 @@ def test_learned_precisions_are_those_of_bayesian_ridge(shape, solver):
     peer = BayesianRidge(fit_intercept=False, tol=1e-12, max_iter=10_000).fit(X, y)
     model = MAPRegressor(fit_intercept=False, solver=solver).fit(X, y)
     assert_allclose([model.alpha_, model.beta_], [peer.lambda_, peer.alpha_], rtol=1e-4)
-    assert_allclose(model.predict(X, True), peer.predict(X, True), rtol=1e-4)
+    mean, deviation = model.predict(X, True)
+    assert_allclose((mean, deviation / model.widening_**0.5), peer.predict(X, True), rtol=1e-4)
 
 
 @pytest.mark.parametrize("given", [{}, {"alpha": 40.0}, {"beta": 0.01}])
@@ -55,6 +57,31 @@ def test_learned_precisions_maximise_the_evidence(given, shape, repeated_column)
     for name in best.keys() - given.keys():
         for factor in (0.01, 0.99, 1.01, 100):
             assert evidence(**best | {name: best[name] * factor}) <= evidence(**best) + 1e-7
+
+
+@pytest.mark.parametrize(
+    ("shape", "given"),
+    [(shape, {}) for shape in [(7, 2), (10, 9), (12, 10), (12, 11), (12, 13), (30, 29)]]
+    + [((10, 9), {"alpha": 1.0})],
+)
+def test_with_about_as_many_weights_as_rows_the_noise_is_not_taken_for_none(shape, given):
+    rng, (rows, columns), scores = np.random.default_rng(0), shape, []
+    for _ in range(60):
+        X = rng.normal(size=(rows + 100, columns))
+        y = 2 * X[:, 0] + X[:, 1] + rng.normal(size=len(X))
+        mean, deviation = MAPRegressor(**given).fit(X[:rows], y[:rows]).predict(X[rows:], True)
+        scores.append((y[rows:] - mean) / deviation)
+    assert 0.91 <= np.mean(np.abs(scores) < 1.96) <= 0.98
+    assert np.mean(np.square(scores)) < 2
+
+
+def test_least_squares_predicts_with_the_variance_of_students_t():
+    X, y = regression(9, 2)
+    design = np.column_stack([X, np.ones(9)])
+    noise = np.linalg.lstsq(design, y, rcond=None)[1] / 6
+    leverage = (design @ np.linalg.pinv(design)).diagonal()
+    expected = student_t(6, scale=np.sqrt(noise * (1 + leverage))).std()
+    assert_allclose(MAPRegressor(alpha=0).fit(X, y).predict(X, True)[1], expected)
 
 
 def test_the_evidence_is_stationary_when_scales_differ_by_sixteen_decades():

@@ -26,10 +26,11 @@ def powers(x, degree):
     return x[:, None] ** np.arange(degree + 1)
 
 
-def exact_least_squares(design, y):
+def exact_least_squares(design, y, penalty=0):
     """Gauss-Jordan elimination on the normal equations, in rational numbers."""
     rational = np.vectorize(Fraction, otypes=[object])(np.column_stack([design, y]))
     system = rational[:, :-1].T @ rational
+    system[np.diag_indices(len(system))] += Fraction(penalty)
     for pivot in range(len(system)):
         row = system[pivot] / system[pivot, pivot]
         system -= np.outer(system[:, pivot], row)
@@ -108,6 +109,28 @@ def test_rotated_designs_are_solved_exactly(condition, fit_intercept):
     exact = exact_least_squares(np.column_stack([X, np.ones(40)]) if fit_intercept else X, y)
     model = MAPRegressor(0, 1, fit_intercept=fit_intercept).fit(X, y)
     assert digits(model.coef_, exact[:6]) >= 12
+
+
+@pytest.mark.parametrize(
+    ("shape", "alpha"), [((40, 9), 0), ((40, 9), 1), ((6, 10), 1), ((9, 9), 1e6)]
+)
+def test_columns_scaled_over_nineteen_decades_are_solved(shape, alpha):
+    rng = np.random.default_rng(0)
+    scales = rng.permutation(np.geomspace(1e-3, 1e16, shape[1]))
+    X, y = rng.normal(size=shape) * scales, rng.normal(size=shape[0])
+    exact = exact_least_squares(X, y, alpha) * scales
+    # With more weights than rows, scaling does not cure the condition number that the others face.
+    for solver in ("auto", *(SOLVERS if shape[0] >= shape[1] else ["lapack-svd", "numpy-lstsq"])):
+        model = MAPRegressor(alpha, 1, fit_intercept=False, solver=solver)
+        assert_allclose(model.fit(X, y).coef_ * scales, exact, atol=1e-6 * np.abs(exact).max())
+
+
+@pytest.mark.parametrize("solver", SOLVERS)
+def test_a_huge_repeated_column_beside_small_ones_is_refused(solver):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(40, 3))[:, [0, 0, 1, 2]] * [1e16, 1e16, 1, 1e-3]
+    with pytest.raises(np.linalg.LinAlgError, match="singular to working precision"):
+        MAPRegressor(1, 1, solver=solver).fit(X, rng.normal(size=40))
 
 
 def test_refinement_spans_many_blocks_of_rows():

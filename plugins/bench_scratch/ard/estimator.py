@@ -121,5 +121,6 @@ class ARDRegressor(BayesianLinearRegressor):
                 kept=kept,
                 scale=prior_deviations,
                 compute_covariance=fit.compute_covariance,
+                widening=1.0,
             )
         )

@@ -37,15 +37,10 @@ class Covariance:
         return cls.of_cholesky(linalg.cholesky(gram))
 
     @classmethod
-    def of_spectrum(cls, values: Floats, vectors: Floats, penalty: float) -> Covariance:
-        """(XᵀX + λI)⁻¹ from X's singular values and right singular vectors."""
-        return cls.within(vectors, vectors / np.sqrt(values**2 + penalty), penalty)
-
-    @classmethod
     def of_design(cls, X: Floats, penalty: float) -> Covariance:
         """(XᵀX + λI)⁻¹ for λ > 0, without forming XᵀX."""
         vectors, values, _ = np.linalg.svd(X.T, full_matrices=False)
-        return cls.of_spectrum(values, vectors, penalty)
+        return cls.within(vectors, vectors / np.sqrt(values**2 + penalty), penalty)
 
     @classmethod
     def within(cls, span: Floats, root: Floats, penalty: float) -> Covariance:
@@ -93,6 +88,8 @@ class Posterior:
     scale: Floats
     compute_covariance: Callable[[], Covariance]
     """Gives C when it is first needed. It must pickle."""
+    widening: float
+    """The factor on a new observation's variance for what was learned and then held fixed."""
 
     @cached_property
     def covariance(self) -> Covariance:
@@ -115,14 +112,14 @@ class Posterior:
         return mean
 
     def deviation(self, X: Floats) -> Floats:
-        """Of a new observation: √(σ² + σ²/N + (x - x̄)ᵀΣ(x - x̄))."""
+        """Of a new observation: the root of widening × (σ² + σ²/N + (x - x̄)ᵀΣ(x - x̄))."""
         centre = self.centre[self.kept]
         variances: Floats = np.full(len(X), self.centre_variance)
         for part in linalg.row_blocks(len(X), X.shape[1], PREDICTION_BLOCK_ENTRIES):
             rows = X[part, self.kept] - centre
             rows *= self.scale
             variances[part] += self.covariance.of_rows(rows)
-        return np.sqrt(variances)
+        return np.sqrt(self.widening * variances)
 
 
 def _outside(span: Floats, rows: Floats) -> Floats:

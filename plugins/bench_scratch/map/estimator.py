@@ -11,8 +11,9 @@ from numpy.typing import ArrayLike
 from sklearn.utils._param_validation import Interval, StrOptions
 
 from bench_scratch.inputs import Floats, training_data
+from bench_scratch.linear.copies import informative_rows
 from bench_scratch.linear.estimator import BayesianLinearRegressor
-from bench_scratch.linear.evidence import maximise_evidence
+from bench_scratch.linear.evidence import Precisions, learn_precisions, student_widening
 from bench_scratch.linear.posterior import Posterior
 from bench_scratch.linear.problem import Problem
 from bench_scratch.map.automatic import AutomaticSolver
@@ -56,6 +57,7 @@ class MAPRegressor(BayesianLinearRegressor):
     coef_, intercept_ : w and b.
     coef_std_, sigma_ : w's posterior deviations and covariance, computed when first read.
     alpha_, beta_ : α and β, given or learned.
+    widening_ : the factor on a new observation's variance for having learned α or β.
     solver_ : the method that found w.
     weight_names_, relevance_ : Φ's columns, and the standard deviation of each feature's curve.
         They exist only when the basis is not "linear".
@@ -90,11 +92,15 @@ class MAPRegressor(BayesianLinearRegressor):
         """Find the posterior of the weights, and any precision that was not given."""
         self._check_parameters()
         rows, targets = training_data(self, X, y, check_finite=self.basis != "linear")
+        if self._learns_penalty:
+            rows, targets = informative_rows(rows, targets)
         self._basis: Basis | None = None
         if self.basis != "linear":
             self._basis = BASES[self.basis](rows, self.degree, constant=not self.fit_intercept)
         problem = Problem(self._design(rows), targets, self.fit_intercept)
-        solution = self._solve(problem)
+        solution, precisions = self._solve(problem)
+        self.alpha_, self.beta_ = float(precisions.alpha), float(precisions.beta)
+        self.widening_ = precisions.widening
         self._set_posterior(
             Posterior(
                 solution.weights,
@@ -104,6 +110,7 @@ class MAPRegressor(BayesianLinearRegressor):
                 kept=slice(None),
                 scale=np.full(len(solution.weights), 1.0 / math.sqrt(self.beta_)),
                 compute_covariance=solution.compute_covariance,
+                widening=self.widening_,
             )
         )
         self._describe_basis(problem.X)
@@ -112,19 +119,22 @@ class MAPRegressor(BayesianLinearRegressor):
     def _design(self, X: Floats) -> Floats:
         return X if self._basis is None else self._basis.design(X)
 
-    def _solve(self, problem: Problem) -> Solution:
-        automatic = AutomaticSolver(problem)
-        alpha, beta = self.alpha, self.beta
-        if alpha is None or (beta is None and alpha > 0):
-            alpha, beta = maximise_evidence(automatic.spectrum(), alpha, beta)
-        penalty = 0.0 if beta is None else alpha / beta
+    @property
+    def _learns_penalty(self) -> bool:
+        return self.alpha is None or (self.beta is None and self.alpha > 0)
+
+    def _solve(self, problem: Problem) -> tuple[Solution, Precisions]:
+        automatic, precisions = AutomaticSolver(problem), None
+        if self._learns_penalty:
+            precisions = learn_precisions(automatic.spectrum(), self.alpha, self.beta)
+        elif self.alpha is not None and self.beta is not None:
+            precisions = Precisions(self.alpha, self.beta, widening=1.0)
+        penalty = 0.0 if precisions is None else precisions.alpha / precisions.beta
         if self.solver == "auto":
             solution, self.solver_ = automatic.solve(penalty)
         else:
             solution, self.solver_ = SOLVERS[self.solver](problem, penalty), self.solver
-        self.alpha_ = float(alpha)
-        self.beta_ = _least_squares_precision(problem, solution) if beta is None else float(beta)
-        return solution
+        return solution, precisions or _least_squares_precisions(problem, solution)
 
     def _describe_basis(self, design: Floats) -> None:
         if self._basis is None:
@@ -136,7 +146,7 @@ class MAPRegressor(BayesianLinearRegressor):
         self.relevance_ = self._basis.relevance(design, self.coef_)
 
 
-def _least_squares_precision(problem: Problem, solution: Solution) -> float:
+def _least_squares_precisions(problem: Problem, solution: Solution) -> Precisions:
     """β = (N - rank)/‖r‖², the evidence's choice as α tends to 0.
 
     A fit through every point says nothing of the noise, so all of y's variance is allowed for.
@@ -146,4 +156,6 @@ def _least_squares_precision(problem: Problem, solution: Solution) -> float:
         squares = problem.residual_squares(solution.weights, solution.intercept)
     else:
         freedom, squares = problem.freedom, float(problem.centred.y @ problem.centred.y)
-    return freedom / (squares + problem.rounding_squares)
+    return Precisions(
+        0.0, freedom / (squares + problem.rounding_squares), student_widening(freedom)
+    )

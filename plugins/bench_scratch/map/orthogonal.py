@@ -90,7 +90,7 @@ def reduce(data: Centred) -> Reduced:
     rank = np.count_nonzero(values > 1.0)
     projection = y @ U
     outside += float(projection[rank:] @ projection[rank:])
-    span, core = _row_space(values[:rank, None] * Vt[:rank] * rounding)
+    span, core = row_space(values[:rank, None] * Vt[:rank] * rounding)
     return Reduced(data, core, projection[:rank], outside, span, rounding)
 
 
@@ -130,7 +130,7 @@ def back_substitute(R: Floats, right: Floats) -> Floats:
     return linalg.triangular_solve(R.T, right, transpose=True) if len(R) else right
 
 
-def _row_space(A: Floats) -> tuple[Floats, Floats]:
+def row_space(A: Floats) -> tuple[Floats, Floats]:
     """Q and C with A = CQᵀ. Sorting and pivoting keep A's small columns accurate."""
     if len(A) == 0:
         return A.T, np.zeros((0, 0))

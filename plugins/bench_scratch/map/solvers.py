@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cache, partial
 
 import numpy as np
@@ -14,6 +15,7 @@ from bench_scratch.linear.posterior import Covariance
 from bench_scratch.linear.problem import Accumulate, Problem
 from bench_scratch.map.orthogonal import (
     back_substitute,
+    row_space,
     triangle_condition,
     triangularise,
     upper_covariance,
@@ -22,6 +24,16 @@ from bench_scratch.map.solution import Solution
 
 SINGULAR = 1e14
 """A condition number at which rounding alone could have made a singular matrix invertible."""
+
+
+@dataclass(frozen=True)
+class Truncated:
+    """The shortest w that minimises ‖b - Aw‖, once A's negligible singular values are dropped."""
+
+    weights: Floats
+    rank: int
+    compute_root: Callable[[], Floats]
+    """Gives VS⁻¹, a root of (AᵀA)⁻¹."""
 
 
 def numpy_loop(problem: Problem, penalty: float) -> Solution:
@@ -63,13 +75,12 @@ def blas_level3(problem: Problem, penalty: float) -> Solution:
 
 def numpy_lstsq(problem: Problem, penalty: float) -> Solution:
     """`numpy.linalg.lstsq` on [X; √λ I] w ≈ [y; 0]."""
-    data = problem.centred
-    X, y, size = data.X, data.y, data.X.shape[1]
-    if penalty > 0:
-        X, y = np.vstack([X, np.sqrt(penalty) * np.eye(size)]), np.append(y, np.zeros(size))
-    weights, _, rank, _ = np.linalg.lstsq(X, y, rcond=None)
-    covariance = partial(_svd_covariance, X)
-    return Solution.through_means(data, np.asarray(weights, np.float64), covariance, int(rank))
+
+    def solve(A: Floats, b: Floats) -> Truncated:
+        weights, _, rank, _ = np.linalg.lstsq(A, b, rcond=None)
+        return Truncated(np.asarray(weights, np.float64), int(rank), partial(_svd_root, A))
+
+    return _by_singular_values(problem, penalty, solve)
 
 
 def lapack_qr(problem: Problem, penalty: float) -> Solution:
@@ -85,12 +96,13 @@ def lapack_qr(problem: Problem, penalty: float) -> Solution:
 
 
 def lapack_svd(problem: Problem, penalty: float) -> Solution:
-    """X = USVᵀ by `gesdd`, then w = V S/(S² + λ) Uᵀy."""
-    data = problem.centred
-    U, values, V = _svd(data.X, truncate=penalty == 0)
-    weights = V @ (values / (values**2 + penalty) * (data.y @ U))
-    covariance = partial(Covariance.of_spectrum, values, V, penalty)
-    return Solution.through_means(data, weights, covariance, len(values))
+    """[X; √λ I] = USVᵀ by `gesdd`, then w = VS⁻¹Uᵀ[y; 0]."""
+
+    def solve(A: Floats, b: Floats) -> Truncated:
+        U, values, V = _svd(A)
+        return Truncated(V @ (b @ U / values), len(values), partial(np.divide, V, values))
+
+    return _by_singular_values(problem, penalty, solve)
 
 
 SOLVERS: dict[str, Callable[[Problem, float], Solution]] = {
@@ -128,6 +140,34 @@ def _normal_equations(
     return Solution.through_means(moments, solved[:, 0].copy(), partial(Covariance.of_gram, matrix))
 
 
+def _by_singular_values(
+    problem: Problem, penalty: float, solve: Callable[[Floats, Floats], Truncated]
+) -> Solution:
+    """Solve [X; √λ I] w ≈ [y; 0] with its columns scaled to one length.
+
+    An SVD is exact only to ε times the longest column, which would drown the short ones.
+    """
+    data = problem.centred
+    A, b, span = data.X, data.y, None
+    if penalty > 0:
+        if problem.is_wide:  # w lies among X's rows, which leaves N unknowns in place of M.
+            span, A = row_space(A)
+        size = A.shape[1]
+        A, b = np.vstack([A, np.sqrt(penalty) * np.eye(size)]), np.append(b, np.zeros(size))
+    squares = linalg.squared_row_norms(A.T)
+    problem.require_finite_squares(squares)
+    lengths = np.sqrt(np.where(squares > 0, squares, 1.0))
+    found = solve(A / lengths, b)
+    if (rank := found.rank) < np.count_nonzero(squares):
+        # Many weights fit equally well, and the shortest is meant in the columns' own units.
+        found, lengths = solve(A, b), np.ones_like(lengths)
+        if found.rank < rank:
+            raise _singular("The design")
+    weights = found.weights / lengths if span is None else span @ (found.weights / lengths)
+    covariance = partial(_unscaled_covariance, found, lengths, span, penalty)
+    return Solution.through_means(data, weights, covariance, found.rank)
+
+
 def _by_matmul(block: Floats, total: Floats) -> Floats:
     total += (block.T @ block).T  # Symmetric: the transpose is in the total's order.
     return total
@@ -151,20 +191,27 @@ def _probes(size: int) -> Floats:
     return np.random.default_rng(0).standard_normal((size, 3))
 
 
-def _svd(X: Floats, *, truncate: bool) -> tuple[Floats, Floats, Floats]:
-    """U, S and V. Truncation drops the singular values that `numpy.linalg.lstsq` would."""
-    U, values, Vt = scipy.linalg.svd(X, full_matrices=False, check_finite=False)
-    rank = np.count_nonzero(values > truncate * EPSILON * max(X.shape) * values[0])
+def _svd(A: Floats) -> tuple[Floats, Floats, Floats]:
+    """U, S and V, less the singular values that `numpy.linalg.lstsq` would drop."""
+    U, values, Vt = scipy.linalg.svd(A, full_matrices=False, check_finite=False)
+    rank = np.count_nonzero(values > EPSILON * max(A.shape) * values[0])
     return U[:, :rank], values[:rank], Vt[:rank].T
 
 
-def _svd_covariance(stacked: Floats) -> Covariance:
-    _, values, V = _svd(stacked, truncate=True)
-    return Covariance.of_spectrum(values, V, 0.0)
+def _svd_root(A: Floats) -> Floats:
+    _, values, V = _svd(A)
+    return V / values
+
+
+def _unscaled_covariance(
+    found: Truncated, lengths: Floats, span: Floats | None, penalty: float
+) -> Covariance:
+    root = found.compute_root() / lengths[:, None]
+    return Covariance(root) if span is None else Covariance.within(span, span @ root, penalty)
 
 
 def _singular(matrix: str) -> np.linalg.LinAlgError:
     return np.linalg.LinAlgError(
         f"{matrix} is singular to working precision, so this solver cannot find the weights. "
-        "Raise alpha, or use the solver 'auto' (scratch-map) or 'lapack-svd'."
+        "Raise alpha, or use the solver 'auto' (scratch-map)."
     )
