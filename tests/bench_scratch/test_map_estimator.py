@@ -101,6 +101,16 @@ def test_small_noise_is_measured(alpha, noise):
     )
 
 
+@pytest.mark.parametrize("solver", ["auto", "numpy-lstsq", "lapack-svd"])
+def test_without_a_prior_a_weight_that_others_can_replace_has_no_finite_deviation(solver):
+    X, y = regression(50, 4)
+    X *= [1, 100, 1e-3, 1e3]
+    widened = np.column_stack([X, X[:, 0] - X[:, 1], np.full(50, 0.3)])
+    deviations = MAPRegressor(0, solver=solver).fit(widened, y).coef_std_
+    assert np.isinf(deviations[[0, 1, 4, 5]]).all()
+    assert_allclose(deviations[2:4], MAPRegressor(0).fit(X, y).coef_std_[2:4])
+
+
 def test_a_fit_through_every_point_allows_for_all_of_the_variance():
     X, y = regression(6, 5)
     model = MAPRegressor(alpha=0).fit(X, y)

@@ -7,10 +7,11 @@ from numbers import Integral, Real
 from typing import Any, ClassVar, Literal, Self, TypeAlias, get_args
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 from sklearn.utils._param_validation import Interval, StrOptions
 
-from bench_scratch.inputs import Floats, training_data
+from bench_scratch import linalg
+from bench_scratch.inputs import EPSILON, Floats, training_data
 from bench_scratch.linear.copies import informative_rows
 from bench_scratch.linear.estimator import BayesianLinearRegressor
 from bench_scratch.linear.evidence import Precisions, learn_precisions, student_widening
@@ -113,8 +114,17 @@ class MAPRegressor(BayesianLinearRegressor):
                 widening=self.widening_,
             )
         )
+        self._is_free = np.zeros(len(solution.weights), dtype=bool)
+        if self.alpha_ == 0 and solution.rank < len(solution.weights):
+            self._is_free = _free_weights(problem, solution)
         self._describe_basis(problem.X)
         return self
+
+    @property
+    def coef_std_(self) -> Floats:
+        """Each weight's posterior deviation: infinite if neither prior nor data determine it."""
+        deviations = super().coef_std_
+        return np.where(self._is_free, np.inf, deviations)
 
     def _design(self, X: Floats) -> Floats:
         return X if self._basis is None else self._basis.design(X)
@@ -144,6 +154,16 @@ class MAPRegressor(BayesianLinearRegressor):
         numbered = [f"x{feature}" for feature in range(self.n_features_in_)]
         self.weight_names_ = self._basis.weight_names(getattr(self, "feature_names_in_", numbered))
         self.relevance_ = self._basis.relevance(design, self.coef_)
+
+
+def _free_weights(problem: Problem, solution: Solution) -> NDArray[np.bool_]:
+    """The weights that other weights can stand in for: their axes leave the span of X's rows.
+
+    The covariance's root has that span. It is judged with the columns at one length.
+    """
+    lengths = np.sqrt(linalg.squared_row_norms(problem.centred.X.T))
+    span = np.linalg.qr(solution.compute_covariance().root * lengths[:, None])[0]
+    return linalg.squared_row_norms(span) < 1.0 - math.sqrt(EPSILON)
 
 
 def _least_squares_precisions(problem: Problem, solution: Solution) -> Precisions:
