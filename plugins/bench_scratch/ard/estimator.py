@@ -12,33 +12,12 @@ from sklearn.utils._param_validation import Interval
 
 from bench_scratch.ard.design import Design
 from bench_scratch.ard.fit import Fit
-from bench_scratch.ard.precisions import Outcome, background_fit, dense_fit, sparse_fit
-from bench_scratch.ard.selection import Selection
-from bench_scratch.ard.sparsity import is_arbitrary, leaves_signal, may_leave_signal
-from bench_scratch.ard.stepwise import select
-from bench_scratch.inputs import Floats, training_data
+from bench_scratch.ard.sparsity import most_probable_fit
+from bench_scratch.inputs import training_data
+from bench_scratch.linear.copies import informative_rows
 from bench_scratch.linear.estimator import BayesianLinearRegressor
 from bench_scratch.linear.posterior import Posterior
 from bench_scratch.linear.problem import Problem
-
-_MOST_COPIES = 20  # of an average row; a taller table is not searched, which keeps it fast
-
-
-def _without_idle_copies(X: Floats, y: Floats) -> tuple[Floats, Floats]:
-    """One of each row, if the weights could pass through all the distinct ones.
-
-    Exact copies would then pass for proof that there is no noise, and the fit would interpolate.
-    """
-    n, weights = len(y), X.shape[1] + 1
-    if n > _MOST_COPIES * weights or len(np.unique(y)) > min(weights, n - 1):
-        return X, y
-    rows = zip(map(np.ndarray.tobytes, X), y.tolist(), strict=True)
-    distinct = sorted({row: index for index, row in enumerate(rows)}.values())
-    if not (3 <= len(distinct) <= weights and np.isfinite(X).all()):  # an error must name its row
-        return X, y
-    # Without a measured column, which differs in each, the rows are settings that were replicated.
-    is_measured = np.diff(np.sort(X[distinct], axis=0), axis=0).all(axis=0).any()
-    return (X[distinct], y[distinct]) if is_measured else (X, y)
 
 
 class ARDRegressor(BayesianLinearRegressor):
@@ -63,6 +42,7 @@ class ARDRegressor(BayesianLinearRegressor):
     weight_precisions_, noise_precision_ : the αₘ, infinite for a dropped feature, and β.
     support_ : which features are kept.
     relevance_ : |w| in standard deviations of y for one of the feature.
+    widening_ : the factor on a new observation's variance for having learned the precisions.
     log_evidence_ : ln p(y | α, β).
     sparse_ : whether a few features clearly explained y.
     n_iter_, converged_ : the updates made, and whether they met `tol`.
@@ -83,22 +63,12 @@ class ARDRegressor(BayesianLinearRegressor):
         """Find the features that matter, their precisions and the posterior of their weights."""
         self._check_parameters()
         rows, targets = training_data(self, X, y, check_finite=False)
-        design = Design(Problem(*_without_idle_copies(rows, targets), self.fit_intercept))
-        outcome, self.sparse_ = self._search(select(design))
+        design = Design(Problem(*informative_rows(rows, targets), self.fit_intercept))
+        outcome = most_probable_fit(design, self.max_iter, self.tol)
+        self.sparse_, self.widening_ = outcome.is_sparse, outcome.widening
         self.n_iter_, self.converged_ = outcome.iterations, outcome.converged
         self._restore_units(design, outcome.fit)
         return self
-
-    def _search(self, selection: Selection) -> tuple[Outcome, bool]:
-        """The sparse fit if it is the whole story, and else the dense one; and which it is."""
-        if is_arbitrary(selection):
-            return dense_fit(background_fit(selection), self.max_iter, self.tol), False
-        sparse = sparse_fit(selection, self.max_iter, self.tol)
-        if may_leave_signal(selection):
-            background = background_fit(selection)
-            if leaves_signal(selection, sparse.fit, background):
-                return dense_fit(background, self.max_iter, self.tol), False
-        return sparse, True
 
     def _restore_units(self, design: Design, fit: Fit) -> None:
         kept, rows = fit.subset.kept, len(design.problem.y)
@@ -121,6 +91,6 @@ class ARDRegressor(BayesianLinearRegressor):
                 kept=kept,
                 scale=prior_deviations,
                 compute_covariance=fit.compute_covariance,
-                widening=1.0,
+                widening=self.widening_,
             )
         )

@@ -15,6 +15,7 @@ import numpy as np
 from bench_scratch.ard.fit import Fit, Subset
 from bench_scratch.ard.selection import Selection
 from bench_scratch.inputs import Floats
+from bench_scratch.linear.evidence import student_widening
 
 RUNG = 4.0
 """The ratio between the variances that are tried."""
@@ -30,6 +31,9 @@ class Outcome:
     fit: Fit
     iterations: int
     converged: bool
+    is_sparse: bool = True
+    widening: float = 1.0
+    """The factor on a new observation's variance for having learned the prior and the noise."""
 
 
 def sparse_fit(selection: Selection, max_iter: int, tol: float) -> Outcome:
@@ -70,7 +74,18 @@ def dense_fit(background: Fit, max_iter: int, tol: float) -> Outcome:
     mixture = ScaleMixture(background)
     outcome = _settle(background, mixture.shrinkage, max_iter, tol)
     fit = replace(_pruned(outcome.fit), tuning_freedom=mixture.tuning_freedom)
-    return replace(outcome, fit=fit)
+    return replace(outcome, fit=fit, is_sparse=False, widening=_dense_widening(fit, background))
+
+
+def _dense_widening(fit: Fit, background: Fit) -> float:
+    """Student's factor for the noise, and the variance that choosing v adds to the predictions.
+
+    The noise is known from the degrees of freedom that the weights leave. On a wide table those
+    can be none, but a new row's variance is then mostly the prior's, which all the rows measure.
+    """
+    freedom, used = fit.subset.design.freedom, float((1.0 - fit.shrinkage).sum())
+    left = max(freedom - used, min(len(background.weights) - used, freedom / 4))
+    return student_widening(left) * (1.0 + fit.tuning_freedom / freedom)
 
 
 class ScaleMixture:

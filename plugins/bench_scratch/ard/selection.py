@@ -47,8 +47,9 @@ class Selection:
         self.q = design.cross.copy()
         self.residual = max(design.y_squares, SMALLEST_RESIDUAL)
         self.freedom = design.freedom
-        self.threshold = 2.0 * math.log(max(int(np.count_nonzero(design.varies)), 1)) + 2.0
-        """On z². An irrelevant feature passes it in about one fit of ten, whatever M is."""
+        self._pool = max(int(np.count_nonzero(design.varies)), 1)
+        self.threshold = 2.0 * math.log(self._pool) + 2.0
+        """A z² that some irrelevant feature reaches in about one fit of ten, whatever M is."""
         self._factor = np.empty((0, design.features))
         self._projections: list[float] = []
         self._preference = 1.0 - np.arange(design.features) * (TIE_BREAK / design.features)
@@ -62,6 +63,23 @@ class Selection:
     @property
     def noise_variance(self) -> float:
         return self.residual / self.freedom
+
+    def deviance(self, count: int, residual: float) -> float:
+        """-2 ln of the posterior odds on a set of k features with this residual, against none.
+
+        Under Zellner's prior with its scale 1 + g at the best value, the F statistic, the evidence
+        gives k ln F + N ln(r + (1 - r)/F). The prior on sets is 1/(k + 1) for the size, shared by
+        all sets of that size, which is the price of having searched among them.
+        """
+        if not count:
+            return 0.0
+        rows, residual = self.design.freedom, max(residual, SMALLEST_RESIDUAL)
+        explained = max(self.design.y_squares - residual, 0.0)
+        F = max(explained * (rows - count) / (count * residual), 1.0)
+        evidence = count * math.log(F) + rows * math.log(residual + (1.0 - residual) / F)
+        sets = math.lgamma(self._pool + 1) - math.lgamma(count + 1)
+        sets -= math.lgamma(self._pool - count + 1)
+        return evidence + 2.0 * (sets + math.log(count + 1))
 
     def candidates(self) -> Indices:
         """The features that could still be added: none, once the fit is exact."""
@@ -124,6 +142,8 @@ class Selection:
 
     def keep_only(self, features: list[int]) -> None:
         """Undo the additions back to the first that is not wanted, and redo the wanted ones."""
+        if features == self.chosen:
+            return
         wanted = set(features)
         count = next(i for i, feature in enumerate(self.chosen) if feature not in wanted)
         rows, projections = self.factor[count:], np.array(self._projections[count:])

@@ -7,26 +7,61 @@ them underfits, which shows in one of two ways: the choice is arbitrary, or sign
 from __future__ import annotations
 
 import math
+from dataclasses import replace
 
 from scipy.special import gammaincc, ndtr
 
+from bench_scratch.ard.design import Design
 from bench_scratch.ard.fit import Fit
+from bench_scratch.ard.precisions import Outcome, background_fit, dense_fit, sparse_fit
 from bench_scratch.ard.selection import Selection
+from bench_scratch.ard.stepwise import doubt, select
+from bench_scratch.linear.evidence import student_widening
 
-NEGLIGIBLE_SHARE = 0.005
-"""Of the residual variance. So little signal is not worth looking for."""
-MATERIAL_SHARE = 0.02
-"""Of the residual variance. Missing so much signal would show in the test error."""
+FALSE_ALARMS = 0.3
+"""The features that a false alarm of signal lets into an average fit of pure noise."""
+LOOSEST_LEVEL = 0.1
+DENSE_DEVIANCE = 5.0
+"""Prior odds of 12 to 1 against a shared variance, where it competes with a selection."""
 FEW_FEATURES = 200
 """With no more than this, the evidence test costs too little to need a screen."""
 
 
-def is_arbitrary(selection: Selection) -> bool:
+def most_probable_fit(design: Design, max_iter: int, tol: float) -> Outcome:
+    """The sparse fit if it is the whole story, and else the dense one."""
+    selection = select(design)
+    sparse = sparse_fit(selection, max_iter, tol)
+    start = _dense_start(selection, sparse.fit)
+    if start is not None:
+        return dense_fit(start, max_iter, tol)
+    return replace(sparse, widening=doubt(selection) * student_widening(selection.freedom))
+
+
+def _dense_start(selection: Selection, sparse: Fit) -> Fit | None:
+    """A fit on every feature, if the selection is not enough."""
+    is_arbitrary = _is_arbitrary(selection)
+    if not (is_arbitrary or _may_leave_signal(selection)):
+        return None
+    background = background_fit(selection)
+    gain = 2.0 * (background.log_evidence - sparse.log_evidence)
+    if selection.design.is_crowded and selection.chosen:
+        # With so few rows to spare, a start that favours the wrong features is never undone.
+        nothing = Selection(selection.design)
+        ridge, null = background_fit(nothing), sparse_fit(nothing, 1, 0.0).fit
+        ridge_deviance = 2.0 * (null.log_evidence - ridge.log_evidence) + DENSE_DEVIANCE
+        deviance = selection.deviance(len(selection.chosen), selection.residual)
+        if ridge_deviance < min(deviance, deviance - gain + DENSE_DEVIANCE):
+            return ridge
+    return background if is_arbitrary or _is_significant(gain, selection) else None
+
+
+def _is_arbitrary(selection: Selection) -> bool:
     """Whether too many chosen features beat their best substitute by less than the threshold.
 
     Dropping a feature gives its direction u back to the others: s += (uᵀx)², q += (uᵀx)(uᵀy).
-    Too many is a third of the chosen ones, or one for each hundred others. Chance lets a weak
-    feature in now and then, so one is excused, or two if nothing else was chosen.
+    Too many is a third of the chosen ones, or one for each hundred others. Without the second
+    bound, the RMSE of a dense truth rises by up to 17%; with a bound of 1, a sparse truth's F1
+    falls by 0.07. One weak feature is excused, as chance lets one in, which is worth 0.04 of F1.
     """
     others = selection.candidates()
     if not (selection.chosen and len(others)):
@@ -36,55 +71,33 @@ def is_arbitrary(selection: Selection) -> bool:
     q = along * standing.projections[:, None] + selection.q[others]
     substitute = (q * q / (along * along + selection.s[others])).max(axis=1)
     own = standing.projections**2
-    if len(own) <= 2 and own.max() < 2.0 * bar:
-        return False
-    if _is_near_miss(selection, len(others)):
-        return True
     doubtful = own[own - substitute < bar]
     excused = len(doubtful) > 0 and doubtful.min() < 2.0 * bar
     return bool(len(doubtful) - excused >= min(len(own) / 3, len(others) / 100))
 
 
-def _is_near_miss(selection: Selection, others: int) -> bool:
-    """Whether a feature worth a tenth of the residual fell short only because rows are few.
+def _may_leave_signal(selection: Selection) -> bool:
+    """A screen that saves a fit on every feature: is the others' Σz² large for its gamma law?
 
-    With k features chosen, the odds on one more are k times better than on the first.
+    It is stricter with more features, where that fit costs more. With about as many features as
+    rows it has little power, and passes everything.
     """
-    lenient = selection.threshold - 2.0 * math.log(len(selection.chosen))
-    bar = max(lenient * selection.noise_variance, 0.1 * selection.residual)
-    return others < selection.freedom and bool(selection.reductions().max() > bar)
-
-
-def may_leave_signal(selection: Selection) -> bool:
-    """A screen for `leaves_signal`: is the other features' Σz² large for its gamma law?
-
-    It is stricter with more features, where the full test costs more. It passes everything where
-    it has little power: on correlated features, and on about as many features as rows.
-    """
-    others, freedom = selection.candidates(), selection.freedom
-    count = len(others)
+    count, freedom = len(selection.candidates()), selection.freedom
     if not count:
         return False
-    uncorrelated_s = count * freedom / selection.design.freedom
-    if selection.s[others].sum() < 0.8 * uncorrelated_s or freedom / 2 <= count <= FEW_FEATURES:
+    if freedom / 2 <= count <= FEW_FEATURES:
         return True
-    excess = selection.excess()
+    z_squares = max(count + selection.excess() * freedom, 0.0)
     variance = 2.0 * count * (freedom - 1) / (freedom + 2)
-    chance = gammaincc(count**2 / variance, (count + excess * freedom) * count / variance)
-    return bool(excess >= NEGLIGIBLE_SHARE and chance < min(0.3, 10.0 / count))
+    chance = gammaincc(count**2 / variance, z_squares * count / variance)
+    return bool(chance < min(0.3, 10.0 / count))
 
 
-def leaves_signal(selection: Selection, sparse: Fit, background: Fit) -> bool:
-    """Whether the evidence rises significantly when all other features share a prior variance.
+def _is_significant(gain: float, selection: Selection) -> bool:
+    """Whether the deviance falls by more than chance when the other features share a variance.
 
-    A false alarm can select every feature, so the level falls with their number. It rises with
-    the number already chosen, which makes more plausible, and with how much there is to gain.
+    A false alarm can let in every feature, so the level falls with their number. It rises with
+    the number already chosen, which makes more plausible.
     """
-    features, chosen = len(background.weights), len(sparse.weights)
-    level = min(0.001, 0.05 * (chosen + 1) / features)
-    if background.noise_variance < (1.0 - MATERIAL_SHARE) * sparse.noise_variance:
-        level = max(level, min((0.3 + 10 * chosen / features) / features, 0.1))
-        if chosen and sparse.without_own_prior[1].min() < 2.0 * selection.threshold:
-            level *= 3.0  # Where one feature barely passed, others may have barely failed.
-    gain = background.log_evidence - sparse.log_evidence
-    return bool(gain > 0 and ndtr(-math.sqrt(2.0 * gain)) < level)
+    level = FALSE_ALARMS * (len(selection.chosen) + 1) / selection.design.features
+    return bool(gain > 0 and ndtr(-math.sqrt(gain)) < min(level, LOOSEST_LEVEL))

@@ -1,44 +1,84 @@
-"""The search for the features that stand out from chance."""
+"""The search for the most probable set of features."""
 
 from __future__ import annotations
 
 import math
+from dataclasses import dataclass
+from statistics import fmean
 
 import numpy as np
 
 from bench_scratch import linalg
 from bench_scratch.ard.design import Design
+from bench_scratch.ard.pairs import Pairs, similar_pairs
 from bench_scratch.ard.selection import COLLINEAR, SMALLEST_RESIDUAL, Selection
 
 PATIENCE = 8.0
-"""How far below its peak the score may fall, in thresholds, with as many features as rows."""
-MOST_ROUNDS = 10
+"""How far the deviance may rise above its best, in thresholds, with as many features as rows."""
+NEGLIGIBLE_DEVIANCE = 12.0
+"""A set this far behind the best has odds of 1 in 400."""
+
+
+@dataclass(frozen=True)
+class Trial:
+    """A set of features that the search has passed through."""
+
+    deviance: float
+    features: list[int]
+    residual: float
 
 
 def select(design: Design) -> Selection:
-    """Add features and drop them, in turn, until each chosen one passes the threshold."""
+    """Add features and drop them, in turn, until no more probable set turns up."""
     selection = Selection(design)
-    if design.has_whole_gram and design.features < design.freedom:
+    best = _trial(selection)
+    if design.allows_full_fit:
         selection.add_all(_indispensable(design, selection.threshold))
-    patience = PATIENCE * selection.threshold * min(design.features / design.freedom, 2.0)
-    for _ in range(MOST_ROUNDS):
-        before = set(selection.chosen)
-        _add_while_promising(selection, patience)
-        strong = _strong_features(selection)
-        if len(strong) == len(selection.chosen):
-            break
-        selection.keep_only(strong)
-        if set(strong) == before:
-            break
-        patience = 0.0
+    best = _descend(selection, best)
+    if design.is_crowded:
+        pairs = similar_pairs(design)
+        while _add_pair(selection, pairs):
+            before, best = best, _descend(selection, best)
+            if set(best.features) == set(before.features):  # The gain was only rounding.
+                break
     return selection
+
+
+def doubt(selection: Selection) -> float:
+    """The factor on the squared error for the chance that the weakest features are false.
+
+    If a smaller set is the truth, the residual is really larger by some Δ, and what the others
+    fitted was noise, which adds Δ again. This averages that over the sets by their probability.
+    """
+    best = _trial(selection)
+    trials = [best, *_shrink(selection, best)]
+    odds = [math.exp(0.5 * (best.deviance - trial.deviance)) for trial in trials]
+    factors = [2.0 * trial.residual / best.residual - 1.0 for trial in trials]
+    return fmean(factors, odds)
+
+
+def _descend(selection: Selection, best: Trial) -> Trial:
+    """Leave the selection at the best set that rounds of growing and shrinking reach."""
+    design = selection.design
+    patience = PATIENCE * selection.threshold * min(design.features / design.freedom, 2.0)
+    while True:
+        grown = _grow(selection, best, patience)
+        shrunk = min([grown, *_shrink(selection, grown)], key=lambda trial: trial.deviance)
+        selection.keep_only(shrunk.features)
+        if set(shrunk.features) in (set(best.features), set(grown.features)):
+            return shrunk
+        best = shrunk
+
+
+def _trial(selection: Selection) -> Trial:
+    deviance = selection.deviance(len(selection.chosen), selection.residual)
+    return Trial(deviance, selection.chosen.copy(), selection.residual)
 
 
 def _indispensable(design: Design, threshold: float) -> list[int]:
     """The features that pass the threshold even beside all the others.
 
-    Starting from them saves steps, and finds those that matter only together, as when y follows
-    the small difference between two similar columns.
+    Starting from them saves steps, and finds those that matter only together.
     """
     gram = linalg.add_to_diagonal(design.gram_of(np.arange(design.features)), COLLINEAR)
     inverse = linalg.triangular_inverse(linalg.cholesky(gram, overwrite=True), overwrite=True)
@@ -53,49 +93,75 @@ def _indispensable(design: Design, threshold: float) -> list[int]:
     return features
 
 
-def _add_while_promising(selection: Selection, patience: float) -> None:
-    """Add the best feature while the score, Σ(z² - threshold), is near enough to its peak.
+def _grow(selection: Selection, best: Trial, patience: float) -> Trial:
+    """Add the best feature while the deviance stays near its least, and return the best set.
 
-    Features not yet found count as noise and hide one another, so the score can fall before it
-    rises. The higher it has already risen, the less of the patience is spent on that chance.
+    Features not yet found count as noise and hide one another, so the deviance can rise before it
+    falls. The further it has already fallen, the less of the patience is spent on that chance.
     """
-    so_far = _z_squared(1.0, selection.residual, selection.freedom)
-    score = peak = max(so_far - selection.threshold * len(selection.chosen), 0.0)
-    least_freedom = max(1, selection.design.freedom // 3)
-    while selection.freedom > least_freedom:
+    while True:
+        if (trial := _trial(selection)).deviance < best.deviance:
+            best = trial
         reductions = selection.reductions()
-        best = int(reductions.argmax())
-        after = max(selection.residual - float(reductions[best]), SMALLEST_RESIDUAL)
-        gain = _z_squared(selection.residual, after, selection.freedom - 1)
-        score += gain - selection.threshold
-        peak = max(peak, score)
-        if gain < 1.0 or (gain < selection.threshold and peak - score > patience - peak):
-            break
-        selection.add(best)
+        feature = int(reductions.argmax())
+        if reductions[feature] <= selection.noise_variance or not _has_room(selection, 1):
+            return best
+        after = selection.residual - float(reductions[feature])
+        deviance = selection.deviance(len(selection.chosen) + 1, after)
+        fallen = -best.deviance
+        if deviance > max(trial.deviance, best.deviance + patience - fallen):
+            return best
+        selection.add(feature)
 
 
-def _strong_features(selection: Selection) -> list[int]:
-    """The chosen features that are left after dropping, weakest first, any that fall short."""
+def _has_room(selection: Selection, count: int) -> bool:
+    """Two sets of over N/2 features can fit the same target exactly, so neither is evidence."""
+    return 2 * (len(selection.chosen) + count) <= selection.design.freedom
+
+
+def _add_pair(selection: Selection, pairs: Pairs) -> bool:
+    """Add the pair that lowers the squared residual most, if that makes the set more probable."""
+    if not (len(pairs.first) and _has_room(selection, 2)):
+        return False
+    s, q, first, second = selection.s, selection.q, pairs.first, pairs.second
+    factor = selection.factor
+    shared = pairs.correlations - np.einsum("ij,ij->j", factor[:, first], factor[:, second])
+    first_s = np.where(s[first] > COLLINEAR, s[first], np.inf)
+    second_s = s[second] - shared**2 / first_s
+    second_q = q[second] - shared * q[first] / first_s
+    usable = np.minimum(s[first], second_s) > COLLINEAR
+    reductions = q[first] ** 2 / first_s + second_q**2 / np.maximum(second_s, COLLINEAR)
+    reductions[~usable] = 0.0
+    best = int(reductions.argmax())
+    after = selection.residual - float(reductions[best])
+    if selection.deviance(len(selection.chosen) + 2, after) >= _trial(selection).deviance:
+        return False
+    selection.add(int(first[best]))
+    selection.add(int(second[best]))
+    return True
+
+
+def _shrink(selection: Selection, best: Trial) -> list[Trial]:
+    """The sets left by dropping the weakest feature in turn, until they are plainly too small."""
     if not selection.chosen:
         return []
-    standing = selection.standing()
+    standing, features = selection.standing(), selection.chosen.copy()
     weights, residual = standing.projections.copy(), selection.residual
     covariance = standing.directions.T @ standing.directions
-    dropped = np.zeros(len(weights))
-    for freedom in range(selection.freedom, selection.design.freedom):
+    dropped, trials = np.zeros(len(weights)), []
+    least, size = best.deviance, len(best.features)
+    while features:
         rises = weights * weights / (covariance.diagonal() + dropped) + dropped
         weakest = int(rises.argmin())
-        rise = float(rises[weakest])
-        if _z_squared(residual + rise, residual, freedom) >= selection.threshold:
+        residual += float(rises[weakest])
+        features.remove(selection.chosen[weakest])
+        deviance = selection.deviance(len(features), residual)
+        least = min(least, deviance)
+        if len(features) < size and deviance > least + NEGLIGIBLE_DEVIANCE:
             break
+        trials.append(Trial(deviance, features.copy(), residual))
         column = covariance[weakest] / covariance[weakest, weakest]
         weights -= weights[weakest] * column
         covariance -= covariance[weakest][:, None] * column
-        residual += rise
         dropped[weakest] = 2.0  # More than yᵀy, so it is never the weakest again.
-    return [j for j, gone in zip(selection.chosen, dropped.tolist(), strict=True) if not gone]
-
-
-def _z_squared(residual_without: float, residual_with: float, freedom: int) -> float:
-    """The likelihood ratio's form of z², which keeps a Gaussian tail when there are few rows."""
-    return freedom * math.log(residual_without / residual_with)
+    return trials

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.stats import rankdata
 
 from bench_scratch.inputs import Floats, require_finite
-from bench_scratch.sites import without_copies
+from bench_scratch.sites import site_labels, without_copies
 
 HARMLESS_SHARE = 0.05
 """Of the residual's degrees of freedom. So few copies narrow a deviation by under 2.5%, and finding
@@ -22,8 +22,7 @@ def informative_rows(X: Floats, y: Floats) -> tuple[Floats, Floats]:
         return X, y
     require_finite(X, "X")  # The error must name a row of the table as it was given.
     rows, targets = without_copies(X, y)
-    is_saturated = len(targets) <= X.shape[1] + 1
-    return (X, y) if is_saturated and _repeats_by_chance(rows) else (rows, targets)
+    return (X, y) if _are_exact_levels(rows) else (rows, targets)
 
 
 def _has_few_repeats(values: Floats, features: int) -> bool:
@@ -39,10 +38,13 @@ def _fingerprints(X: Floats, y: Floats) -> Floats:
         return sums + y
 
 
-def _repeats_by_chance(X: Floats) -> bool:
-    """Whether these are the few settings that the columns allow, such as a category's levels.
+def _are_exact_levels(X: Floats) -> bool:
+    """Whether these rows, each with one target, are the few settings that the columns allow.
 
-    New rows will then repeat them, and a target that never varies within one has no noise.
+    A category's levels are. New rows will then repeat them, and a target that never varies within
+    one has no noise. With a weight for each level, only the repeats can show that.
     """
+    if len(X) > X.shape[1] + 1 or site_labels(X).max() + 1 < len(X):
+        return False
     equals = rankdata(X, "max", axis=0) - rankdata(X, "min", axis=0) + 1
     return bool(len(X) * np.prod(equals.mean(axis=0) / len(X)) > COINCIDENCE)
