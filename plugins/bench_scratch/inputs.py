@@ -109,6 +109,13 @@ class Scaling:
         return standardised * self.scale + self.mean
 
 
+def standard_ranks(values: Floats) -> Floats:
+    """Ranks with a mean of 0 and a deviation near 1. Equal values rank in the order given."""
+    n = len(values)
+    ranks: Floats = (values.argsort(kind="stable").argsort() - (n - 1) / 2) * (np.sqrt(12) / n)
+    return ranks
+
+
 def _is_plain(values: object, dimensions: int) -> bool:
     """Whether scikit-learn's validation, which outlasts a small fit, would change nothing."""
     return (

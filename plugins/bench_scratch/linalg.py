@@ -116,6 +116,11 @@ def triangular_inverse(L: Floats, *, overwrite: bool = False) -> Floats:
     return inverse
 
 
+def inverse_diagonal(L: Floats) -> Floats:
+    """The diagonal of (LLᵀ)⁻¹, in one more array of L's size. L's upper triangle is not read."""
+    return squared_row_norms(triangular_inverse(np.triu(L.T).T, overwrite=True).T)
+
+
 def triangular_solve(
     L: Floats, B: Floats, *, transpose: bool = False, overwrite: bool = False
 ) -> Floats:

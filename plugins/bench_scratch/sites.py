@@ -36,13 +36,18 @@ class Sites:
         """The sites, in the order of their last rows."""
         site = site_labels(X)
         if site.max() + 1 == len(y):
-            return cls(X, y, np.ones(len(y)), np.zeros(len(y)))
+            return cls.unmerged(X, y)
         counts = np.bincount(site)
         last = np.zeros_like(counts)
         np.maximum.at(last, site, np.arange(len(y)))
         means = y[last] + np.bincount(site, y - y[last][site]) / counts
-        scatter = np.bincount(site, (y - means[site]) ** 2)
+        scatter = np.bincount(site, (y - means[site]) ** 2).astype(float)
         return cls(X[last], means, counts.astype(float), scatter)[last.argsort()]
+
+    @classmethod
+    def unmerged(cls, X: Floats, y: Floats) -> Sites:
+        """A site for each row."""
+        return cls(X, y, np.ones(len(y)), np.zeros(len(y)))
 
     @property
     def rows(self) -> int:

@@ -1,9 +1,20 @@
 """Standardised training and test rows for the Gaussian-process benchmarks."""
 
+import os
 import zlib
+from dataclasses import replace
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
+
+from bench.contracts import Feature
+from bench.worker.data.preparation import Preparation
+from bench_datasets.corpus import corpus
+from bench_scratch.sites import site_labels
+
+CORPUS_PART = os.environ.get("CORPUS_PART", "reported")
+"""Set it to "tuning" while working on an estimator."""
 
 
 class Case(NamedTuple):
@@ -15,6 +26,10 @@ class Case(NamedTuple):
 
     def rmse(self, model):
         return self.y_scale * np.sqrt(np.mean((model.predict(self.X_test) - self.y_test) ** 2))
+
+    def coverage(self, model):
+        mean, std = model.predict(self.X_test, return_std=True)
+        return np.mean(np.abs(self.y_test - mean) < 1.96 * std)
 
     def nlpd(self, model):
         mean, std = model.predict(self.X_test, return_std=True)
@@ -87,6 +102,26 @@ def generated(name, n, m, noise, draw=0):
     return _standardised(X, y, np.arange(len(y)) >= n)
 
 
+def designed(draw):
+    """A simulator's nearly noiseless output on a full grid: 12 shapes, 4 turns and 16 settings.
+
+    Five collinear columns describe the shape, and the interactions are rough.
+    """
+    rng = np.random.default_rng(draw)
+    shape, turn, setting = np.indices((12, 4, 16)).reshape(3, -1)
+    size, wall, tall = np.linspace(0, 1, 12)[shape], rng.random(12)[shape], shape >= 6
+    amount, layout = np.ceil(setting / 5), np.where(setting > 0, 1 + setting % 5, 0)
+    X = np.column_stack([1 / (1 + size), size, wall, size - wall, tall, turn, amount, layout])
+
+    def effects(*factors):
+        return rng.normal(size=(16,) * len(factors))[tuple(f.astype(int) for f in factors)]
+
+    y = (12 + 15 * tall + 2.5 * effects(shape)) * (1 + 0.3 * amount**0.7)
+    rough = effects(turn, layout) * amount / 3 + effects(shape, amount) / 2
+    rough += effects(shape, turn, layout) * (0.1, 0.5)[draw % 2] + 0.03 * rng.normal(size=len(y))
+    return _standardised(X, y + (0.15 + 0.5 * tall) * rough, rng.permutation(len(y)) < 77)
+
+
 def table(folder, name, split=0, n=None, decoys=0):
     """A standard split, or else a random tenth held out; cut to `n` rows, widened by decoys."""
     rows = np.loadtxt(folder / "uci" / f"{name}.csv", delimiter=",", skiprows=1)
@@ -102,3 +137,36 @@ def table(folder, name, split=0, n=None, decoys=0):
     if n is not None:
         kept[rng.permutation(np.flatnonzero(~test))[n:]] = False
     return _standardised(X[kept], y[kept], test[kept])
+
+
+def corpus_tables():
+    return list(corpus.members(part=CORPUS_PART))
+
+
+def corpus_case(name, n, draw=0):
+    """At most `n` training and 1000 test rows, prepared as in a run.
+
+    A fifth of the table is held out: its last rows if it has times, or else whole groups, or else
+    whole sets of rows with equal features.
+    """
+    table, X, y, units = _corpus_rows(name)
+    rng = np.random.default_rng([zlib.crc32(name.encode()), n, draw])
+    place = rng.permutation(units.max() + 1)[units] if table.times is None else table.times
+    held_out = place > np.quantile(place, 0.8)
+    train = rng.permutation(np.flatnonzero(~held_out))[:n]
+    test = rng.permutation(np.flatnonzero(held_out))[:1000]
+    features = [Feature(column.name, column.levels) for column in table.features]
+    prepared = Preparation(features, X[train], y[train], True, units[train])
+    y = prepared.y.apply(y)
+    return Case(prepared.training_rows(), y[train], prepared.transform(X[test]), y[test], 1.0)
+
+
+@cache
+def _corpus_rows(name):
+    table = corpus(name)
+    known = ~np.isnan(table.target.values)
+    X = np.column_stack([column.values for column in table.features])[known]
+    if table.times is not None:
+        table = replace(table, times=table.times[known])
+    units = site_labels(X) if table.groups is None else table.groups[known].astype(int)
+    return table, X, table.target.values[known], units

@@ -16,7 +16,10 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 from sklearn.utils._param_validation import Interval, StrOptions
 
+from bench_scratch.gp.intervals.calibration import Calibration
+from bench_scratch.gp.intervals.unseen_values import UnseenValues
 from bench_scratch.gp.kernels import KERNELS
+from bench_scratch.gp.lookup import Lookup
 from bench_scratch.gp.posterior import Fit, Posterior, Process
 from bench_scratch.gp.priors import PRIORS, PriorName
 from bench_scratch.inputs import Floats, Scaling, prediction_data, training_data
@@ -50,17 +53,23 @@ class BaseGP(RegressorMixin, BaseEstimator, ABC, Generic[Process]):
     ) -> Self:
         self._validate_params()
         X, y = training_data(self, X, y)
-        if self.prior is not None:
-            X, y = without_copies(X, y)
-        self._x_scaling, self._y_scaling = Scaling.of(X), Scaling.of(y)
+        rows, targets = (X, y) if self.prior is None else without_copies(X, y)
+        self._x_scaling, self._y_scaling = Scaling.of(rows), Scaling.of(targets)
         # Constant columns are left out, so that they do not count towards the dimension.
         # If all are constant they stay, as zeros: BLAS takes no empty matrix.
         constant = self._x_scaling.constant
         self._columns = np.flatnonzero(~constant | constant.all())
+        self._lookup = None
+        if len(targets) < len(y):
+            self._lookup = Lookup.of(self._standardised(X), self._y_scaling.apply(y))
+
         rng = check_random_state(self.random_state)
-        order = rng.permutation(len(y))
-        fit = learn(self._standardised(X[order]), self._y_scaling.apply(y[order]), rng)
+        order = rng.permutation(len(targets))
+        X = self._standardised(rows.take(order, axis=0))
+        y = self._y_scaling.apply(targets[order])
+        fit = learn(X, y, rng)
         self._posterior = fit.posterior
+        self._allowances = () if self.prior is None else _allowances(fit, X)
         self._describe(fit, len(y))
         if not fit.converged:
             warnings.warn(
@@ -74,12 +83,22 @@ class BaseGP(RegressorMixin, BaseEstimator, ABC, Generic[Process]):
         """The predictive mean and, if asked, the deviation of a new observation, noise included."""
         rows = self._standardised(prediction_data(self, X))
         mean, deviation = self._posterior.predict(rows, return_std)
+        if return_std:
+            deviation = self._widened(rows, mean, deviation**2)
+        if self._lookup is not None:
+            self._lookup.apply(rows, mean, deviation)
         mean = self._y_scaling.restore(mean)
         return (mean, deviation * self._y_scaling.scale) if return_std else mean
 
     @abstractmethod
     def _learn(self, X: Floats, y: Floats, rng: np.random.RandomState) -> Fit[Process]:
         """Fit standardised rows, which come in random order."""
+
+    def _widened(self, rows: Floats, mean: Floats, variance: Floats) -> Floats:
+        """The deviation, from the textbook variance at standardised rows."""
+        for allowance in self._allowances:
+            variance = allowance.apply(rows, mean, variance)
+        return np.sqrt(variance)
 
     def _standardised(self, X: Floats) -> Floats:
         rows = self._x_scaling.apply(X)
@@ -105,3 +124,13 @@ class GlobalGP(BaseGP[Posterior]):
     def _describe(self, fit: Fit[Posterior], n: int) -> None:
         super()._describe(fit, n)
         self.log_evidence_ = self._in_target_units(fit.posterior.log_evidence, n)
+
+
+def _allowances(fit: Fit[Process], X: Floats) -> tuple[Calibration, UnseenValues]:
+    posterior = fit.posterior
+    w, g = posterior.theta[:-1], float(posterior.theta[-1])
+    parameters = int(np.count_nonzero(w)) + 2  # With s² and σ².
+    return (
+        Calibration.of(fit.held_out(), g * posterior.signal_variance, parameters, len(X)),
+        UnseenValues.of(X, w, lambda points: posterior.predict(points, False)[0]),
+    )

@@ -16,9 +16,11 @@ import numpy as np
 from scipy.linalg import blas
 
 from bench_scratch import linalg
+from bench_scratch.gp.intervals.calibration import HeldOut
 from bench_scratch.gp.kernels import Kernel, exponents, lifted
 from bench_scratch.gp.posterior import Posterior, profiled_loss
 from bench_scratch.inputs import EPSILON, Floats
+from bench_scratch.sites import Sites
 
 JITTER = 1e-9
 """Added to C(Z, Z), as if the inducing values were slightly noisy. The bound stays a bound."""
@@ -95,6 +97,22 @@ class Bound:
             self._L,
             self._L_B,
         )
+
+    def leave_one_out(self, count: int) -> HeldOut:
+        """For the first `count` rows, each given all the others.
+
+        The mean is a ridge regression on the columns v of V. Without a row of leverage
+        h = vᵀB⁻¹v / g, its residual is 1 / (1 - h) times as large, and so is the variance g.
+        """
+        X, y, g = self._X[:count], self._y[:count], self._theta[-1]
+        C = self._kernel(exponents(lifted(X * np.sqrt(self._theta[:-1])), self._centres))
+        residuals = y - linalg.matvec(C, self._weights)
+        V = linalg.triangular_solve(self._L, C.T, overwrite=True)
+        unexplained = np.maximum(1 - linalg.squared_row_norms(V.T), 0.0)
+        V = linalg.triangular_solve(self._L_B, V, overwrite=True)
+        kept = np.maximum(1 - linalg.squared_row_norms(V.T) / g, g / (1 + g))  # As |v| ≤ 1.
+        variance = self._variance * (unexplained + g / kept)
+        return HeldOut(Sites.unmerged(X, y), y - residuals / kept, variance)
 
     def _blocks(self) -> Iterator[tuple[slice, Floats, Floats]]:
         """Rows, their correlations with the inducing points, and the slopes of those."""

@@ -18,7 +18,7 @@ from bench_scratch import linalg
 from bench_scratch.gp.coordinates import least_noise
 from bench_scratch.gp.kernels import Kernel, exponents, lifted
 from bench_scratch.gp.posterior import Posterior, profiled_loss
-from bench_scratch.inputs import EPSILON, Floats
+from bench_scratch.inputs import Floats
 from bench_scratch.sites import Sites
 
 PANEL_ROWS = 64
@@ -97,20 +97,14 @@ class Evidence:
         scatter_v -= scatter_y * along_y
         return (linalg.matmul(v.T, v) + np.outer(scatter_v, scatter_v)) / (2 * self._variance)
 
-    def removable_misfit(self, bases: Floats) -> Floats:
-        """The part of yᵀA⁻¹y / s² that each basis Φ, as a mean function, would remove.
+    @property
+    def noise_variance(self) -> float:
+        return self._variance * self._g
 
-        It is aᵀΦ (ΦᵀA⁻¹Φ)⁻¹ Φᵀa / s². `bases` is bases × functions × rows. It needs the factor.
-        """
-        columns = bases.reshape(-1, len(self.y)).T
-        whitened = linalg.triangular_solve(self._matrix, columns).T.reshape(bases.shape)
-        gram, scores = whitened @ whitened.transpose(0, 2, 1), whitened @ self._whitened_y
-        # A feature with few distinct values has fewer independent functions.
-        ridge = 1e-9 * np.einsum("bii->b", gram) + EPSILON
-        gram += ridge[:, None, None] * np.eye(bases.shape[1])
-        coefficients = np.linalg.solve(gram, scores[..., None])[..., 0]
-        removed: Floats = (scores * coefficients).sum(axis=1) / self._variance
-        return removed
+    def residuals(self) -> Floats:
+        """Each site's target less the fitted mean there."""
+        residuals: Floats = self._g * self._shares * self._weights
+        return residuals
 
     def gradient(self) -> Floats:
         """∂loss/∂θᵢ = ½ tr(W ∂A/∂θᵢ), with W = A⁻¹ - aaᵀ/s². It uses up the factor.

@@ -10,7 +10,6 @@ from numpy.typing import ArrayLike
 from sklearn.utils._param_validation import Interval
 
 from bench.contracts import free_memory_mb
-from bench_scratch import linalg
 from bench_scratch.gp.base import GlobalGP
 from bench_scratch.gp.coordinates import SMALLEST_POSITIVE_W
 from bench_scratch.gp.kernels import KERNELS, KernelName
@@ -90,19 +89,17 @@ class GPRegressor(GlobalGP):
     def leave_one_out(self, X: ArrayLike) -> tuple[Floats, Floats]:
         """For training rows X, the mean and deviation given all the rows that have other inputs.
 
-        The hyperparameters stay as they were fitted.
+        The hyperparameters stay as they were fitted, and the deviations are widened as `predict`'s.
         """
         posterior, sites = self._posterior, self._sites
         labels = site_labels(np.vstack([sites.X, self._standardised(prediction_data(self, X))]))
         if labels.max() >= len(sites):
             raise ValueError("leave_one_out takes only rows that the model was fitted on.")
         site = labels[: len(sites)].argsort()[labels[len(sites) :]]
-        precisions = linalg.squared_row_norms(
-            np.tril(linalg.triangular_inverse(posterior.factor)).T
-        )
-        mean = sites.y - posterior.weights / precisions
-        variance = 1 / precisions + posterior.theta[-1] * (1 - 1 / sites.counts)
-        deviation = np.sqrt(posterior.signal_variance * variance)
+        held_out = posterior.leave_one_out(sites, len(sites))
+        noise = posterior.signal_variance * posterior.theta[-1]
+        mean, variance = held_out.mean, held_out.variance + noise * (1 - 1 / sites.counts)
+        deviation = self._widened(sites.X, mean, variance)
         return self._y_scaling.restore(mean[site]), deviation[site] * self._y_scaling.scale
 
     def _learn(self, X: Floats, y: Floats, rng: np.random.RandomState) -> Fit[Posterior]:

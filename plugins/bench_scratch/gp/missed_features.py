@@ -1,7 +1,9 @@
-"""Finding features that a search has switched off although the residuals depend on them.
+"""Finding features on which the residuals still depend, so that a search can leave a false peak.
 
-A feature's curved effects enter the covariance as wₘ², wₘ³ and so on. Near wₘ = 0 the gradient
-cannot see them, which makes a false peak of the evidence. A χ² test of the residuals can.
+The gradient sees only what a small change of wₘ would explain. A fast wiggle, a bowl or a product
+passes for noise until the lengthscale is short enough. But with the rows sorted by that feature,
+neighbours have like residuals or, in a product, residuals of a like size. How far the likeness
+reaches suggests a lengthscale, and the evidence there decides.
 """
 
 from __future__ import annotations
@@ -12,86 +14,65 @@ from collections.abc import Callable
 import numpy as np
 
 from bench_scratch import linalg
-from bench_scratch.gp.coordinates import LARGEST
-from bench_scratch.gp.evidence import Evidence
-from bench_scratch.inputs import EPSILON, Floats
+from bench_scratch.gp.coordinates import SMALLEST_POSITIVE_W
+from bench_scratch.inputs import EPSILON, Floats, standard_ranks
+from bench_scratch.sites import Indices
 
-TERMS = 6
-"""The functions of one feature in one test."""
-CLEAR_MISFIT = 22.5
-"""Noise exceeds this χ², on six degrees of freedom, once in 1000 times."""
-GROSS_MISFIT_PER_ROW = 0.3
-FEATURES_AT_ONCE = 10
-RUNGS = 4
+CLEAR_LIKENESS = 4.5
+"""In standard errors. A false alarm costs only an evaluation for each rung."""
+SHARE_OF_CLEAREST = 0.6
+"""Features with this much of the clearest likeness are shortened together, as a product needs."""
+WINDOW_STEP, FEWEST_WINDOWS = 3, 8
+"""Windows hold 1, 3, 9... rows, up to an eighth of them, beyond which a sum is far from normal."""
+RUNGS = (8.0, 3.0, 1.0)
+"""Lengthscales to try, in widths of the window. The best for a sine is about 2."""
+SHORTER = 4.0
 
 
-def revived(evidence: Evidence, theta: Floats) -> Floats | None:
-    """θ with shorter lengthscales for the features that the residuals most depend on, if any."""
-    w, (n, m) = theta[:-1], evidence.X.shape
-    in_use = 0.2 * float(np.clip(w.max(), 0.1, 5.0))
-    faint = w < 0.3 * in_use
-    loss = evidence.loss(theta)
-
-    leaders = _within_one(evidence.X.T[np.argsort(-w)[: TERMS // 2]])
-    partners = np.vstack([leaders, _bowl(leaders)])
-    misfit = _misfits(evidence, evidence.X.T, _polynomials)
-    together = _misfits(evidence, evidence.X.T[faint], lambda x: _bowl(x)[:, None] * partners)
-    misfit[faint] = np.maximum(misfit[faint], together)
-
-    # For a feature that is already in use, a mild misfit is the kernel's own: a retry cannot help.
-    missed = (misfit > CLEAR_MISFIT + 2 * math.log(m)) & (
-        faint | (misfit > GROSS_MISFIT_PER_ROW * n)
-    )
-    if not missed.any():
+def second_start(
+    X: Floats,
+    residuals: Floats,
+    theta: Floats,
+    noise_variance: float,
+    gain_at: Callable[[Floats], float],
+) -> Floats | None:
+    """θ with shorter lengthscales for the missed features, if `gain_at` finds it better than θ."""
+    n, w, g = len(residuals), theta[:-1], theta[-1]
+    if n < FEWEST_WINDOWS:
         return None
-    missed &= misfit >= 0.7 * misfit[missed].max()  # Lesser misfits often go with the worst.
-    shorter = np.maximum(10 * w, in_use)
+    windows = WINDOW_STEP ** np.arange(int(math.log(n / FEWEST_WINDOWS, WINDOW_STEP)) + 1)
+    widths = windows * math.sqrt(12) / n  # The range of a uniform feature is √12 deviations.
+    series = np.stack([standard_ranks(residuals), standard_ranks(np.abs(residuals))])
+    likeness = np.hstack(
+        [_likeness(X[:, some], series, windows) for some in linalg.row_blocks(len(w), n)]
+    )
+    likeness[SHORTER * w * (RUNGS[1] * widths[:, None]) ** 2 > 1] = 0.0
+    if likeness.max() < CLEAR_LIKENESS:
+        return None
+
+    missed = likeness.max(axis=0) >= SHARE_OF_CLEAREST * likeness.max()
+    width = widths[likeness.argmax(axis=0)]
+    # Where a fit is nearly all noise, its other lengthscales mean nothing.
+    others = np.maximum(w / (1 + g), SMALLEST_POSITIVE_W)
+    # If half of what passed for noise is signal, and s² is near y's variance of 1, this is g.
+    new_g = max(noise_variance / 2, EPSILON)
     ladder = [
-        np.append(np.where(missed, np.minimum(5**rung * shorter, LARGEST), w), theta[-1])
-        for rung in range(RUNGS)
+        np.append(np.where(missed, np.maximum((rung * width) ** -2.0, w), others), new_g)
+        for rung in RUNGS
     ]
-    return _best_rung(evidence, ladder, loss)
+    gains = [gain_at(start) for start in ladder]
+    return ladder[int(np.argmax(gains))] if max(gains) > 0 else None
 
 
-def _best_rung(evidence: Evidence, ladder: list[Floats], loss_to_beat: float) -> Floats:
-    """The first dip below `loss_to_beat`, or else the first rung.
+def _likeness(X: Floats, series: Floats, windows: Indices) -> Floats:
+    """Windows × features: the larger, over the series, of Σᵢ rᵢ (rᵢ₊₁ + ... + rᵢ₊ₖ) / √(nk).
 
-    A fast wiggle makes the loss rise before it falls, so the first rung may be too low to hold.
+    The rows are in the order of the feature. It is about standard normal if they are independent.
     """
-    best, dipped = ladder[0], False
-    for theta in ladder:
-        loss = evidence.loss(theta)
-        if loss < loss_to_beat:
-            best, loss_to_beat, dipped = theta, loss, True
-        elif dipped:
-            break
-    return best
-
-
-def _misfits(evidence: Evidence, features: Floats, basis: Callable[[Floats], Floats]) -> Floats:
-    """For each row of `features`, the χ² that its basis functions would remove."""
-    misfit = np.empty(len(features))
-    for some in linalg.row_blocks(len(features), 1, FEATURES_AT_ONCE):
-        misfit[some] = evidence.removable_misfit(basis(_within_one(features[some])))
-    return misfit
-
-
-def _within_one(features: Floats) -> Floats:
-    shifted = features - features.min(axis=1, keepdims=True)
-    scaled: Floats = 2 * shifted / (shifted.max(axis=1, keepdims=True) + EPSILON) - 1
-    return scaled
-
-
-def _polynomials(x: Floats) -> Floats:
-    """Chebyshev's, of degrees 1 to 6, as features × degrees × rows."""
-    degrees = [x, 2 * x * x - 1]
-    while len(degrees) < TERMS:
-        degrees.append(2 * x * degrees[-1] - degrees[-2])
-    return np.stack(degrees, axis=1)
-
-
-def _bowl(x: Floats) -> Floats:
-    """x² less its mean: the simplest effect that has no linear part."""
-    squares = x * x
-    centred: Floats = squares - squares.mean(axis=1, keepdims=True)
-    return centred
+    ordered = series[:, X.T.argsort(axis=1, kind="stable")]
+    sums = ordered.cumsum(axis=2)
+    products = [
+        np.einsum("smi,smi->sm", ordered[..., :-k], sums[..., k:] - sums[..., :-k]) for k in windows
+    ]
+    likeness: Floats = np.max(products, axis=1) / np.sqrt(len(X) * windows[:, None])
+    return likeness

@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Generic, Protocol, TypeVar
 
 import numpy as np
 
 from bench_scratch import linalg
+from bench_scratch.gp.intervals.calibration import HeldOut
 from bench_scratch.gp.kernels import Kernel, exponents, lifted
 from bench_scratch.inputs import EPSILON, Floats
+from bench_scratch.sites import Sites
 
 SOLVE_ROWS = 256
 """The fewest right-hand sides with which a triangular solve runs at full speed."""
@@ -57,6 +60,17 @@ class Posterior:
                 deviation[rows] = self._deviation(k)
         return mean, deviation
 
+    def leave_one_out(self, sites: Sites, count: int) -> HeldOut:
+        """For the last `count` of an exact process's sites, each given all the others.
+
+        The error is aᵢ / A⁻¹ᵢᵢ and its variance s² / A⁻¹ᵢᵢ. For the last rows, A⁻¹ᵢᵢ needs only the
+        last block of the factor.
+        """
+        precisions = linalg.inverse_diagonal(self.factor[-count:, -count:])
+        last = sites[-count:]
+        mean = last.y - self.weights[-count:] / precisions
+        return HeldOut(last, mean, self.signal_variance / precisions)
+
     def _deviation(self, k: Floats) -> Floats:
         v = linalg.triangular_solve(self.factor, k.T, overwrite=True)
         latent = np.maximum(1 - linalg.squared_row_norms(v.T), 0.0)
@@ -85,3 +99,5 @@ class Fit(Generic[Process]):
     posterior: Process
     iterations: int
     converged: bool
+    held_out: Callable[[], HeldOut]
+    """A call, since a fit that is only a starting point never needs it."""

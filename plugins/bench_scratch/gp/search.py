@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 from scipy.linalg import eigvalsh
@@ -14,8 +15,9 @@ from scipy.linalg import eigvalsh
 from bench_scratch import linalg
 from bench_scratch.gp import newton, quasi_newton
 from bench_scratch.gp.evidence import Evidence
+from bench_scratch.gp.intervals.calibration import MOST_HELD_OUT
 from bench_scratch.gp.kernels import Kernel
-from bench_scratch.gp.missed_features import revived
+from bench_scratch.gp.missed_features import second_start
 from bench_scratch.gp.newton import Descent, Likelihood
 from bench_scratch.gp.posterior import Fit, Posterior, profiled_loss
 from bench_scratch.gp.priors import LogNormal, Prior
@@ -59,13 +61,12 @@ class Search:
         starts += list(first * np.exp(1.5 * rng.standard_normal((restarts, len(first)))))
         evidence = Evidence(sites, self.kernel)
         best = self._best_descent(evidence, starts)
-        return Fit(evidence.posterior(best.theta), best.iterations, best.converged)
+        return _fit(evidence, sites, best)
 
     def resume(self, sites: Sites, theta: Floats) -> Fit[Posterior]:
         """The fit at the peak nearest to θ."""
         evidence = Evidence(sites, self.kernel)
-        found = self.descend(evidence, theta, self.tolerance)
-        return Fit(evidence.posterior(found.theta), found.iterations, found.converged)
+        return _fit(evidence, sites, self.descend(evidence, theta, self.tolerance))
 
     def _starts(self, sites: Sites) -> list[Floats]:
         """The optimum on a third of the rows, if those are enough."""
@@ -91,7 +92,10 @@ class Search:
         best = self.descend(evidence, starts[0], self.tolerance)
         steps += best.iterations
         gain = math.inf
-        while gain > 1 and best.converged and (start := revived(evidence, best.theta)) is not None:
+        while gain > 1 and best.converged:
+            start = _past_missed_features(evidence, best.theta)
+            if start is None:
+                break
             retry = self.descend(evidence, start, self.tolerance)
             steps += retry.iterations
             gain = best.loss - retry.loss
@@ -104,6 +108,18 @@ class Search:
         wide = m > max(n, MOST_NEWTON_FEATURES)
         descend = quasi_newton.descend if wide else newton.descend
         return descend(evidence, self.prior, theta, tolerance, self.max_iter)
+
+
+def _fit(evidence: Evidence, sites: Sites, found: Descent) -> Fit[Posterior]:
+    posterior = evidence.posterior(found.theta)
+    held_out = partial(posterior.leave_one_out, sites, MOST_HELD_OUT)
+    return Fit(posterior, found.iterations, found.converged, held_out)
+
+
+def _past_missed_features(evidence: Evidence, theta: Floats) -> Floats | None:
+    loss = evidence.loss(theta)
+    residuals, noise = evidence.residuals(), evidence.noise_variance
+    return second_start(evidence.X, residuals, theta, noise, lambda at: loss - evidence.loss(at))
 
 
 def _nearly_collinear(X: Floats) -> bool:

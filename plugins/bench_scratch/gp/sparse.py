@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from numbers import Integral, Real
 from typing import Any, ClassVar
 
@@ -11,6 +12,7 @@ from sklearn.utils._param_validation import Interval
 from bench_scratch.gp.base import GlobalGP
 from bench_scratch.gp.bound import JITTER, Bound
 from bench_scratch.gp.inducing import cluster_centres
+from bench_scratch.gp.intervals.calibration import MOST_HELD_OUT
 from bench_scratch.gp.kernels import KERNELS, KernelName
 from bench_scratch.gp.newton import Descent
 from bench_scratch.gp.posterior import Fit, Posterior
@@ -79,8 +81,9 @@ class SparseGPRegressor(GlobalGP):
 
         found, Z = self._search(_rounded(X), _rounded(y), rng)
         self.inducing_points_ = self._in_own_units(Z)
-        posterior = Bound(X, y, kernel, found.theta, Z).posterior()
-        return Fit(posterior, found.iterations, found.converged)
+        bound = Bound(X, y, kernel, found.theta, Z)
+        held_out = partial(bound.leave_one_out, MOST_HELD_OUT)
+        return Fit(bound.posterior(), found.iterations, found.converged, held_out)
 
     def _search(self, X: Floats, y: Floats, rng: np.random.RandomState) -> tuple[Descent, Floats]:
         theta = self._pilot_theta(X, y, rng)

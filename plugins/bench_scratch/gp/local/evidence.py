@@ -13,6 +13,7 @@ from collections.abc import Callable
 import numpy as np
 
 from bench_scratch.gp.coordinates import least_noise
+from bench_scratch.gp.intervals.calibration import HeldOut
 from bench_scratch.gp.kernels import Kernel
 from bench_scratch.gp.local.conditionals import Conditionals, point_blocks
 from bench_scratch.gp.local.threads import Threads
@@ -37,7 +38,7 @@ class LocalEvidence:
     ) -> None:
         self._sites, self._neighbours = sites, neighbours
         self._kernel, self._threads = kernel, threads
-        covered = sites[positions]
+        self._covered = covered = sites[positions]
         self.X, self.y, self._counts = covered.X, covered.y, covered.counts
         self._rows, self._scatter = covered.rows, float(covered.scatter.sum())
         self._replicates = covered.rows - len(covered)
@@ -52,7 +53,7 @@ class LocalEvidence:
         )
         d = variance + theta[-1] / self._counts
         by_d[:, -1] += 1 / self._counts
-        self._theta = theta
+        self._theta, self._mean, self._d = theta, mean, d
         self._loss, self._variance = profiled_loss(*self._sums(mean, d, theta[-1]), self._rows)
         deviations = np.sqrt(self._variance * d)
         self._residuals = (self.y - mean) / deviations
@@ -86,6 +87,11 @@ class LocalEvidence:
         """The best s² at θ."""
         self.loss(theta)
         return self._variance
+
+    def held_out(self, theta: Floats, count: int) -> HeldOut:
+        """For the last `count` of its sites, each given its neighbours."""
+        variance = self.signal_variance(theta) * self._d[-count:]
+        return HeldOut(self._covered[-count:], self._mean[-count:], variance)
 
     def log_density(self, theta: Floats, signal_variance: float) -> float:
         """ln p(y | θ, s²). It takes no derivatives, and leaves the present θ as it is."""

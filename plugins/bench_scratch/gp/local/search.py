@@ -12,6 +12,7 @@ function varies overall, and the deviation away from the data can come out far t
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -19,6 +20,7 @@ from bench_scratch.gp.local.evidence import LocalEvidence
 from bench_scratch.gp.local.neighbours import NeighbourIndex
 from bench_scratch.gp.local.posterior import LocalPosterior
 from bench_scratch.gp.local.threads import Threads
+from bench_scratch.gp.missed_features import second_start
 from bench_scratch.gp.newton import Descent
 from bench_scratch.gp.posterior import Fit
 from bench_scratch.gp.search import TOLERANCE, Search
@@ -30,6 +32,8 @@ PILOT_SITES = 300
 PILOT_SHARES, ROUGH_SHARES = (1 / 8, 1 / 8), (1 / 4, 1 / 2)
 """Of the last round's conditionals. The first rounds keep the pilot's prior, so that no feature is
 switched off on little evidence. With fewer rounds, a poor pilot was sometimes not mended."""
+CHECKED_SHARE = 1 / 4
+"""The round whose residuals are searched for missed features."""
 FIRST_SHARE = 1 / 32
 """Of the conditionals. It costs about 0.5% of RMSE; a share of 1/100 left some s² too small."""
 FEWEST_CONDITIONALS = 400
@@ -65,7 +69,9 @@ class LocalSearch:
             self.n_neighbours,
             self.n_predict_neighbours,
         )
-        return Fit(posterior, found.iterations, found.converged)
+        # The earlier half may include the very first sites, whose errors are far from typical.
+        held_out = partial(evidence.held_out, found.theta, (len(evidence.y) + 1) // 2)
+        return Fit(posterior, found.iterations, found.converged, held_out)
 
     def _start(self, sites: Sites, conditionals: int, rng: np.random.RandomState) -> Floats:
         """θ for the last round. A small table needs no stand-in for the exact search."""
@@ -76,10 +82,31 @@ class LocalSearch:
         for search, shares in ((pilot, PILOT_SHARES), (self.search, ROUGH_SHARES)):
             for share in shares:
                 count = max(int(share * conditionals), min(conditionals, FEWEST_CONDITIONALS))
-                some = sites[: SITES_PER_CONDITIONAL * count]
-                evidence = self._evidence(some, NeighbourIndex(some.X, theta[:-1]), count)
+                evidence = self._sample(sites, count, theta)
                 theta = self._descend(search, evidence, theta).theta
+                if share == CHECKED_SHARE:
+                    theta = self._past_missed_features(sites, evidence, theta)
         return theta
+
+    def _past_missed_features(self, sites: Sites, evidence: LocalEvidence, theta: Floats) -> Floats:
+        """These residuals can show detail that was too fine for the pilot's rows."""
+        count, loss = len(evidence.y), evidence.loss(theta)
+        held_out = evidence.held_out(theta, count)
+        start = second_start(
+            evidence.X,
+            evidence.y - held_out.mean,
+            theta,
+            evidence.signal_variance(theta) * theta[-1],
+            lambda at: loss - self._sample(sites, count, at).loss(at),
+        )
+        if start is None:
+            return theta
+        return self._descend(self.search, self._sample(sites, count, start), start).theta
+
+    def _sample(self, sites: Sites, conditionals: int, theta: Floats) -> LocalEvidence:
+        """An early round's evidence, with the neighbours that θ gives."""
+        some = sites[: SITES_PER_CONDITIONAL * conditionals]
+        return self._evidence(some, NeighbourIndex(some.X, theta[:-1]), conditionals)
 
     def _evidence(self, sites: Sites, index: NeighbourIndex, conditionals: int) -> LocalEvidence:
         count = min(conditionals, len(sites))

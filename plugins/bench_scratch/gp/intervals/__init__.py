@@ -1,0 +1,1 @@
+"""Allowances for what the textbook variance of a Gaussian process leaves out."""
