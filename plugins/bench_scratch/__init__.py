@@ -1,7 +1,15 @@
 """Bayesian regressors on NumPy, BLAS and LAPACK. They are scikit-learn estimators."""
 
 from bench_scratch.ard import ARDRegressor
+from bench_scratch.auto import AutoRegressor
 from bench_scratch.gp import GPRegressor, LocalGPRegressor, SparseGPRegressor
 from bench_scratch.map import MAPRegressor
 
-__all__ = ["ARDRegressor", "GPRegressor", "LocalGPRegressor", "MAPRegressor", "SparseGPRegressor"]
+__all__ = [
+    "ARDRegressor",
+    "AutoRegressor",
+    "GPRegressor",
+    "LocalGPRegressor",
+    "MAPRegressor",
+    "SparseGPRegressor",
+]

@@ -1,0 +1,5 @@
+"""An average of Bayesian models that needs no settings."""
+
+from bench_scratch.auto.estimator import AutoRegressor
+
+__all__ = ["AutoRegressor"]

@@ -1,0 +1,127 @@
+"""The prior of a member: a constant, slopes, curves and stationary kernels, added together.
+
+Every part has a weight for each feature, which is 0 for a feature that it ignores. Rows come as
+`Views` gives them.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+from bench_scratch.auto.views import RANKED
+from bench_scratch.gp.kernels import SMALLEST_EXPONENT, exponents, lifted, matern32
+from bench_scratch.inputs import Floats
+
+FREQUENCIES = np.arange(1, 9)
+
+
+@dataclass(frozen=True)
+class Slopes:
+    """Σ bₘxₘ, where the weights are the variances of the bₘ."""
+
+    view: int
+    weights: Floats
+
+    def functions(self, Z: Floats) -> Floats:
+        """Rows × features in use × functions, whose coefficients are standard normal."""
+        used = self.weights > 0
+        return (Z[:, self.view, used] * np.sqrt(self.weights[used]))[:, :, None]
+
+    def variances(self) -> Floats:
+        """How much of the prior's variance each feature brings."""
+        return self.weights
+
+
+@dataclass(frozen=True)
+class Curves:
+    """A random walk along each feature's ranks u, as its leading terms cos(πku) / k."""
+
+    weights: Floats
+
+    def functions(self, Z: Floats) -> Floats:
+        used = self.weights > 0
+        waves: Floats = np.cos(Z[:, RANKED, used, None] * (np.pi * FREQUENCIES))
+        waves *= np.sqrt(self.weights[used])[:, None] / FREQUENCIES
+        return waves
+
+    def variances(self) -> Floats:
+        return self.weights * float(np.sum(0.5 / FREQUENCIES**2))
+
+
+@dataclass(frozen=True)
+class Smooth:
+    """Matérn's kernel of order 3/2, where the weights are 1/l²."""
+
+    view: int
+    weights: Floats
+    variance: float = 1.0
+
+    def correlations(self, A: Floats, B: Floats) -> Floats:
+        used = self.weights > 0
+        left, right = (lifted(Z[:, self.view, used] * np.sqrt(self.weights[used])) for Z in (A, B))
+        return matern32(exponents(left, right))
+
+    def variances(self) -> Floats:
+        """From the correlation of two rows that differ in one feature, by a typical √2."""
+        return self.variance * (1 - matern32(-self.weights))
+
+
+@dataclass(frozen=True)
+class Rough:
+    """exp(-Σ wₘ |uₘ - u'ₘ|) of ranks u: the chance that random cuts leave two rows in one cell.
+
+    It stands for a forest of trees, with their steps and their indifference to long tails.
+    """
+
+    weights: Floats
+    variance: float = 1.0
+
+    def correlations(self, A: Floats, B: Floats) -> Floats:
+        used = self.weights > 0
+        left, right = (
+            np.ascontiguousarray(Z[:, RANKED, used] * self.weights[used]) for Z in (A, B)
+        )
+        exponent = np.maximum(-cdist(left, right, "cityblock"), SMALLEST_EXPONENT)
+        correlations: Floats = np.exp(exponent, out=exponent)
+        return correlations
+
+    def variances(self) -> Floats:
+        """Two ranks differ by a third, on average."""
+        return -self.variance * np.expm1(-self.weights / 3)
+
+
+Basis: TypeAlias = Slopes | Curves
+Stationary: TypeAlias = Smooth | Rough
+
+
+@dataclass(frozen=True)
+class Covariance:
+    bases: tuple[Basis, ...]
+    kernels: tuple[Stationary, ...]
+    noise: float
+
+    def functions(self, Z: Floats) -> Floats:
+        """Rows × functions, of the constant and all the bases."""
+        parts = [basis.functions(Z).reshape(len(Z), -1) for basis in self.bases]
+        return np.hstack([np.ones((len(Z), 1)), *parts])
+
+    def stationary(self, A: Floats, B: Floats) -> Floats:
+        """The kernels' part of the covariance between two sets of rows."""
+        total = np.zeros((len(A), len(B)))
+        for kernel in self.kernels:
+            total += kernel.variance * kernel.correlations(A, B)
+        return total
+
+    @property
+    def stationary_variance(self) -> float:
+        return sum(kernel.variance for kernel in self.kernels)
+
+    def variances(self) -> Floats:
+        """How much of the prior's variance each feature brings."""
+        parts: list[Basis | Stationary] = [*self.bases, *self.kernels]
+        total: Floats = np.sum([part.variances() for part in parts], axis=0)
+        return total
