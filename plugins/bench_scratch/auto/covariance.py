@@ -7,13 +7,14 @@ Every part has a weight for each feature, which is 0 for a feature that it ignor
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import ClassVar, TypeAlias
 
 import numpy as np
 from scipy.spatial.distance import cdist
 
+from bench_scratch import linalg
 from bench_scratch.auto.views import RANKED
-from bench_scratch.gp.kernels import SMALLEST_EXPONENT, exponents, lifted, matern32
+from bench_scratch.gp.kernels import SMALLEST_EXPONENT, Kernel, exponents, lifted, matern32
 from bench_scratch.inputs import Floats
 
 FREQUENCIES = np.arange(1, 9)
@@ -25,15 +26,17 @@ class Slopes:
 
     view: int
     weights: Floats
+    size: ClassVar[int] = 1
+    """The functions of each feature."""
 
     def functions(self, Z: Floats) -> Floats:
         """Rows × features in use × functions, whose coefficients are standard normal."""
         used = self.weights > 0
         return (Z[:, self.view, used] * np.sqrt(self.weights[used]))[:, :, None]
 
-    def variances(self) -> Floats:
-        """How much of the prior's variance each feature brings."""
-        return self.weights
+    def effects(self, coefficients: Floats) -> Floats:
+        """The variance that each feature in use brings, given the functions' coefficients."""
+        return self.weights[self.weights > 0] * coefficients**2
 
 
 @dataclass(frozen=True)
@@ -41,6 +44,7 @@ class Curves:
     """A random walk along each feature's ranks u, as its leading terms cos(πku) / k."""
 
     weights: Floats
+    size: ClassVar[int] = len(FREQUENCIES)
 
     def functions(self, Z: Floats) -> Floats:
         used = self.weights > 0
@@ -48,26 +52,28 @@ class Curves:
         waves *= np.sqrt(self.weights[used])[:, None] / FREQUENCIES
         return waves
 
-    def variances(self) -> Floats:
-        return self.weights * float(np.sum(0.5 / FREQUENCIES**2))
+    def effects(self, coefficients: Floats) -> Floats:
+        amplitudes = coefficients.reshape(-1, self.size) / FREQUENCIES
+        return 0.5 * self.weights[self.weights > 0] * linalg.squared_row_norms(amplitudes)
 
 
 @dataclass(frozen=True)
 class Smooth:
-    """Matérn's kernel of order 3/2, where the weights are 1/l²."""
+    """A kernel of the distance in lengthscales, where the weights are 1/l²."""
 
     view: int
     weights: Floats
     variance: float = 1.0
+    kernel: Kernel = matern32
 
     def correlations(self, A: Floats, B: Floats) -> Floats:
         used = self.weights > 0
         left, right = (lifted(Z[:, self.view, used] * np.sqrt(self.weights[used])) for Z in (A, B))
-        return matern32(exponents(left, right))
+        return self.kernel(exponents(left, right))
 
-    def variances(self) -> Floats:
+    def effects(self) -> Floats:
         """From the correlation of two rows that differ in one feature, by a typical √2."""
-        return self.variance * (1 - matern32(-self.weights))
+        return self.variance * (1 - self.kernel(-self.weights))
 
 
 @dataclass(frozen=True)
@@ -89,7 +95,7 @@ class Rough:
         correlations: Floats = np.exp(exponent, out=exponent)
         return correlations
 
-    def variances(self) -> Floats:
+    def effects(self) -> Floats:
         """Two ranks differ by a third, on average."""
         return -self.variance * np.expm1(-self.weights / 3)
 
@@ -103,6 +109,10 @@ class Covariance:
     bases: tuple[Basis, ...]
     kernels: tuple[Stationary, ...]
     noise: float
+
+    @property
+    def parts(self) -> tuple[Basis | Stationary, ...]:
+        return *self.bases, *self.kernels
 
     def functions(self, Z: Floats) -> Floats:
         """Rows × functions, of the constant and all the bases."""
@@ -120,8 +130,14 @@ class Covariance:
     def stationary_variance(self) -> float:
         return sum(kernel.variance for kernel in self.kernels)
 
-    def variances(self) -> Floats:
-        """How much of the prior's variance each feature brings."""
-        parts: list[Basis | Stationary] = [*self.bases, *self.kernels]
-        total: Floats = np.sum([part.variances() for part in parts], axis=0)
+    def effects(self, coefficients: Floats) -> Floats:
+        """The variance that each feature brings: as fitted in a basis, as expected in a kernel."""
+        total, start = np.zeros(len(self.parts[0].weights)), 1
+        for basis in self.bases:
+            used = basis.weights > 0
+            stop = start + basis.size * int(used.sum())
+            total[used] += basis.effects(coefficients[start:stop])
+            start = stop
+        for kernel in self.kernels:
+            total += kernel.effects()
         return total

@@ -61,6 +61,9 @@ class ExactPosterior:
         stationary = self.covariance.stationary(Z, self.centres)
         return self.covariance.functions(Z) @ self.coefficients + stationary @ self.weights
 
+    def effects(self) -> Floats:
+        return self.covariance.effects(self.coefficients)
+
     def moments(self, Z: Floats) -> tuple[Floats, Floats]:
         """The mean and the variance of a new observation."""
         covariance, functions = self.covariance, self.covariance.functions(Z)

@@ -9,15 +9,16 @@ import numpy as np
 from bench_scratch.ard import ARDRegressor
 from bench_scratch.auto.covariance import Covariance, Curves, Rough, Slopes, Smooth
 from bench_scratch.auto.mistakes import Mask
+from bench_scratch.auto.screening import Screen
 from bench_scratch.auto.variances import LEAST_NOISE, learn_variances
-from bench_scratch.auto.views import LOGGED, RANKED
+from bench_scratch.auto.views import LOGGED
 from bench_scratch.gp import GPRegressor
-from bench_scratch.inputs import EPSILON, Floats
+from bench_scratch.gp.kernels import rbf
+from bench_scratch.inputs import Floats
 from bench_scratch.sites import Sites
 
-MOST_SHORTLISTED = 30
-SELECTED_BONUS = 3.0
-"""Multiplies the score of a feature that linear ARD keeps, since that allows for the others."""
+MOST_LEARNING_SITES = 500
+"""From which a covariance is learned. It is then conditioned on all of them."""
 ISOTROPIC_REACH, ROUGH_REACH = 0.3, 3.0
 """The sums of those kernels' weights."""
 UNRELATED = 1e4
@@ -30,25 +31,23 @@ MISFIT_FREEDOM = 10
 class Pilot:
     """What a plain process makes of the features."""
 
-    shortlist: Mask
-    """The features that may have curves and lengthscales of their own."""
+    screen: Screen
     weights: Floats
     """1/l² for each feature."""
 
     @classmethod
     def of(cls, sites: Sites) -> Pilot:
-        shortlist = _shortlist(sites)
+        screen = Screen.of(sites)
+        shortlist = screen.shortlist
         process = GPRegressor(kernel="matern32").fit(sites.X[:, LOGGED, shortlist], sites.y)
-        weights = np.zeros(len(shortlist))
-        weights[shortlist] = np.where(process.relevance_ > 0, process.lengthscales_**-2.0, 0.0)
-        return cls(shortlist, weights)
+        return cls(screen, _inverse_squares(process, shortlist))
 
 
 def blended(sites: Sites, view: int, pilot: Pilot, is_graded: Mask) -> Covariance:
     """Slopes, curves and three kernels, in the proportions that the evidence prefers."""
-    every = np.ones(len(is_graded))
-    cuts = _shares(_shares(np.sqrt(pilot.weights)) + _shares(pilot.shortlist.astype(float)))
-    bases = [Slopes(view, every), Curves((pilot.shortlist & is_graded).astype(float))]
+    shortlist, every = pilot.screen.shortlist, pilot.screen.sloped.astype(float)
+    cuts = _shares(_shares(np.sqrt(pilot.weights)) + _shares(shortlist.astype(float)))
+    bases = [Slopes(view, every), Curves((shortlist & is_graded).astype(float))]
     kernels = [
         Smooth(view, pilot.weights),
         Smooth(view, ISOTROPIC_REACH * _shares(every)),
@@ -59,6 +58,14 @@ def blended(sites: Sites, view: int, pilot: Pilot, is_graded: Mask) -> Covarianc
         [kernel for kernel in kernels if kernel.weights.any()],
         sites,
     )
+
+
+def smooth(sites: Sites, view: int, pilot: Pilot) -> Covariance:
+    """One infinitely smooth process, as suits a formula or a simulation."""
+    columns = pilot.screen.shortlist
+    process = GPRegressor(kernel="rbf").fit(sites.X[:, view, columns], sites.y)
+    kernel = Smooth(view, _inverse_squares(process, columns), process.signal_variance_, rbf)
+    return Covariance((), (kernel,), process.noise_variance_)
 
 
 def sparse_linear(sites: Sites, view: int) -> Covariance:
@@ -77,24 +84,11 @@ def sparse_linear(sites: Sites, view: int) -> Covariance:
     return Covariance((slopes,), kernels, noise)
 
 
-def _shortlist(sites: Sites) -> Mask:
-    """The features with the strongest trends or bends of their own."""
-    m = sites.X.shape[2]
-    if m <= MOST_SHORTLISTED:
-        return np.ones(m, dtype=bool)
-    trends, bends = sites.X[:, LOGGED], np.cos(2 * np.pi * sites.X[:, RANKED])
-    scores = _explained(trends, sites.y) + 0.5 * _explained(bends, sites.y)
-    scores[ARDRegressor().fit(trends, sites.y).support_] *= SELECTED_BONUS
-    # Rounding keeps the units from choosing between features that are as good as each other.
-    best = np.argsort(-scores.round(6), kind="stable")[:MOST_SHORTLISTED]
-    return np.isin(np.arange(m), best)
-
-
-def _explained(X: Floats, y: Floats) -> Floats:
-    """The sum of squares that each column explains alone."""
-    centred = X - X.mean(axis=0)
-    squares: Floats = (y @ centred) ** 2 / ((centred**2).sum(axis=0) + EPSILON)
-    return squares
+def _inverse_squares(process: GPRegressor, columns: Mask) -> Floats:
+    """1/l² for every feature, of a process that was fitted to some."""
+    weights = np.zeros(len(columns))
+    weights[columns] = np.where(process.relevance_ > 0, process.lengthscales_**-2.0, 0.0)
+    return weights
 
 
 def _shares(weights: Floats) -> Floats:

@@ -12,12 +12,14 @@ import numpy as np
 
 from bench_scratch import linalg
 from bench_scratch.auto.covariance import Covariance
+from bench_scratch.auto.variances import POOLING
 from bench_scratch.inputs import Floats
-from bench_scratch.sites import Sites
+from bench_scratch.sites import Indices, Sites
 
-JITTER = 1e-9
-"""As a share of a matrix's largest entry."""
-ROWS_AT_ONCE = 512
+JITTER = 1e-11
+"""As a share of each entry of a matrix's diagonal."""
+ROWS_AT_ONCE = 256
+REFINING_STEPS = 4
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,24 @@ class Projection:
         left_over = self.covariance.stationary_variance - linalg.squared_row_norms(whitened)
         return np.hstack([self.covariance.functions(Z), whitened]), left_over.clip(0.0)
 
+    def groups(self) -> Indices:
+        """A number for each function, shared by those of one feature in one basis."""
+        each = [basis.size for basis in self.covariance.bases for w in basis.weights if w > 0]
+        sizes = [1, *each, len(self.centres)]
+        return np.repeat(np.arange(len(sizes)), sizes)
+
+    def normal_equations(self, sites: Sites) -> tuple[Floats, Floats]:
+        """The lower triangle of ΦᵀN⁻¹Φ, and ΦᵀN⁻¹y, for functions Φ and noise N."""
+        size = len(self.groups())
+        gram, moment = np.zeros((size, size), order="F"), np.zeros(size)
+        for rows in linalg.row_blocks(len(sites), 1, ROWS_AT_ONCE):
+            functions, left_over = self.functions(sites.X[rows])
+            noise = self.covariance.noise / sites.counts[rows] + left_over
+            moment += (sites.y[rows] / noise) @ functions
+            functions /= np.sqrt(noise)[:, None]
+            gram = linalg.gram(functions, add_to=gram)
+        return gram, moment
+
 
 @dataclass(frozen=True)
 class ProjectedPosterior:
@@ -41,39 +61,25 @@ class ProjectedPosterior:
     inverse_factor: Floats
     """Of the coefficients' posterior precision."""
 
-    @classmethod
-    def of(cls, covariance: Covariance, sites: Sites, centres: Floats) -> ProjectedPosterior:
-        among_centres = covariance.stationary(centres, centres)
-        projection = Projection(covariance, centres, _inverse_factor(among_centres))
-        size = projection.functions(centres[:1])[0].shape[1]
-        precision, moment = np.eye(size, order="F"), np.zeros(size)
-        for rows in linalg.row_blocks(len(sites), 1, ROWS_AT_ONCE):
-            functions, left_over = projection.functions(sites.X[rows])
-            noise = covariance.noise / sites.counts[rows] + left_over
-            moment += (sites.y[rows] / noise) @ functions
-            precision = linalg.gram(functions / np.sqrt(noise)[:, None], add_to=precision)
-        inverse = _inverse_factor(precision)
-        return cls(projection, inverse.T @ (inverse @ moment), inverse)
-
-    @property
-    def covariance(self) -> Covariance:
-        return self.projection.covariance
-
     def mean(self, Z: Floats) -> Floats:
-        return self.projection.functions(Z)[0] @ self.coefficients
+        covariance, centres = self.projection.covariance, self.projection.centres
+        of_bases, of_centres = np.split(self.coefficients, [-len(centres)])
+        weights = of_centres @ self.projection.inverse_factor
+        return covariance.functions(Z) @ of_bases + covariance.stationary(Z, centres) @ weights
+
+    def effects(self) -> Floats:
+        return self.projection.covariance.effects(self.coefficients)
 
     def moments(self, Z: Floats) -> tuple[Floats, Floats]:
-        """The mean and the variance of a new observation."""
         mean, doubt, left_over = self._latent(Z)
-        return mean, doubt + left_over + self.covariance.noise
+        return mean, doubt + left_over + self.projection.covariance.noise
 
     def leave_one_out(self, sites: Sites) -> tuple[Floats, Floats]:
-        """The same at training sites, given the others. A site's leverage is doubt / noise."""
+        """The same at training sites, given the others. A site's leverage is doubt / its noise."""
         mean, doubt, left_over = self._latent(sites.X)
-        noise = self.covariance.noise / sites.counts + left_over
-        widening = 1 / (1 - doubt / noise).clip(JITTER)
-        variance = widening * doubt + left_over + self.covariance.noise
-        return sites.y - widening * (sites.y - mean), variance
+        noise = self.projection.covariance.noise
+        widening = 1 / (1 - doubt / (noise / sites.counts + left_over)).clip(JITTER)
+        return sites.y - widening * (sites.y - mean), widening * doubt + left_over + noise
 
     def _latent(self, Z: Floats) -> tuple[Floats, Floats, Floats]:
         functions, left_over = self.projection.functions(Z)
@@ -81,6 +87,32 @@ class ProjectedPosterior:
         return functions @ self.coefficients, linalg.squared_row_norms(whitened.T), left_over
 
 
-def _inverse_factor(A: Floats) -> Floats:
-    linalg.add_to_diagonal(A, JITTER * A.diagonal() + np.finfo(float).tiny)
-    return linalg.triangular_inverse(linalg.cholesky(A))
+def project(
+    covariance: Covariance, sites: Sites, centres: int, held_out: int
+) -> ProjectedPosterior:
+    """On the first `centres` sites. The last `held_out` have no say in the prior."""
+    points = sites.X[:centres].copy()
+    among_centres = covariance.stationary(points, points)
+    projection = Projection(covariance, points, _inverse_factor(among_centres, JITTER**2))
+    gram, moment = projection.normal_equations(sites[:-held_out])
+    variances = _prior_variances(gram, moment, projection.groups())
+    last_gram, last_moment = projection.normal_equations(sites[-held_out:])
+    inverse = _inverse_factor(gram + last_gram, 1 / variances)
+    return ProjectedPosterior(projection, inverse.T @ (inverse @ (moment + last_moment)), inverse)
+
+
+def _prior_variances(gram: Floats, moment: Floats, groups: Indices) -> Floats:
+    """The covariance came from a few hundred sites. MacKay's updates now draw on them all."""
+    variances = np.ones(len(groups))
+    for _ in range(REFINING_STEPS):
+        inverse = _inverse_factor(gram, 1 / variances)
+        sizes = np.bincount(groups, (inverse.T @ (inverse @ moment)) ** 2)
+        freedoms = np.bincount(groups, 1 - linalg.squared_row_norms(inverse.T) / variances)
+        variances = ((sizes + POOLING) / (freedoms + POOLING))[groups]
+    return variances
+
+
+def _inverse_factor(A: Floats, diagonal: Floats | float) -> Floats:
+    """L⁻¹, where LLᵀ = A + diag(diagonal)."""
+    total = linalg.add_to_diagonal(A.copy(order="F"), JITTER * A.diagonal() + diagonal)
+    return linalg.triangular_inverse(linalg.cholesky(total, overwrite=True), overwrite=True)

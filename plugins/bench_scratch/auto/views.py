@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.stats import rankdata
 
+from bench_scratch import linalg
 from bench_scratch.auto.warps import Logarithm, normal_log_likelihood
 from bench_scratch.inputs import Floats, Scaling
 
@@ -49,9 +50,15 @@ class Views:
 
     def apply(self, X: Floats) -> Floats:
         Z = np.empty((len(X), 3, X.shape[1]))
-        Z[:, PLAIN] = Z[:, LOGGED] = X * self.plain_scale
-        logged = self.logarithm.apply(X[:, self.is_graded])
-        Z[:, LOGGED, self.is_graded] = self.logged_scaling.apply(logged)
+        Z[:, PLAIN], Z[:, LOGGED] = X * self.plain_scale, self.logged(X)
         for j, column in enumerate(X.T):
             Z[:, RANKED, j] = np.interp(column, self.knots[:, j], self.ranks[:, j])
         return Z
+
+    def logged(self, X: Floats) -> Floats:
+        """That view alone."""
+        view = X * self.plain_scale
+        for rows in linalg.row_blocks(*X.shape):
+            logs = self.logarithm.apply(X[rows, self.is_graded])
+            view[rows, self.is_graded] = self.logged_scaling.apply(logs)
+        return view

@@ -104,19 +104,21 @@ class TargetWarp:
         limits = np.array([y.min(), y.max()]) + margin * np.ptp(y) * np.array([-1, 1])
         return cls(logarithm, scaling, scaling.apply(logarithm.apply(limits)))
 
-    @property
-    def is_curved(self) -> bool:
-        return bool(self.logarithm.bend.any())
-
     def apply(self, y: Floats) -> Floats:
         return self.scaling.apply(self.logarithm.apply(y))
 
-    def moments(self, mean: Floats, variance: Floats) -> tuple[Floats, Floats]:
-        """By Gauss-Hermite quadrature."""
-        centre = mean.clip(*self.limits)
-        z = centre[:, None] + np.sqrt(variance)[:, None] * NODES
-        if self.is_curved:
+    def mean(self, mean: Floats, variance: float) -> Floats:
+        """Of y, where z is normal."""
+        return self._nodes(mean, np.full(len(mean), variance)) @ NODE_WEIGHTS
+
+    def variance(self, mean: Floats, variance: Floats) -> Floats:
+        y = self._nodes(mean, variance)
+        squares: Floats = (y - (y @ NODE_WEIGHTS)[:, None]) ** 2 @ NODE_WEIGHTS
+        return squares
+
+    def _nodes(self, mean: Floats, variance: Floats) -> Floats:
+        """y at the points of Gauss-Hermite quadrature."""
+        z = mean.clip(*self.limits)[:, None] + np.sqrt(variance)[:, None] * NODES
+        if self.logarithm.bend.any():
             z = z.clip(*self.limits)
-        y = self.logarithm.restore(self.scaling.restore(z))
-        y_mean = y @ NODE_WEIGHTS
-        return y_mean, (y - y_mean[:, None]) ** 2 @ NODE_WEIGHTS
+        return self.logarithm.restore(self.scaling.restore(z))

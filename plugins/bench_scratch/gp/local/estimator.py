@@ -80,7 +80,10 @@ class LocalGPRegressor(BaseGP[LocalPosterior]):
         return self._in_target_units(self._posterior.log_evidence, self._posterior.sites.rows)
 
     def _learn(self, X: Floats, y: Floats, rng: np.random.RandomState) -> Fit[LocalPosterior]:
-        sites = Sites.of(X, y)
+        return self.search(Sites.of(X, y), rng)
+
+    def search(self, sites: Sites, rng: np.random.RandomState) -> Fit[LocalPosterior]:
+        """The process for standardised sites in random order. The estimator stays as it is."""
         conditionals = self.n_conditionals or int(np.clip(len(sites) // 2, *DEFAULT_CONDITIONALS))
         with borrowed_threads() as threads:
             search = LocalSearch(
