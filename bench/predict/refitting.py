@@ -17,6 +17,7 @@ from bench.predict.workers import Workers, as_error
 from bench.protocol.descriptions import SplitKind, TableDescription
 from bench.protocol.outcomes import Failure
 from bench.protocol.recipes import SIZES, Job, Params, Plugin, Split
+from bench.protocol.target_scale import ScaleKind
 from bench.suite.readers import PATH, reader_for, readers
 from bench.suite.reading import OBJECT_PREFIX
 from bench.suite.registry import Registry
@@ -36,6 +37,8 @@ class JudgedTable:
     content: str
     families: set[str]
     """The digest of its target's values; of a sweep over tables, of each one's."""
+    scale: ScaleKind
+    """The one on which most of the run's cells saw the target."""
 
 
 @dataclass(frozen=True)
@@ -85,8 +88,11 @@ def plan_refit(judged: Judged, workers: Workers, tables: Path) -> Refit:
     split = Split(
         "time" if in_time else "holdout", all_train=True, gap=section.gap if section else 0
     )
+    data = replace(dataset.recipe, params={}, seed=settings.seed, decoys=0, split=split)
+    if judged.table.scale != "logit":  # whose bounds a row that never trained might break
+        data = replace(data, target_scale=judged.table.scale)
     job = Job(
-        data=replace(dataset.recipe, params={}, seed=settings.seed, decoys=0, split=split),
+        data=data,
         repeat=0,
         model=entrant.recipe,
         threads=workers.threads,

@@ -9,6 +9,7 @@ from pathlib import Path
 import pandas as pd
 from pydantic import TypeAdapter
 
+from bench.analysis.columns import is_ok
 from bench.analysis.league import League, leagues
 from bench.analysis.ranking import ranking_of
 from bench.analysis.relevance import feature_summary
@@ -130,13 +131,17 @@ class Run:
         if label not in self.info.regressors:
             raise InputError(unknown("regressor", label, self.info.regressors))
         info, table, entrant = self.info, self.info.datasets[dataset], self.info.regressors[label]
-        families = self.results["family"][self.results["dataset"] == dataset]
+        cells = self.results[self.results["dataset"] == dataset]
+        scale = next(iter(cells["target_scale"][is_ok(cells)].mode()), None) or "plain"
+        families = set(cells["family"])
         return Judged(
             folder=self.folder.resolve(),
             suite=Suite(info.name, INFO_FILE, Path(info.base), info.suite, self.objects),
             started=datetime.fromisoformat(info.started),
             code=info.code,
-            table=JudgedTable(table.block, table.params, table.split, table.content, set(families)),
+            table=JudgedTable(
+                table.block, table.params, table.split, table.content, families, scale
+            ),
             label=label,
             block=entrant.block,
             params=entrant.params,

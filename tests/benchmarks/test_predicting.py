@@ -17,9 +17,9 @@ from scipy.stats import gmean
 import bench
 from bench_datasets.corpus import corpus, members
 
-MOST_ROWS = 800
-"""A longer table is thinned at random, so that all of them take about ten minutes."""
-SET_ASIDE = 0.25
+SET_ASIDE = 0.2
+MOST_KNOWN, MOST_NEW = 500, 5000
+"""After that, each side is thinned at random, so that all the tables take about ten minutes."""
 TABLES_AT_ONCE = 2
 TARGET = "y"
 
@@ -32,7 +32,7 @@ def command(folder, *words):
     return done.stderr
 
 
-def as_spreadsheet(name, rng):
+def as_spreadsheet(name):
     """Its groups become an identifier and its times dates. The run is told of neither."""
     table = corpus(name)
     frame = pd.DataFrame({column.name: spelt(column) for column in table.features})
@@ -43,8 +43,7 @@ def as_spreadsheet(name, rng):
     if table.times is not None:
         days = np.unique(table.times, return_inverse=True)[1]
         frame["recorded on"] = np.datetime64("2000-01-01") + days
-    frame = frame.dropna(subset=TARGET)
-    return frame.iloc[np.sort(rng.permutation(len(frame))[:MOST_ROWS])].reset_index(drop=True)
+    return frame.dropna(subset=TARGET).reset_index(drop=True)
 
 
 def spelt(column):
@@ -55,32 +54,38 @@ def spelt(column):
 
 
 def set_aside(frame, folder, rng):
-    """The kind of split that a run chooses for the whole table, and the rows to keep from it."""
+    """The kind of split that a run chooses for the whole table, its column, and the new rows."""
     frame.to_csv(folder / "whole.csv", index=False)
     command(folder, *f"run whole.csv --target {TARGET} --only mean --no-report --out whole".split())
     [block] = bench.load(folder / "whole").info.suite.datasets
-    if block.split.kind == "time":
-        times = frame[block.params["time"]] if "time" in block.params else frame.index.to_series()
-        return "time", times >= times.quantile(1 - SET_ASIDE, interpolation="higher")
-    is_grouped = block.split.kind == "group"
-    keys = [block.params["group"]] if is_grouped else list(frame.columns.drop(TARGET))
-    units = frame.groupby(keys, dropna=False, observed=True).ngroup()
-    places = pd.Series(rng.permutation(units.max() + 1)[units])
-    return "group" if is_grouped else "random", places < places.quantile(SET_ASIDE)
+    kind = "random" if block.split.kind == "holdout" else block.split.kind
+    column = block.params.get(kind)
+    if kind == "time":
+        places = frame[column] if column else frame.index.to_series()
+    else:
+        keys = [column] if column else list(frame.columns.drop(TARGET))
+        units = frame.groupby(keys, dropna=False, observed=True).ngroup()
+        places = pd.Series(rng.permutation(units.max() + 1)[units])
+    return kind, column, places >= places.quantile(1 - SET_ASIDE, interpolation="higher")
+
+
+def thinned(frame, most, rng):
+    return frame.iloc[np.sort(rng.permutation(len(frame))[:most])]
 
 
 def measure(name, folder):
     folder.mkdir()
     rng = np.random.default_rng(0)
-    frame = as_spreadsheet(name, rng)
-    split, is_new = set_aside(frame, folder, rng)
-    frame[~is_new].to_csv(folder / "known.csv", index=False)
-    frame[is_new].drop(columns=TARGET).to_csv(folder / "new.csv", index=False)
+    frame = as_spreadsheet(name)
+    split, column, is_new = set_aside(frame, folder, rng)
+    known, new = thinned(frame[~is_new], MOST_KNOWN, rng), thinned(frame[is_new], MOST_NEW, rng)
+    known.to_csv(folder / "known.csv", index=False)
+    new.drop(columns=TARGET).to_csv(folder / "new.csv", index=False)
     words = f"run known.csv --target {TARGET} --split {split} --jobs 1 --no-report --out run"
-    command(folder, *words.split())
+    command(folder, *words.split(), *([f"--{split}", column] if column else []))
     said = command(folder, "predict", "run", "new.csv", "--out", "predicted.csv")
 
-    y, predicted = frame[TARGET][is_new].to_numpy(), pd.read_csv(folder / "predicted.csv")
+    y, predicted = new[TARGET].to_numpy(), pd.read_csv(folder / "predicted.csv")
     error = np.sqrt(np.mean((predicted["prediction"] - y) ** 2))
     [winner] = json.loads((folder / "run/findings.json").read_text())["recommended"].values()
     standings = pd.read_csv(folder / "run/standings.csv", index_col=["metric", "regressor"])

@@ -164,6 +164,29 @@ def test_slices_of_rows_give_what_all_at_once_give(saved, new, monkeypatch):
     pd.testing.assert_frame_equal(pd.read_csv("sliced.csv"), pd.read_csv("whole.csv"), rtol=1e-12)
 
 
+def test_earlier_predictions_outlast_a_failure_and_added_columns_are_kept(saved, new, monkeypatch):
+    words, out = ["predict", str(saved), new, "--out", "out.csv"], Path("out.csv")
+    out.touch()
+    assert execute(words) == 0
+    earlier, predict = out.read_bytes(), pipeline.Pipeline._predict
+
+    def fail_at_the_end(self, rows):
+        if len(rows) < 7:
+            raise OSError("No space left on device")
+        return predict(self, rows)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(pipeline, "_ROWS_AT_ONCE", 7)
+        patch.setattr(pipeline.Pipeline, "_predict", fail_at_the_end)
+        assert execute(words) == 1
+    assert out.read_bytes() == earlier
+    assert list(Path().glob("out.csv*")) == [out]
+
+    pd.read_csv(out).assign(remark="mine").to_csv(out, index=False)
+    assert execute(words) == 2
+    assert "mine" in out.read_text()
+
+
 def test_a_third_partys_model_needs_trust_and_is_not_imported_without_it(run, new, project):
     with pytest.warns(UserWarning, match=r"--trust own\.Line"):
         expected = bench.export(run, "line.model", regressor="Line").predict(new)

@@ -1,5 +1,7 @@
 """Intervals are judged on new rows from the process that made the table."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -171,6 +173,28 @@ def test_a_skewed_target(fitted):
     assert (table["low"] > 0).all()
     assert table.nlargest(200, "prediction")["held"].mean() >= 0.85
     assert table["prediction"].mean() == pytest.approx(new["y"].mean(), rel=0.1)
+
+
+def test_the_target_keeps_the_scale_on_which_the_run_judged_it(run, warm):
+    again = bench.load(run.folder)
+    again.results.loc[again.results["dataset"] == "skewed", "target_scale"] = "sqrt"
+    assert run.fit_best("Ridge", "skewed").card.scale.kind == "log"
+    assert again.fit_best("Ridge", "skewed").card.scale.kind == "sqrt"
+
+
+@pytest.mark.parametrize(
+    ("regressor", "words", "low", "high"),
+    [
+        ("Cocksure", "Its own 95% intervals held", 5, 30),
+        ("Ridge", "Such 95% intervals held", 90, 99),
+    ],
+)
+def test_a_run_states_the_coverage_that_it_measured(project, regressor, words, low, high):
+    project.write("models.py", MODELS)
+    table = plain(np.random.default_rng(2), 600)
+    run = bench.run(table, target="y", regressors=f"./models.py:{regressor}", report=False)
+    said = (run.folder / "findings.json").read_text()
+    assert low < float(re.search(f"{words} ([0-9.]+)%", said)[1]) < high
 
 
 def test_no_fish_has_a_negative_weight_even_by_a_straight_line(fitted):

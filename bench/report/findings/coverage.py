@@ -3,7 +3,6 @@
 import numpy as np
 
 from bench.predict.calibration import HeldOut, checked_coverage
-from bench.predict.widening import LEVEL
 from bench.report.view import Problem
 from bench.support.messages import counted
 
@@ -12,8 +11,10 @@ _METRIC = "coverage95"
 
 def of_intervals(problem: Problem, regressor: str) -> list[str]:
     if own := problem.standing(_METRIC, regressor):
-        action = "widens them" if own.high < LEVEL else "checks them again, and corrects them"
-        return [f"Its own 95% intervals held {own.mean:.1%} of unseen rows; `predict` {action}."]
+        return [
+            f"Its own 95% intervals held {own.mean:.1%} of unseen rows; `predict` widens them "
+            "where they fall short."
+        ]
 
     details = problem.details.get(regressor)
     if details is None or (tested := details.predictions) is None or tested.std is not None:
