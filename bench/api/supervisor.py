@@ -28,7 +28,7 @@ from bench.results import describing, output_folder
 from bench.results.columns import RESULT_COLUMNS
 from bench.results.info import Axes, RunInfo, write_info
 from bench.results.writing import axis_columns
-from bench.suite.for_table import save_suite, suited_to, with_splits
+from bench.suite.for_table import save_suite, sized_for, suited_to, with_splits
 from bench.suite.schema import FOR_THE_REPORT, DatasetBlock, Suite
 from bench.support import machine
 from bench.support.digests import digest
@@ -148,7 +148,7 @@ class Supervisor(ExitStack):
         if not self._order.for_a_table:
             return suite
         tables = [self._table(source) for source in make_draft(suite).datasets]
-        suite = with_splits(suite, tables, self._order.split)
+        suite = sized_for(with_splits(suite, tables, self._order.split), tables)
         return suited_to(suite, tables) if self._order.chooses_regressors else suite
 
     def _table(self, source: Located[DatasetBlock]) -> TableDescription:

@@ -113,7 +113,7 @@ class Dataset:
         return replace(self, n=sizes.n, n_test=sizes.n_test)
 
     def _as_generated(self, found: GeneratorDescription, ours: Params) -> "Dataset":
-        for key in ("split", "max_rows", "suspects"):
+        for key in ("split", "max_rows", "max_test_rows", "suspects"):
             if getattr(self.source.block, key):
                 problem = "this is for a table; generated data is drawn afresh for each repeat"
                 raise self.source.error(problem, key)

@@ -76,10 +76,11 @@ def entrants_of(
 ) -> list[Entrant]:
     if isinstance(description, PluginDescription):
         environment = replace(environment, resolved=description.resolved)
-    entrants, tune = [], source.block.tune
+    entrants, tune, max_rows = [], source.block.tune, source.block.max_rows
     for label, chosen in grid:
-        recipe = ModelRecipe(source.plugin, {**source.block.params, **chosen}, tune, environment)
-        settings = [recipe.params, list(tune.items())]
+        params = {**source.block.params, **chosen}
+        recipe = ModelRecipe(source.plugin, params, tune, environment, max_rows)
+        settings = [params, list(tune.items()), max_rows]
         packages = (*environment.resolved, *environment.archives)
         key = digest(identity(source.plugin, settings, source.suite.base), packages)
         entrants.append(Entrant(label, source, chosen, recipe, description, key))

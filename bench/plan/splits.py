@@ -3,6 +3,7 @@
 import glob
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from bench.plan.blocks import Located
@@ -32,10 +33,16 @@ def settle_split(source: Located[DatasetBlock], table: TableDescription) -> Spli
         if getattr(section, key) != getattr(SplitSection(), key):
             kind = "test_rows" if section.test_rows is not None else f'kind = "{section.kind}"'
             raise source.error(f"this has no meaning beside {kind}", "split", key)
+    split = Split(
+        section.kind,
+        section.test_fraction,
+        section.folds,
+        max_rows=source.block.max_rows,
+        max_test_rows=source.block.max_test_rows,
+    )
     if section.kind == "time" or (table.has_times and source.block.split is None):
-        blocks, max_rows = _asked_repeats(source), source.block.max_rows
-        return Split("time", section.test_fraction, blocks, max_rows=max_rows, gap=section.gap)
-    return Split(section.kind, section.test_fraction, section.folds, max_rows=source.block.max_rows)
+        return replace(split, kind="time", folds=_asked_repeats(source), gap=section.gap)
+    return split
 
 
 def explain_split(source: Located[DatasetBlock], table: TableDescription, split: Split) -> str:

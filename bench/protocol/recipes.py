@@ -87,6 +87,7 @@ class Split:
     """For a split in time, the number of test blocks."""
     test_rows: tuple[int, ...] | None = None
     max_rows: int | None = None
+    max_test_rows: int | None = None
     all_train: bool = False
     """To refit a model for predicting. The kind still rules any cross-validation."""
     gap: int = 0
@@ -122,6 +123,8 @@ class ModelRecipe:
     params: Params = field(default_factory=dict)
     tune: Mapping[str, Sequence[Any]] = field(default_factory=dict)
     environment: Environment = HOME
+    max_rows: int | None = None
+    """Given more training rows, it is fitted to a random sample of so many."""
 
 
 @dataclass(frozen=True)

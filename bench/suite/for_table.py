@@ -29,6 +29,7 @@ def table_suite(
 ) -> Suite:
     """`settings` say how to read the table. Without `regressors`, it has all the template's."""
     content = table_template()
+    del content["long_tables"]
     [dataset] = content["datasets"]
     reader = reader_for(path)
     content["datasets"] = [
@@ -47,6 +48,16 @@ def with_splits(suite: Suite, tables: Sequence[TableDescription], asked: SplitKi
     blocks, causes = zip(*(_with_split(block, table, asked) for block, table in pairs), strict=True)
     settings = suite.settings.model_copy(update={"datasets": list(blocks)})
     return replace(suite, settings=settings, split_causes=dict(enumerate(causes)))
+
+
+def sized_for(suite: Suite, tables: Sequence[TableDescription]) -> Suite:
+    """With the template's settings for a long table, on each one that is."""
+    long = table_template()["long_tables"]
+    datasets = [
+        block.model_copy(update=long["dataset"]) if _suits(long, table) else block
+        for block, table in zip(suite.settings.datasets, tables, strict=True)
+    ]
+    return replace(suite, settings=suite.settings.model_copy(update={"datasets": datasets}))
 
 
 def suited_to(suite: Suite, tables: Sequence[TableDescription]) -> Suite:
@@ -129,9 +140,9 @@ def _with_split(
     return block.model_copy(update={"params": params, "split": section}), cause
 
 
-def _suits(regressor: Mapping[str, Any], table: TableDescription) -> bool:
+def _suits(block: Mapping[str, Any], table: TableDescription) -> bool:
     size = {"rows": table.rows, "features": len(table.features)}
-    ranges = regressor.get("suits", {})
+    ranges = block.get("suits", {})
     return all(low <= size[name] <= high for name, (low, high) in ranges.items())
 
 

@@ -61,6 +61,7 @@ class DatasetBlock(Block):
     decoys: Annotated[int, Field(ge=0, le=1000)] = 0
     regressors: Annotated[list[str], Field(min_length=1)] | None = None
     max_rows: Annotated[int, Field(ge=3)] | None = None
+    max_test_rows: Annotated[int, Field(ge=1)] | None = None
     reference: Label | None = None
     """The dataset that does rightly what this one does in another way."""
     scale: Positive | None = None
@@ -78,6 +79,7 @@ def _specifier(text: str) -> str:
 class RegressorBlock(Block):
     kind = "regressor"
     tune: Choices = {}
+    max_rows: Annotated[int, Field(ge=3)] | None = None
     family: Label | None = None
     """What the report calls it together with its like, such as "GP"."""
     requires: list[Annotated[str, AfterValidator(_specifier)]] | None = None

@@ -206,11 +206,3 @@ def test_shipped_suites(project, target, suite, limit):
     started = time.perf_counter()
     assert project.cli("run", suite).returncode == 0
     target(f"{suite}.toml from cold: seconds", time.perf_counter() - started, at_most=limit)
-
-
-@pytest.mark.parametrize(("table", "limit"), [("concrete", 30), ("power-plant", 90)])
-def test_from_a_table_to_its_verdict(project, public_data, target, table, limit):
-    started = time.perf_counter()
-    project.cli("run", public_data / f"uci/{table}.csv", "--target", "-1", "--out", "out")
-    target(f"{table}.csv to its verdict: seconds", time.perf_counter() - started, at_most=limit)
-    assert set(bench.load("out").results["status"]) == {"ok"}

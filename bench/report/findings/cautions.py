@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from bench.analysis.columns import PROBLEM, is_ok
 from bench.report import text
+from bench.report.findings.samples import samples_taken
 from bench.report.findings.target_scales import scales_used
 from bench.report.text import name, names
 from bench.report.view import View
@@ -86,10 +87,10 @@ def _unconverged(view: View) -> list[str]:
 
 
 def on_the_data(view: View, most: int = _NOTES_IN_FINDINGS) -> list[str]:
-    """Splits, targets' scales, then the notes. Datasets with the same sentence share it."""
+    """Splits, scales, samples, then the notes. Datasets with the same sentence share it."""
     datasets = view.info.datasets
     said = [(about.split_reason, label) for label, about in datasets.items() if about.split_reason]
-    said += scales_used(view)
+    said += scales_used(view) + samples_taken(view)
     said += [(note, label) for label, about in datasets.items() for note in about.notes]
     owners: dict[str, list[str]] = {}
     for sentence, label in dict.fromkeys(said):

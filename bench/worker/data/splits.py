@@ -29,12 +29,13 @@ class Rows:
 
 
 def table_rows(rows: Rows, recipe: DataRecipe, repeat: int) -> tuple[Array, Array]:
-    """A table's split, thinned at random where the suite gives `n`, `n_test` or `max_rows`."""
+    """A table's split, thinned at random where the suite gives or limits its sizes."""
     sides = split_rows(rows, recipe.split, recipe.seed, repeat)
     share = min(1.0, (recipe.split.max_rows or np.inf) / len(rows.numbers))
     thinned = []
-    for size, side, least in zip(SIZES, sides, (2, 1), strict=True):
-        wanted = recipe.params.get(size, max(round(share * len(side)), least))
+    limits = (2, np.inf), (1, recipe.split.max_test_rows or np.inf)
+    for size, side, (least, most) in zip(SIZES, sides, limits, strict=True):
+        wanted = min(recipe.params.get(size, max(round(share * len(side)), least)), most)
         if wanted > len(side):
             raise InputError(
                 f"{size} is {wanted:,}, but the split has only {len(side):,} such rows"

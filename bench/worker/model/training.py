@@ -26,8 +26,13 @@ class _Candidate:
 
     chosen: Params
     construct: Callable[[], Any]
+    max_rows: int | None
 
     def fit(self, X: Array, y: Array) -> Fitted:
+        if self.max_rows and len(y) > self.max_rows:
+            # Unlike a Generator's, this stream is the same in every environment's NumPy.
+            rows = np.sort(np.random.RandomState(0).permutation(len(y))[: self.max_rows])
+            X, y = X[rows], y[rows]
         regressor = self.construct()
         regressor.fit(X, y)
         return Fitted(regressor, self.chosen)
@@ -48,7 +53,11 @@ class Trainer:
     def __init__(self, model: ModelRecipe, random_state: int) -> None:
         combinations = itertools.product(*model.tune.values())
         choices = [dict(zip(model.tune, values, strict=True)) for values in combinations]
-        self._candidates = [_Candidate(c, constructor(model, random_state, c)) for c in choices]
+        self._candidates = [
+            _Candidate(chosen, constructor(model, random_state, chosen), model.max_rows)
+            for chosen in choices
+        ]
+        self._max_rows = model.max_rows
         target = load(model.plugin)
         self._may_decline = hasattr(target, "skip_reason") or inspect.isfunction(target)
         self._wants_a_matrix = hasattr(target, "__sklearn_tags__") and _is_multi_output_only(
@@ -60,7 +69,7 @@ class Trainer:
         if not self._may_decline:
             return ""
         asks = (getattr(each.construct(), "skip_reason", None) for each in self._candidates)
-        reasons = [ask and ask(n, m) for ask in asks]
+        reasons = [ask and ask(min(n, self._max_rows or n), m) for ask in asks]
         self._candidates = [c for c, why in zip(self._candidates, reasons, strict=True) if not why]
         return "" if self._candidates else str(reasons[0])
 
