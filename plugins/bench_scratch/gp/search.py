@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 from scipy.linalg import eigvalsh
@@ -14,12 +15,14 @@ from scipy.linalg import eigvalsh
 from bench_scratch import linalg
 from bench_scratch.gp import newton, quasi_newton
 from bench_scratch.gp.evidence import Evidence
+from bench_scratch.gp.intervals.calibration import MOST_HELD_OUT
 from bench_scratch.gp.kernels import Kernel
+from bench_scratch.gp.missed_features import second_start
 from bench_scratch.gp.newton import Descent, Likelihood
 from bench_scratch.gp.posterior import Fit, Posterior, profiled_loss
 from bench_scratch.gp.priors import LogNormal, Prior
-from bench_scratch.gp.revival import revived
 from bench_scratch.inputs import Floats
+from bench_scratch.sites import Sites
 
 TOLERANCE, ROUGH_TOLERANCE = 0.03, 0.3
 """In nats: for the answer, and for a result that is only a starting point."""
@@ -51,28 +54,32 @@ class Search:
         """The search to run on a subset of the rows, for a starting point."""
         return replace(self, prior=SUBSET_PRIOR, tolerance=ROUGH_TOLERANCE)
 
-    def run(
-        self, X: Floats, y: Floats, restarts: int, rng: np.random.RandomState
-    ) -> Fit[Posterior]:
+    def run(self, sites: Sites, restarts: int, rng: np.random.RandomState) -> Fit[Posterior]:
         """The best fit found. The rows must be in random order, since subsets are the first few."""
-        starts = self._starts(X, y)
-        first = isotropic(X.shape[1])
+        starts = self._starts(sites)
+        first = isotropic(sites.X.shape[1])
         starts += list(first * np.exp(1.5 * rng.standard_normal((restarts, len(first)))))
-        evidence = Evidence(X, y, self.kernel)
+        evidence = Evidence(sites, self.kernel)
         best = self._best_descent(evidence, starts)
-        return Fit(evidence.posterior(best.theta), best.iterations, best.converged)
+        return _fit(evidence, sites, best)
 
-    def _starts(self, X: Floats, y: Floats) -> list[Floats]:
+    def resume(self, sites: Sites, theta: Floats) -> Fit[Posterior]:
+        """The fit at the peak nearest to θ."""
+        evidence = Evidence(sites, self.kernel)
+        return _fit(evidence, sites, self.descend(evidence, theta, self.tolerance))
+
+    def _starts(self, sites: Sites) -> list[Floats]:
         """The optimum on a third of the rows, if those are enough."""
-        n, m = len(y) // 3, X.shape[1]
+        n, m = len(sites) // 3, sites.X.shape[1]
         if n < max(FEWEST_ROWS, FEWEST_ROWS_PER_FEATURE * m):
             # Features that can stand in for one another give the evidence several peaks.
-            second = [isotropic(m, roughness=5.0, g=0.003)] if _nearly_collinear(X) else []
+            second = [isotropic(m, roughness=5.0, g=0.003)] if _nearly_collinear(sites.X) else []
             return [isotropic(m), *second]
-        X, y = X[:n], y[:n]
-        starts = self._starts(X, y)
-        found = self.as_pilot()._best_descent(Evidence(X, y, self.kernel), starts)
-        if profiled_loss(float(y @ y), 0.0, n)[0] - found.loss < LEAST_GAIN_PER_ROW * n:
+        some = sites[:n]
+        starts = self._starts(some)
+        found = self.as_pilot()._best_descent(Evidence(some, self.kernel), starts)
+        squares = float(some.counts @ some.y**2 + some.scatter.sum())
+        if profiled_loss(squares, 0.0, some.rows)[0] - found.loss < LEAST_GAIN_PER_ROW * n:
             return [isotropic(m, roughness=4.0, g=0.3)]
         return [found.theta]
 
@@ -85,7 +92,10 @@ class Search:
         best = self.descend(evidence, starts[0], self.tolerance)
         steps += best.iterations
         gain = math.inf
-        while gain > 1 and best.converged and (start := revived(evidence, best.theta)) is not None:
+        while gain > 1 and best.converged:
+            start = _past_missed_features(evidence, best.theta)
+            if start is None:
+                break
             retry = self.descend(evidence, start, self.tolerance)
             steps += retry.iterations
             gain = best.loss - retry.loss
@@ -98,6 +108,18 @@ class Search:
         wide = m > max(n, MOST_NEWTON_FEATURES)
         descend = quasi_newton.descend if wide else newton.descend
         return descend(evidence, self.prior, theta, tolerance, self.max_iter)
+
+
+def _fit(evidence: Evidence, sites: Sites, found: Descent) -> Fit[Posterior]:
+    posterior = evidence.posterior(found.theta)
+    held_out = partial(posterior.leave_one_out, sites, MOST_HELD_OUT)
+    return Fit(posterior, found.iterations, found.converged, held_out)
+
+
+def _past_missed_features(evidence: Evidence, theta: Floats) -> Floats | None:
+    loss = evidence.loss(theta)
+    residuals, noise = evidence.residuals(), evidence.noise_variance
+    return second_start(evidence.X, residuals, theta, noise, lambda at: loss - evidence.loss(at))
 
 
 def _nearly_collinear(X: Floats) -> bool:

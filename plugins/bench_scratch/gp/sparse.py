@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from numbers import Integral, Real
 from typing import Any, ClassVar
 
@@ -11,6 +12,7 @@ from sklearn.utils._param_validation import Interval
 from bench_scratch.gp.base import GlobalGP
 from bench_scratch.gp.bound import JITTER, Bound
 from bench_scratch.gp.inducing import cluster_centres
+from bench_scratch.gp.intervals.calibration import MOST_HELD_OUT
 from bench_scratch.gp.kernels import KERNELS, KernelName
 from bench_scratch.gp.newton import Descent
 from bench_scratch.gp.posterior import Fit, Posterior
@@ -18,6 +20,7 @@ from bench_scratch.gp.priors import PRIORS, PriorName
 from bench_scratch.gp.quasi_newton import QuasiNewton
 from bench_scratch.gp.search import TOLERANCE, Search
 from bench_scratch.inputs import Floats
+from bench_scratch.sites import Sites
 
 PILOT_ROWS_PER_POINT, FEWEST_PILOT_ROWS, MOST_PILOT_ROWS = 7, 400, 2000
 """The size of the exact fit that gives the first lengthscales."""
@@ -74,12 +77,13 @@ class SparseGPRegressor(GlobalGP):
         kernel = KERNELS[self.kernel]
         if len(y) <= self.n_inducing:
             self.inducing_points_ = self._in_own_units(X)
-            return Search(kernel, PRIORS[self.prior], self.max_iter).run(X, y, 0, rng)
+            return Search(kernel, PRIORS[self.prior], self.max_iter).run(Sites.of(X, y), 0, rng)
 
         found, Z = self._search(_rounded(X), _rounded(y), rng)
         self.inducing_points_ = self._in_own_units(Z)
-        posterior = Bound(X, y, kernel, found.theta, Z).posterior()
-        return Fit(posterior, found.iterations, found.converged)
+        bound = Bound(X, y, kernel, found.theta, Z)
+        held_out = partial(bound.leave_one_out, MOST_HELD_OUT)
+        return Fit(bound.posterior(), found.iterations, found.converged, held_out)
 
     def _search(self, X: Floats, y: Floats, rng: np.random.RandomState) -> tuple[Descent, Floats]:
         theta = self._pilot_theta(X, y, rng)
@@ -101,7 +105,7 @@ class SparseGPRegressor(GlobalGP):
     def _pilot_theta(self, X: Floats, y: Floats, rng: np.random.RandomState) -> Floats:
         rows = np.clip(PILOT_ROWS_PER_POINT * self.n_inducing, FEWEST_PILOT_ROWS, MOST_PILOT_ROWS)
         search = Search(KERNELS[self.kernel], PRIORS[self.prior], self.max_iter).as_pilot()
-        theta = search.run(X[:rows], y[:rows], 0, rng).posterior.theta
+        theta = search.run(Sites.of(X[:rows], y[:rows]), 0, rng).posterior.theta
         # A smooth function fits nearly as well with a smaller s², hence a larger g, if w grows too.
         lift = max(1.0, LEAST_STARTING_G / theta[-1])
         return np.append(theta[:-1] * lift ** (1 / 3), theta[-1] * lift)

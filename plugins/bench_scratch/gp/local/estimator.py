@@ -13,12 +13,12 @@ from bench_scratch.gp.base import BaseGP
 from bench_scratch.gp.kernels import KERNELS, KernelName
 from bench_scratch.gp.local.posterior import LocalPosterior
 from bench_scratch.gp.local.search import LocalSearch
-from bench_scratch.gp.local.sites import Sites
 from bench_scratch.gp.local.threads import borrowed_threads
 from bench_scratch.gp.posterior import Fit
 from bench_scratch.gp.priors import PRIORS, PriorName
 from bench_scratch.gp.search import Search
 from bench_scratch.inputs import Floats
+from bench_scratch.sites import Sites
 
 DEFAULT_CONDITIONALS = 2500, 20_000
 """The least and the most. From n normal residuals σ is known to 1/√(2n): here 1.4% and 0.5%."""
@@ -80,7 +80,10 @@ class LocalGPRegressor(BaseGP[LocalPosterior]):
         return self._in_target_units(self._posterior.log_evidence, self._posterior.sites.rows)
 
     def _learn(self, X: Floats, y: Floats, rng: np.random.RandomState) -> Fit[LocalPosterior]:
-        sites = Sites.of(X, y)
+        return self.search(Sites.of(X, y), rng)
+
+    def search(self, sites: Sites, rng: np.random.RandomState) -> Fit[LocalPosterior]:
+        """The process for standardised sites in random order. The estimator stays as it is."""
         conditionals = self.n_conditionals or int(np.clip(len(sites) // 2, *DEFAULT_CONDITIONALS))
         with borrowed_threads() as threads:
             search = LocalSearch(
