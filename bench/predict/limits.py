@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from bench.contracts import Array, Bounds
+from bench.contracts import Array, Bounds, InputError
 from bench.protocol.encoding import Category, Number
 
 _NAMES_OF_SHARES = {
@@ -15,6 +15,8 @@ _NAMES_OF_SHARES = {
 }
 _NEAR_THE_TOP, _TOP_ROWS = 0.9, 10
 _MOST_FLAGGED, _FEW_FLAGGED = 0.05, 0.02
+_FARTHEST = 1e30
+"""In lengths of a feature's range. Beyond it, a regressor's arithmetic can overflow."""
 
 
 def natural_bounds(name: str, y: Array, in_time: bool) -> Bounds:
@@ -37,6 +39,21 @@ def _stops_at(whole: float, y: Array, in_time: bool) -> bool:
     if in_time:  # a rising series may only be on its way there
         return bool(top[-2] == whole)
     return bool(top[0] >= _NEAR_THE_TOP * whole and whole - top[-1] <= top[-1] - top[0])
+
+
+def require_within_reach(
+    features: Sequence[Number | Category], rows: Array, first_row: int
+) -> None:
+    for feature, values in zip(features, rows.T, strict=True):
+        if not (isinstance(feature, Number) and feature.span):
+            continue
+        if (too_far := np.abs(values - feature.fill) > _FARTHEST * feature.span).any():
+            row = int(too_far.argmax())
+            raise InputError(
+                f"row {first_row + row:,} (from 0), column {feature.name!r}: {values[row]:g} is "
+                f"too far from the training range, {feature.low:g} to {feature.high:g}, to "
+                "predict. Correct it, or leave it blank."
+            )
 
 
 def range_margin(features: Sequence[Number | Category], X: Array) -> float:

@@ -15,7 +15,7 @@ import pandas as pd
 
 from bench.contracts import Array, InputError
 from bench.predict.card import Card
-from bench.predict.limits import within
+from bench.predict.limits import require_within_reach, within
 from bench.predict.widening import Widening, Z
 from bench.predict.workers import Workers
 from bench.protocol import requests
@@ -114,14 +114,15 @@ class Pipeline:
         for new in self._read(rows, settings):
             for start in range(0, len(new.rows), self._rows_at_once):
                 some = new.rows[start : start + self._rows_at_once]
-                table, deviation = self._predict(some)
+                table, deviation = self._predict(some, first_row)
                 table.index = pd.RangeIndex(first_row, first_row + len(some))
                 first_row += len(some)
                 share = done + (new.done - done) * (start + len(some)) / len(new.rows)
                 yield Block(table, deviation, share, list(new.notes))
             done = new.done
 
-    def _predict(self, rows: Array) -> tuple[pd.DataFrame, Array]:
+    def _predict(self, rows: Array, first_row: int) -> tuple[pd.DataFrame, Array]:
+        require_within_reach(self.card.features, rows, first_row)
         card, encoded = self.card, encode(self.card.features, rows)
         answer = self.kept.ask(requests.Predict(encoded.X, card.calibration.has_deviation))
         added = self.widening.deviation(encoded.unknown, encoded.beyond)
@@ -144,15 +145,11 @@ class Pipeline:
     def _read(self, rows: Any, settings: Params) -> Iterator[NewRows]:
         features = [each.feature for each in self.card.features]
         plugin = self._reader.new_rows
-        if isinstance(rows, dict | pd.Series):  # a single row
-            rows = pd.DataFrame([dict(rows)])
-        elif isinstance(rows, np.ndarray | list):
-            if np.ndim(rows) != 2 or np.shape(rows)[1] != len(features):
-                raise InputError(f"expected rows of {len(features)} features, not {np.shape(rows)}")
-            rows = pd.DataFrame(rows, columns=[feature.name for feature in features])
-        elif isinstance(rows, str | os.PathLike):
+        if isinstance(rows, str | os.PathLike):
             rows = str(Path(rows).expanduser().absolute())
             plugin = self._reader.new_row_blocks or plugin
+        elif not isinstance(rows, pd.DataFrame):
+            rows = _as_frame(rows, [feature.name for feature in features])
         reading, params = next(_readings), {**self.card.reader_params, **settings}
         block = self.kept.workers.ask(requests.ReadNewRows(reading, plugin, features, rows, params))
         while block is not None:
@@ -166,3 +163,18 @@ class Pipeline:
                 f"this model's table was read by the plugin {self.card.reader!r}; install that"
             )
         return reader
+
+
+def _as_frame(rows: Any, names: list[str]) -> pd.DataFrame:
+    match rows:
+        case dict() | pd.Series():
+            return pd.DataFrame([dict(rows)])
+        case [dict(), *_]:
+            return pd.DataFrame(rows)
+    shape = rows.shape if isinstance(rows, np.ndarray) else np.array(rows, object).shape
+    if shape[1:] != (len(names),):
+        raise InputError(
+            f"expected rows of {len(names)} features, not {shape}: give a DataFrame, a file's "
+            "path, an array, or a dict for each row"
+        )
+    return pd.DataFrame(rows, columns=names)

@@ -157,6 +157,17 @@ def test_rows_in_another_unit_are_refused(saved):
         model.predict(row | {"area": "900 ft2"})
 
 
+def test_rows_in_each_form_and_one_that_would_overflow(saved):
+    model, row = bench.load_model(saved), {"area": 100, "district": "north", "luck": 0}
+    for rows in (row, [row], [list(row.values())], pd.Series(row)):
+        assert model.predict(rows) == pytest.approx([300], abs=10)
+    for rows in (None, [100, "north", 0], [[100, "north", 0], [100]]):
+        with pytest.raises(bench.InputError, match="expected rows of 3 features"):
+            model.predict(rows)
+    with pytest.raises(bench.InputError, match=r"row 1 .* 'area': 1e\+300 is too far"):
+        model.predict([row, row | {"area": 1e300}])
+
+
 def test_slices_of_rows_give_what_all_at_once_give(saved, new, monkeypatch):
     assert execute(["predict", str(saved), new, "--out", "whole.csv"]) == 0
     monkeypatch.setattr(pipeline, "_ROWS_AT_ONCE", 7)
@@ -170,10 +181,10 @@ def test_earlier_predictions_outlast_a_failure_and_added_columns_are_kept(saved,
     assert execute(words) == 0
     earlier, predict = out.read_bytes(), pipeline.Pipeline._predict
 
-    def fail_at_the_end(self, rows):
+    def fail_at_the_end(self, rows, first_row):
         if len(rows) < 7:
             raise OSError("No space left on device")
-        return predict(self, rows)
+        return predict(self, rows, first_row)
 
     with monkeypatch.context() as patch:
         patch.setattr(pipeline, "_ROWS_AT_ONCE", 7)
