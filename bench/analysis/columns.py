@@ -34,6 +34,10 @@ def numbered(table: pd.DataFrame, keys: Sequence[str]) -> pd.Series[int]:
     return table.groupby(list(keys), sort=False, observed=True, dropna=False).ngroup()
 
 
+def ranked_metrics(metrics: Metrics) -> list[str]:
+    return [name for name, metric in metrics.items() if metric["ranked"]]
+
+
 def is_ok(results: pd.DataFrame) -> pd.Series[bool]:
     return results["status"] == "ok"
 

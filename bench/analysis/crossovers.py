@@ -7,9 +7,8 @@ import pandas as pd
 
 from bench.analysis.columns import COSTS, combined, numbered
 from bench.analysis.intervals import t_critical
-from bench.analysis.sweeps import is_swept, sweep_costs
+from bench.analysis.sweeps import SWEEP, is_swept, sweep_costs
 
-SWEEP = ["dataset", "axis", "threads", "hardware"]
 COLUMNS = (
     *("dataset", "axis", "quantity", "threads", "hardware"),
     *("regressor", "overtakes", "size", "low", "high"),

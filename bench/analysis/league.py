@@ -15,7 +15,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from bench.analysis.columns import ENTRANT, PROBLEM, Metrics, as_loss, numbers
+from bench.analysis.columns import ENTRANT, PROBLEM, Metrics, as_loss, numbers, ranked_metrics
 from bench.analysis.intervals import ALPHA, pairs
 from bench.analysis.rank_tests import Friedman, friedman, holm, signed_ranks, wilcoxon_p
 from bench.analysis.scales import R2, Scale, scale_of
@@ -148,7 +148,7 @@ def by_family(table: pd.DataFrame) -> pd.DataFrame:
 
 def leagues(results: pd.DataFrame, standings: pd.DataFrame, metrics: Metrics) -> dict[str, League]:
     """The `standings` rearranged, for each ranked metric that has a value."""
-    ranked = [name for name, metric in metrics.items() if metric["ranked"]]
+    ranked = ranked_metrics(metrics)
     rows = standings.loc[standings["metric"].isin(ranked), _FROM_STANDINGS]
     if rows.empty:
         return {}

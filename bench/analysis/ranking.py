@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 
 from bench.analysis.baseline import against_baseline
-from bench.analysis.columns import Metrics, combined
+from bench.analysis.columns import Metrics, combined, ranked_metrics
 from bench.analysis.league import MOST_TESTED, League, PairTest, by_family, leagues
 from bench.analysis.standings import standings, verdict_tables
 from bench.analysis.verdicts import BEST, CANNOT_TELL, WORSE
@@ -34,7 +34,7 @@ def paired_differences(results: pd.DataFrame, metrics: Metrics) -> pd.DataFrame:
     One to which the metric does not apply has no row.
     """
     parts = []
-    for table in verdict_tables(results, _ranked(metrics), metrics):
+    for table in verdict_tables(results, ranked_metrics(metrics), metrics):
         rivals = table.groupby("problem")["rank"].transform("size") - 1
         beaten = (table["verdict"] == WORSE).groupby(table["problem"]).transform("sum")
         parts.append(
@@ -47,10 +47,6 @@ def paired_differences(results: pd.DataFrame, metrics: Metrics) -> pd.DataFrame:
             )
         )
     return combined(parts, DIFFERENCE_COLUMNS)
-
-
-def _ranked(metrics: Metrics) -> list[str]:
-    return [name for name, metric in metrics.items() if metric["ranked"]]
 
 
 def rank(results: pd.DataFrame, metrics: Metrics, baseline: str | None = None) -> pd.DataFrame:

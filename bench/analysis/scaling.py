@@ -55,9 +55,8 @@ def _laws(costs: pd.DataFrame, quantity: str) -> pd.DataFrame:
     table["sizes"] = used["series"].value_counts().reindex(table.index, fill_value=0)
     table["trimmed"] = table["sizes"] < measured["series"].value_counts().reindex(table.index)
     table["refusal"] = _refusal(table, quantity)
-    table.loc[table["refusal"] != "", ["exponent", "low", "high", "overhead", "coefficient"]] = (
-        np.nan
-    )
+    fitted = ["exponent", "low", "high", "overhead", "coefficient"]
+    table.loc[table["refusal"] != "", fitted] = np.nan
     return table.assign(quantity=quantity, note=_notes(table))
 
 

@@ -34,16 +34,17 @@ def signal(results: pd.DataFrame) -> pd.DataFrame:
 
     rmse = (numbers(results, "squared_error") ** 0.5).fillna(numbers(results, "rmse"))
     table["rmse"] = rmse.groupby(entrant).mean()
-    table["baseline_rmse"] = (baseline_error(results) ** 0.5).groupby(entrant).mean()
+    baseline = baseline_error(results)
+    table["baseline_rmse"] = (baseline**0.5).groupby(entrant).mean()
 
     rows = numbers(results, "n_test").groupby(entrant).mean()
-    worth = rows / (1 / table["count"] + overlap.groupby(entrant).mean())
+    independent_rows = rows / (1 / table["count"] + overlap.groupby(entrant).mean())
     table = table[table["count"] > 0]
     regressors = table.groupby(numbered(table, PROBLEM))["count"].transform("size")
-    table = table.assign(chance=_chance_skill(worth.loc[table.index], regressors))
+    table = table.assign(chance=_chance_skill(independent_rows.loc[table.index], regressors))
     # Where the target drifts, a model can follow its latest level by any column that drifts too.
     latest = numbers(results, "latest_error").groupby(entrant).mean()
-    of_latest = 1 - latest / baseline_error(results).groupby(entrant).mean()
+    of_latest = 1 - latest / baseline.groupby(entrant).mean()
     to_beat = of_latest.clip(lower=0).fillna(0).loc[table.index]
     verdicts = {
         CANNOT_TELL: table["count"] < 2,

@@ -117,13 +117,13 @@ def recommended(standings: pd.DataFrame, metrics: Metrics) -> pd.DataFrame:
 
 def _times_cheaper(standings: pd.DataFrame, contenders: pd.DataFrame) -> pd.DataFrame:
     """The most accurate's time over each contender's; on several machines, the least."""
-    key = [*PROBLEM, "regressor"]
     times = standings[standings["metric"].isin(TIMES)]
-    seconds = times.groupby([*key, "hardware"], dropna=False)["mean"].sum(min_count=1).reset_index()
+    totals = times.groupby([*ENTRANT, "hardware"], dropna=False)["mean"].sum(min_count=1)
+    seconds = totals.reset_index()
     both = (
-        contenders[[*key, "most_accurate"]]
+        contenders[[*ENTRANT, "most_accurate"]]
         .merge(seconds)
         .merge(seconds.rename(columns={"regressor": "most_accurate", "mean": "reference"}))
     )
     both["times_cheaper"] = both["reference"] / both["mean"]
-    return both.groupby(key, dropna=False)["times_cheaper"].min().reset_index()
+    return both.groupby(ENTRANT, dropna=False)["times_cheaper"].min().reset_index()

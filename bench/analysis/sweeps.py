@@ -8,7 +8,10 @@ import pandas as pd
 from bench.analysis.columns import MEMORY, hardware_of, is_ok, numbered, numbers, undisturbed
 
 AXES = ("n", "m")
+SWEEP = ["dataset", "axis", "threads", "hardware"]
+"""What the regressors of one sweep share."""
 SERIES = ["dataset", "regressor", "axis", "threads", "hardware"]
+"""One regressor along one sweep."""
 COLUMNS = (
     *(*SERIES, "series", "size", "shape", "cost", "scale", "repeats", "scatter"),
     *("iterations", "limit", "limit_size"),
@@ -17,8 +20,14 @@ MEMORY_OFFSET = 10.0
 """Added to megabytes before errors are taken as relative: memory comes in steps, and may be 0."""
 
 
+def lies_on(results: pd.DataFrame, axis: str) -> pd.Series[bool]:
+    """Whether each cell is part of a sweep along this axis."""
+    sweeps = results["sweep"]
+    return sweeps.isin([axes for axes in sweeps.dropna().unique() if axis in axes.split()])
+
+
 def is_swept(results: pd.DataFrame) -> bool:
-    return any(set(AXES) & set(sweep.split()) for sweep in results["sweep"].dropna().unique())
+    return any(lies_on(results, axis).any() for axis in AXES)
 
 
 def sweep_costs(results: pd.DataFrame, quantity: str) -> pd.DataFrame:
@@ -70,8 +79,7 @@ def sweep_costs(results: pd.DataFrame, quantity: str) -> pd.DataFrame:
 def _on_axis(results: pd.DataFrame, axis: str, quantity: str) -> pd.DataFrame:
     n, m = numbers(results, "n"), numbers(results, "m") + numbers(results, "decoys").fillna(0)
     size = n if axis == "n" else m
-    sweeps = [sweep for sweep in results["sweep"].dropna().unique() if axis in sweep.split()]
     kept = ["dataset", "point", "regressor", "threads", "hardware", "status", "n_iter"]
     cost = undisturbed(results, quantity)
     cells = results[kept].assign(axis=axis, size=size, shape=n - m, cost=cost)
-    return cells[results["sweep"].isin(sweeps) & (size > 0)]
+    return cells[lies_on(results, axis) & (size > 0)]

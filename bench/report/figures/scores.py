@@ -15,7 +15,7 @@ from bench.report.figures.style import GUIDE, Drawing, drawable, marker
 from bench.report.quantities import FIT_TIME
 from bench.report.view import MOST_DRAWN, Problem, View
 from bench.report.view.records import Standing
-from bench.report.view.run import MOST_DRAWN_DATASETS
+from bench.report.view.run import FEW_DATASETS, MOST_DRAWN_DATASETS
 
 _ROWS = 12
 INTERVALS = "Lines are 95% intervals."
@@ -70,7 +70,7 @@ def _of_several(view: View, problems: Sequence[Problem], metric: str) -> Drawing
 
 def against_time(view: View) -> Iterator[Drawing]:
     """For the main metric, and for one that scores weights: a solver's digits."""
-    problems = view.close_ups if len(view.compared) > 4 else view.compared
+    problems = view.close_ups if len(view.compared) > FEW_DATASETS else view.compared
     for metric in filter(None, dict.fromkeys([view.main_metric, view.first_ranked("weights")])):
         points = {p: _points(p, metric) for p in problems[:MOST_DRAWN_DATASETS]}
         points = {problem: pairs for problem, pairs in points.items() if len(pairs) > 1}

@@ -89,7 +89,7 @@ def _on_fitting(view: View) -> Sentences:
 
 def _by_metric(view: View, title: str, metric: str) -> Sentences:
     sentences = families.contests(view, metric) or accuracy.tiers(view, metric)
-    sentences += [*families.turns(view, metric), *across.against_baseline(view, metric)]
+    sentences += [*families.changes_of_winner(view, metric), *across.against_baseline(view, metric)]
     if metric != view.main_metric:  # whose leader is in the answer
         sentences += across.leader(view, metric)
     title = f"{title}, by {quantities.with_direction(view, metric)}"

@@ -33,9 +33,7 @@ def contest(view: View, problem: Problem, metric: str | None) -> Contest | None:
     """None unless two families have a score."""
     standings = problem.standings(metric)
     members = [row for row in standings if row.regressor in view.families and row.count]
-    champions: dict[str, Standing] = {}
-    for row in members:
-        champions.setdefault(view.families[row.regressor], row)
+    champions = _first_of_each_family(view, members)
     if len(champions) < 2:
         return None
     leader = standings[0]
@@ -77,8 +75,12 @@ def verdict(view: View) -> list[str]:
 
 def quickest_members(view: View, problem: Problem) -> dict[str, Standing]:
     """Each family's least fit time, the quickest first."""
+    return _first_of_each_family(view, problem.quickest_first())
+
+
+def _first_of_each_family(view: View, rows: Sequence[Standing]) -> dict[str, Standing]:
     found: dict[str, Standing] = {}
-    for row in problem.quickest_first():
+    for row in rows:
         if family := view.families.get(row.regressor):
             found.setdefault(family, row)
     return found
@@ -116,11 +118,12 @@ def _each(one: Contest) -> str:
     return ", ".join(f"{name(f)} {quantities.mean(row)}" for f, row in one.champions.items())
 
 
-def turns(view: View, metric: str) -> list[str]:
-    return [sentence for trend in view.trends if (sentence := _turn(view, trend, metric))]
+def changes_of_winner(view: View, metric: str) -> list[str]:
+    sentences = (_change_of_winner(view, trend, metric) for trend in view.trends)
+    return list(filter(None, sentences))
 
 
-def _turn(view: View, trend: Trend, metric: str | None) -> str:
+def _change_of_winner(view: View, trend: Trend, metric: str | None) -> str:
     """Empty unless the winner changes along the axis. Without families, regressors contend."""
     winners = [(step.x, _winner(view, step.problem, metric)) for step in trend.steps]
     stretches = []

@@ -8,7 +8,7 @@ from bench.analysis.league import League
 from bench.analysis.verdicts import BEST, WORSE
 from bench.report import quantities, text
 from bench.report.blocks import Column, Entry, Table
-from bench.report.tables.scores import NOTHING, labels, rescaled
+from bench.report.tables.scores import NOTHING, counted_range, labels, rescaled
 from bench.report.view import MOST_DRAWN, MOST_TABULATED, Problem, View
 from bench.report.view.records import MeanRank, Relative, Standing
 from bench.support.messages import counted
@@ -87,7 +87,7 @@ def _on_intervals(problems: Sequence[Problem]) -> str:
     fewest, most = min(p.repeats for p in problems), max(p.repeats for p in problems)
     if most == 1:
         return "Each score is of one repeat, so there is no interval."
-    repeats = (f"{fewest:,} to " if fewest < most else "") + counted(most, "repeat")
+    repeats = counted_range(fewest, most, "repeat")
     corrected = any(problem.cells["overlap"].any() for problem in problems)
     method = "Student's t" + (", corrected for the overlap of splits" if corrected else "")
     return f"Mean over {repeats} ± half the width of its 95% confidence interval ({method})."

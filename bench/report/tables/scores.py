@@ -156,12 +156,17 @@ def against_the_best(view: View, problem: Problem) -> Table | None:
     return Table.of(title, columns, [note], folded=True)
 
 
+def counted_range(low: int, high: int, noun: str) -> str:
+    """As in "3 to 10 repeats", or "3 repeats" where the two are equal."""
+    return (f"{low:,} to " if low < high else "") + counted(high, noun)
+
+
 def shape(problem: Problem) -> str:
     parts = []
     for column, noun in (("n", "training row"), ("m", "feature")):
         if len(sizes := problem.cells[column].dropna()):
             low, high = int(sizes.min()), int(sizes.max())
-            parts.append((f"{low:,} to " if low < high else "") + counted(high, noun))
+            parts.append(counted_range(low, high, noun))
     if len(problem.run.info.threads) > 1:
         parts.append(counted(problem.cells["threads"].iloc[0], "thread"))
     return ", ".join([*parts, counted(problem.repeats, "repeat")])

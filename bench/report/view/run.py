@@ -17,7 +17,7 @@ from bench.report.view.trends import Sweep, Trend
 from bench.results.run import Run
 
 MOST_DATASETS, MOST_DRAWN_DATASETS, MOST_SWEEPS = 50, 9, 8
-_ALL_CLOSE_UP = 4
+FEW_DATASETS = 4
 """With more datasets than this, a grid's variants are drawn only along their axis."""
 _PAIRS_CLOSE_UP = 80
 """Datasets times regressors whose single fits are drawn."""
@@ -154,7 +154,7 @@ class View:
     def close_ups(self) -> list[Problem]:
         """Those whose single fits are drawn."""
         problems = [p for p in self.compared if not p.is_swept] or self.compared[:1]
-        if len(problems) > _ALL_CLOSE_UP:
+        if len(problems) > FEW_DATASETS:
             on_an_axis = {step.problem for trend in self.trends for step in trend.steps}
             problems = [p for p in problems if p not in on_an_axis] or problems[-1:]
         rivals = min(len(self.regressors), MOST_DRAWN) or 1

@@ -8,8 +8,8 @@ from itertools import islice
 
 import pandas as pd
 
-from bench.analysis.scaling import crossovers
-from bench.analysis.sweeps import is_swept, sweep_costs
+from bench.analysis.crossovers import crossovers
+from bench.analysis.sweeps import SWEEP, is_swept, lies_on, sweep_costs
 from bench.report import text
 from bench.report.view.problem import MOST_DRAWN, Problem, without_threads
 from bench.report.view.records import Crossover, Law, records
@@ -20,7 +20,6 @@ Lookup = Callable[[str, str], Problem]
 
 MOST_STEPS = 40
 _TRENDS_OF_A_BLOCK = 3
-_SWEEP_KEY = ["dataset", "axis", "threads", "hardware"]
 
 
 @dataclass(frozen=True)
@@ -49,7 +48,7 @@ def dataset_trends(run: Run, block_label: str, problem_at: Lookup) -> Iterator[T
     cells = run.results[run.results["dataset_block"] == block_label]
     cells = cells[cells["threads"] == cells["threads"].min()].drop_duplicates(["dataset", "point"])
     for axis in axes:
-        swept = _on_axis(cells, axis.removeprefix("dataset_"))
+        swept = cells[lies_on(cells, axis.removeprefix("dataset_"))]
         along = swept if len(swept) else cells
         trends = _trends(along, axis, axes, text.name(block_label), problem_at)
         yield from islice(trends, _TRENDS_OF_A_BLOCK)
@@ -70,10 +69,6 @@ def thread_trends(problem: Problem, problem_at: Lookup) -> Iterator[Trend]:
     cells = results[results["dataset"] == problem.dataset].drop_duplicates("point")
     cells = cells[cells["point"].map(without_threads) == without_threads(problem.point)]
     yield from _trends(cells, "threads", [], problem.title, problem_at)
-
-
-def _on_axis(cells: pd.DataFrame, axis: str) -> pd.DataFrame:
-    return cells[cells["sweep"].isin([s for s in cells["sweep"].unique() if axis in s.split()])]
 
 
 def _trends(
@@ -141,7 +136,7 @@ class Sweep:
 
     @cached_property
     def cells(self) -> pd.DataFrame:
-        return _on_axis(self.costs.cells, self.axis)
+        return self.costs.cells[lies_on(self.costs.cells, self.axis)]
 
     @cached_property
     def points(self) -> dict[float, str]:
@@ -173,14 +168,14 @@ def sweeps(run: Run, most: int, problem_at: Lookup) -> tuple[list[Sweep], int]:
     if not is_swept(results):
         return [], 0
     scaling = run.scaling
-    keys = scaling[_SWEEP_KEY].drop_duplicates()
+    keys = scaling[SWEEP].drop_duplicates()
     order = {label: place for place, label in enumerate(results["dataset"].unique())}
     first = keys.sort_values("threads", kind="stable").head(most).to_numpy().tolist()
     found = []
     shared: dict[tuple[str, int], _Costs] = {}
     for key in sorted(first, key=lambda key: (order[key[0]], key[1] != "n")):
         dataset, axis, threads, hardware = key
-        laws = scaling[(scaling[_SWEEP_KEY] == key).all(axis=1)]
+        laws = scaling[(scaling[SWEEP] == key).all(axis=1)]
         labels = list(laws["regressor"].unique())
         shown = labels[:MOST_DRAWN]
         cells = results[(results["dataset"] == dataset) & (results["threads"] == threads)]
