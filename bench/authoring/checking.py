@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from bench.authoring.inspecting import inspecting
-from bench.execute.catalog import PATIENT
+from bench.execute.catalog import INSPECTION_LIMITS
 from bench.protocol.outcomes import Failure
 from bench.protocol.recipes import ModelRecipe, Plugin
 from bench.protocol.requests import CheckName, RunCheck
@@ -53,7 +53,9 @@ def check_regressor(plugin: Plugin) -> Iterator[tuple[Check, str | Failure]]:
             return
         model = ModelRecipe(plugin, environment=inspection.environment)
         for name, check in CHECKS.items():
-            outcome = inspection.lane.ask(RunCheck(model, name), model.environment, PATIENT)
+            outcome = inspection.lane.ask(
+                RunCheck(model, name), model.environment, INSPECTION_LIMITS
+            )
             yield check, outcome
             if name == "shapes" and isinstance(outcome, Failure):
                 return  # the other checks all need predictions

@@ -32,7 +32,7 @@ from bench.support.files import stamp
 
 D = TypeVar("D", bound=Description)
 
-PATIENT = Limits(seconds=120, setup_seconds=120, memory_mb=4096)
+INSPECTION_LIMITS = Limits(seconds=120, setup_seconds=120, memory_mb=4096)
 """For a look at one plugin, outside any suite."""
 _SHARE_FOR_A_TABLE = 0.8
 """Of the machine's memory. A table is read once, outside any cell and its limit."""
@@ -44,7 +44,7 @@ class Catalog:
     def __init__(
         self,
         lane: Lane,
-        limits: Limits = PATIENT,
+        limits: Limits = INSPECTION_LIMITS,
         threads: int = 1,
         store: Store | None = None,
         *,

@@ -60,8 +60,8 @@ class ClusterLane:
         # Each file travels to each worker once, so that none needs a shared disk.
         unsent = {*self._sources, job.data.table} - self._sent - {""}
         files = {path: Path(path).read_bytes() for path in unsent}
-        visit = remote.Visit(self._name, str(self._base), not self._is_open, job, files)
-        future = self._client.submit(visit.run, workers=[self._address], pure=False)
+        cell = remote.RemoteCell(self._name, str(self._base), not self._is_open, job, files)
+        future = self._client.submit(cell.run, workers=[self._address], pure=False)
         self._is_open, self._sent = True, self._sent | unsent
         # A task that is tied to a dead worker waits for ever; the pool notices, and ends the lane.
         while not self.ended.is_set():
@@ -74,7 +74,7 @@ class ClusterLane:
     def _keep_lease(self) -> None:
         while not self.ended.wait(remote.LEASE_SECONDS / 5):
             self._call_there(remote.renew)
-        self._call_there(remote.leave)
+        self._call_there(remote.release)
 
     def _call_there(self, function: Any) -> None:
         with suppress(Exception):  # the worker or the scheduler has gone, as the pool will see

@@ -18,7 +18,7 @@ from bench.support.files import write_bytes
 LEASE_SECONDS = 10
 
 
-class _Guest:
+class _LeasedLane:
     """One run's lane here. It ends unless renewed, since a killed supervisor cannot say so."""
 
     def __init__(self, base: str) -> None:
@@ -52,19 +52,19 @@ class _Guest:
         shutil.rmtree(self._root, ignore_errors=True)
 
     def expire(self, name: str) -> None:
-        while name in _guests and time.monotonic() - self.renewed < LEASE_SECONDS:
+        while name in _lanes and time.monotonic() - self.renewed < LEASE_SECONDS:
             time.sleep(0.5)
-        leave(name)
+        release(name)
 
 
-_guests: dict[str, _Guest] = {}
+_lanes: dict[str, _LeasedLane] = {}
 
 
 @dataclass(frozen=True)
-class Visit:
+class RemoteCell:
     """One cell for a run's lane here, with the supervisor's files that it has not yet been sent."""
 
-    lane: str
+    lane_name: str
     base: str
     is_first: bool
     job: Job
@@ -73,23 +73,21 @@ class Visit:
     def run(self) -> CellResult | None:
         """None means that the lane has ended."""
         if self.is_first:
-            _guests[self.lane] = _Guest(self.base)
-            threading.Thread(
-                target=_guests[self.lane].expire, args=(self.lane,), daemon=True
-            ).start()
-        if (guest := _guests.get(self.lane)) is None:
+            _lanes[self.lane_name] = opened = _LeasedLane(self.base)
+            threading.Thread(target=opened.expire, args=(self.lane_name,), daemon=True).start()
+        if (lane := _lanes.get(self.lane_name)) is None:
             return None
         for path, content in self.files.items():
-            write_bytes(guest.mirror(path), content)
-        result = guest.run(self.job)
-        return result if self.lane in _guests else None
+            write_bytes(lane.mirror(path), content)
+        result = lane.run(self.job)
+        return result if self.lane_name in _lanes else None
 
 
 def renew(name: str) -> None:
-    if guest := _guests.get(name):
-        guest.renewed = time.monotonic()
+    if lane := _lanes.get(name):
+        lane.renewed = time.monotonic()
 
 
-def leave(name: str) -> None:
-    if guest := _guests.pop(name, None):
-        guest.close()
+def release(name: str) -> None:
+    if lane := _lanes.pop(name, None):
+        lane.close()

@@ -29,7 +29,7 @@ class Draft:
 
 
 @dataclass(frozen=True)
-class Selection:
+class ChosenLabels:
     """The labels that `--only` names on each side. An empty set leaves that side whole."""
 
     datasets: set[str]
@@ -52,7 +52,7 @@ def settle_limits(section: LimitsSection) -> Limits:
     )
 
 
-def select(draft: Draft, only: Sequence[str]) -> Selection:
+def select(draft: Draft, only: Sequence[str]) -> ChosenLabels:
     """Once every label has proved distinct, and every mention of one has proved right."""
     datasets, regressors = _labels(draft.datasets), _labels(draft.regressors)
     if (baseline := draft.suite.settings.baseline) and baseline not in regressors:
@@ -67,7 +67,7 @@ def select(draft: Draft, only: Sequence[str]) -> Selection:
     known = set.union(*sides) - {""}
     if strange := [label for label in only if label not in known]:
         raise InputError(f"--only: {unknown('label', strange[0], known)}")
-    return Selection(*(side & set(only) for side in sides))
+    return ChosenLabels(*(side & set(only) for side in sides))
 
 
 def _labels(sources: Sequence[Located[Block]]) -> Mapping[str, Located[Block]]:

@@ -20,9 +20,8 @@ def matching_files(source: Located[DatasetBlock]) -> Mapping[str, Params]:
         return {}
     found = glob.glob(str(Path(str(pattern)).expanduser()), root_dir=base, recursive=True)  # noqa: PTH207
     # Excel keeps a lock file, named ~$NAME, beside a workbook that is open.
-    files = [
-        Path(f) for f in sorted(found) if (base / f).is_file() and "~$" not in Path(f).name[:2]
-    ]
+    paths = map(Path, sorted(found))
+    files = [path for path in paths if (base / path).is_file() and not path.name.startswith("~$")]
     if not files:
         raise source.error(f"no file matches {pattern!r} in {base}", "params", PATH)
     stems = Counter(file.stem for file in files)

@@ -15,7 +15,7 @@ _MARKERS = "os^DvP<X>*p"
 
 
 @dataclass(frozen=True)
-class Style:
+class Appearance:
     colour: str
     marker: str
 
@@ -24,6 +24,6 @@ class Palette:
     def __init__(self, regressors: Sequence[str]) -> None:
         self._places = {label: place for place, label in enumerate(regressors)}
 
-    def __getitem__(self, regressor: str) -> Style:
+    def __getitem__(self, regressor: str) -> Appearance:
         place = self._places[regressor]
-        return Style(_COLOURS[place % len(_COLOURS)], _MARKERS[place % len(_MARKERS)])
+        return Appearance(_COLOURS[place % len(_COLOURS)], _MARKERS[place % len(_MARKERS)])

@@ -156,12 +156,8 @@ class _Printer:
         if cell_len(words) > room and "[" in words:
             words = words.replace("[", " [").replace("=", "= ").strip()
         lines = textwrap.wrap(words, room, break_long_words=False)
-        return [
-            Text(
-                "\n".join(self._plain(text.clip(line.replace("= ", "="), _LABEL)) for line in lines)
-            ),
-            *cells,
-        ]
+        heading = (self._plain(text.clip(line.replace("= ", "="), _LABEL)) for line in lines)
+        return [Text("\n".join(heading)), *cells]
 
     def _plain(self, words: str) -> str:
         """In the characters that the stream can take."""

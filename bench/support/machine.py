@@ -94,7 +94,6 @@ def group_limits(root: Path) -> Iterator[int]:
         mount, files = _MEMORY_GROUPS.get(controller, ("", ()))
         own = Path(group.lstrip("/"))
         for limit in (root / mount / each / file for each in (own, *own.parents) for file in files):
-            with suppress(
-                OSError, ValueError
-            ):  # a group without a limit has no file, or says "max"
+            # A group without a limit has no file, or says "max".
+            with suppress(OSError, ValueError):
                 yield int(limit.read_text())

@@ -215,9 +215,8 @@ class Head:
     def _is_remark(self, row: int) -> bool:
         """A row of units, a second row of names or a ruled line, between header and data."""
         cells, numbers = self.rows[row], self.profile.numbers[row]
-        is_rule = all(re.fullmatch(r"[-=:+\s]*", cell) for cell in cells) and "---" in "".join(
-            cells
-        )
+        joined = "".join(cells)
+        is_rule = "---" in joined and re.fullmatch(r"[-=:+\s]*", joined)
         if is_rule or self.commented[row]:
             return True
         if numbers > cells.count("1"):  # which is the unit of a pure number

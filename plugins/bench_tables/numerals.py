@@ -81,9 +81,8 @@ def parse(texts: Texts) -> Numerals:
     )
     if not (chosen := matches(texts, MAY_BE_NUMBER)).any():
         return result
-    texts = pc.replace_substring_regex(
-        texts.filter(pa.array(chosen)), "[²³]", "^"
-    )  # 10² is not 102
+    texts = texts.filter(pa.array(chosen))
+    texts = pc.replace_substring_regex(texts, "[²³]", "^")  # or 10² would be normalised to 102
     texts = pc.utf8_trim_whitespace(pc.utf8_normalize(texts, "NFKC"))
     for pattern, replacement in RESPELLINGS.items():
         texts = pc.replace_substring_regex(texts, pattern, replacement)

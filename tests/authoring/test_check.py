@@ -4,7 +4,7 @@ import pytest
 
 from bench.authoring.checking import CHECKS
 from bench.cli import execute
-from bench.execute.catalog import PATIENT
+from bench.execute.catalog import INSPECTION_LIMITS
 from bench.execute.lane import Lane
 from bench.protocol.outcomes import Failure
 from bench.protocol.recipes import HOME, ModelRecipe
@@ -78,8 +78,8 @@ def test_every_shipped_regressor_passes(lane, name):
     if name.startswith("gpy") and not find_spec("GPy"):
         pytest.skip("GPy is not installed")
     plugin = Registry().find("regressor", name)
-    if lane.ask(FindRequirements(plugin), HOME, PATIENT).declared:
+    if lane.ask(FindRequirements(plugin), HOME, INSPECTION_LIMITS).declared:
         pytest.skip("it has its own environment; `tox -e rivals` checks it there")
     for check in CHECKS:
-        outcome = lane.ask(RunCheck(ModelRecipe(plugin), check), HOME, PATIENT)
+        outcome = lane.ask(RunCheck(ModelRecipe(plugin), check), HOME, INSPECTION_LIMITS)
         assert not isinstance(outcome, Failure), outcome

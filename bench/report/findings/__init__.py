@@ -42,13 +42,13 @@ def write_findings(run: Run) -> None:
 def findings(view: View) -> Findings:
     if not view.run.has_results:
         return Findings(_answer("This run has no results yet. Its command resumes it."), [])
-    troubles = [
+    caveats = [
         Sentences("Take care", [*cautions.failures(view), *cautions.cautions(view)]),
         Sentences("The data", cautions.on_the_data(view)),
     ]
     if not view.compared:
         nothing = "No cell ended ok, so there is nothing to compare."
-        return Findings(_answer(*cautions.unfinished(view), nothing), troubles)
+        return Findings(_answer(*cautions.unfinished(view), nothing), caveats)
 
     # A run of nothing but sweeps is about cost, which then comes first.
     between_families = list(costs.between_families(view))
@@ -72,7 +72,7 @@ def findings(view: View) -> Findings:
         _on_fitting(view),
         columns.columns_that_matter(view),
     ]
-    topics = [cost, *topics, *troubles] if view.is_all_swept else [*topics, cost, *troubles]
+    topics = [cost, *topics, *caveats] if view.is_all_swept else [*topics, cost, *caveats]
     return Findings(answer, [topic for topic in topics if topic.items])
 
 
@@ -88,7 +88,7 @@ def _on_fitting(view: View) -> Sentences:
 
 
 def _by_metric(view: View, title: str, metric: str) -> Sentences:
-    sentences = families.contests(view, metric) or accuracy.tiers(view, metric)
+    sentences = families.contests(view, metric) or accuracy.verdicts(view, metric)
     sentences += [*families.changes_of_winner(view, metric), *across.against_baseline(view, metric)]
     if metric != view.main_metric:  # whose leader is in the answer
         sentences += across.leader(view, metric)

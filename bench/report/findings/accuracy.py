@@ -13,7 +13,7 @@ _SPELLED_OUT = 3
 """With more datasets than this, they share their sentences."""
 
 
-def tiers(view: View, metric: str) -> list[str]:
+def verdicts(view: View, metric: str) -> list[str]:
     contested = [problem for problem in view.compared if len(problem.standings(metric)) > 1]
     if all(problem.repeats == 1 for problem in contested):
         return []
@@ -47,11 +47,11 @@ def _tally(problems: Sequence[Problem], metric: str) -> list[str]:
     rows = [row for problem in problems for row in problem.standings(metric)]
     entered = Counter(row.regressor for row in rows)
     sentences = []
-    for verdicts, start in (
+    for counted_verdicts, start in (
         ({BEST, AS_GOOD}, "Best, or as good"),
         ({WORSE}, "Worse than the best"),
     ):
-        counts = Counter(row.regressor for row in rows if row.verdict in verdicts)
+        counts = Counter(row.regressor for row in rows if row.verdict in counted_verdicts)
         each = [f"{name(r)} on {count} of {entered[r]}" for r, count in counts.most_common()]
         if each:
             each[0] += " datasets"

@@ -49,8 +49,8 @@ def between_families(view: View) -> Iterator[str]:
 
 
 def _growth(sweep: Sweep) -> Iterator[str]:
-    turns = [row for row in sweep.crossovers if row.quantity == FIT_TIME]
-    parts = [*_times_at_the_end(sweep), *_exponents(sweep), *_last_crossover(sweep, turns)]
+    crossovers = [row for row in sweep.crossovers if row.quantity == FIT_TIME]
+    parts = [*_times_at_the_end(sweep), *_exponents(sweep), *_last_crossover(sweep, crossovers)]
     if parts:
         yield f"On {sweep.title}, {'; '.join(parts)}."
 
@@ -78,8 +78,8 @@ def _exponents(sweep: Sweep) -> Iterator[str]:
         yield f"time grows as {' to '.join(ends)}"
 
 
-def _last_crossover(sweep: Sweep, turns: Sequence[Crossover]) -> Iterator[str]:
-    for row in turns[-1:]:
+def _last_crossover(sweep: Sweep, crossovers: Sequence[Crossover]) -> Iterator[str]:
+    for row in crossovers[-1:]:
         yield (
             f"{name(row.regressor)} overtakes {name(row.overtakes)} near "
             f"{sweep.letter} = {text.rounded(row.size)}"

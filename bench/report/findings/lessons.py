@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 
-from bench.analysis.scales import CLOSE
 from bench.report import quantities
 from bench.report.text import name, names
 from bench.report.view import Problem, View
@@ -10,6 +9,8 @@ from bench.report.view.records import Standing
 
 _FACTOR = 1.5
 """An error is remarked on when it is this many times another, or as many times less."""
+_SHARE = 0.1
+"""Any other score is remarked on when it differs by this share."""
 _DATASETS = 3
 
 
@@ -115,4 +116,4 @@ def _differs(view: View, one: Standing, other: Standing) -> bool:
     low, high = sorted((one, other), key=lambda row: row.mean)
     if view.metrics[one.metric]["best"] == "low" and low.mean > 0:
         return _is_far_above(high, low)
-    return high.mean - low.mean > 5 * CLOSE * abs(high.mean) and not high.low <= low.high
+    return high.mean - low.mean > _SHARE * abs(high.mean) and not high.low <= low.high

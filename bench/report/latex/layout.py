@@ -28,7 +28,7 @@ _MARKS = 0.9
 
 
 @dataclass(frozen=True)
-class Style:
+class Typesetting:
     size: int
     """Of the font, in points."""
     label_ems: float
@@ -38,12 +38,12 @@ class Style:
     """Intervals stand beneath their means."""
 
 
-_STYLES = (
-    Style(9, 16, 10),
-    Style(8, 16, 8),
-    Style(7, 12, 6),
-    Style(8, 12, 6, stacked=True),
-    Style(7, 12, 5, stacked=True),
+_TYPESETTINGS = (
+    Typesetting(9, 16, 10),
+    Typesetting(8, 16, 8),
+    Typesetting(7, 12, 6),
+    Typesetting(8, 12, 6, stacked=True),
+    Typesetting(7, 12, 5, stacked=True),
 )
 """The first of those that need the fewest parts is used."""
 
@@ -65,8 +65,9 @@ class Line:
         return width + (0.5 * (self.text + self.interval).count("-") if self.is_number else 0)
 
 
-Cell = Sequence[Line]
-Row = Sequence[Cell]
+Lines = Sequence[Line]
+"""One cell of a table."""
+Row = Sequence[Lines]
 
 
 @dataclass(frozen=True)
@@ -83,8 +84,8 @@ class Part:
 @dataclass(frozen=True)
 class _Column:
     numeric: bool
-    header: Cell
-    cells: Sequence[Cell]
+    header: Lines
+    cells: Sequence[Lines]
     points: float
 
 
@@ -98,8 +99,8 @@ def parts_of(table: Table, caption: str, notes: str) -> list[Part]:
     room = HEIGHT - _RULES - _CAPTION_PITCH * math.ceil(ems(caption) / _CAPTION_EMS)
     room -= pitch(NOTES) * math.ceil(NOTES * ems(notes) / WIDTH)
     fewest: list[Part] = []
-    for style in _STYLES:
-        parts = list(_parts(table, style, room))
+    for setting in _TYPESETTINGS:
+        parts = list(_parts(table, setting, room))
         if not fewest or len(parts) < len(fewest):
             fewest = parts
         if len(fewest) == 1:
@@ -107,9 +108,9 @@ def parts_of(table: Table, caption: str, notes: str) -> list[Part]:
     return fewest
 
 
-def _parts(table: Table, style: Style, room: float) -> Iterator[Part]:
+def _parts(table: Table, setting: Typesetting, room: float) -> Iterator[Part]:
     labels, *others = (
-        _column(header, entries, numeric, style)
+        _column(header, entries, numeric, setting)
         for (header, entries), numeric in zip(table.columns, table.numeric, strict=True)
     )
     for across in _cuts([GAP + column.points for column in others], WIDTH - labels.points):
@@ -117,10 +118,10 @@ def _parts(table: Table, style: Style, room: float) -> Iterator[Part]:
         header = [column.header for column in columns]
         rows = [row for row in zip(*(c.cells for c in columns), strict=True) if not _is_blank(row)]
         end = len(rows) - table.footers
-        heights = [pitch(style.size) * max(map(len, row)) for row in (header, *rows)]
+        heights = [pitch(setting.size) * max(map(len, row)) for row in (header, *rows)]
         for down in _cuts(heights[1 : end + 1], room - heights[0] - sum(heights[end + 1 :])):
             footers = rows[end:] if down.stop == end else []
-            yield Part(style.size, [c.numeric for c in columns], header, rows[down], footers)
+            yield Part(setting.size, [c.numeric for c in columns], header, rows[down], footers)
 
 
 def _is_blank(row: Row) -> bool:
@@ -144,18 +145,18 @@ def _cuts(sizes: Sequence[float], room: float) -> list[slice]:
     return min(cut(math.ceil(len(sizes) / len(filled))), filled, key=len)
 
 
-def _column(header: str, entries: Sequence[Entry], numeric: bool, style: Style) -> _Column:
-    cells = [_cell(entry, style) for entry in entries]
+def _column(header: str, entries: Sequence[Entry], numeric: bool, setting: Typesetting) -> _Column:
+    cells = [_cell(entry, setting) for entry in entries]
     widest = max(line.ems for cell in cells for line in cell)
-    heading = [Line(each) for each in _broken(header, max(widest, style.header_ems))]
-    return _Column(numeric, heading, cells, style.size * max(widest, *(e.ems for e in heading)))
+    heading = [Line(each) for each in _broken(header, max(widest, setting.header_ems))]
+    return _Column(numeric, heading, cells, setting.size * max(widest, *(e.ems for e in heading)))
 
 
-def _cell(entry: Entry, style: Style) -> Cell:
+def _cell(entry: Entry, setting: Typesetting) -> Lines:
     if entry.value is None:
-        return [Line(each, strong=entry.strong) for each in _broken(entry.text, style.label_ems)]
+        return [Line(each, strong=entry.strong) for each in _broken(entry.text, setting.label_ems)]
     line = Line(entry.text, entry.interval, entry.marks, entry.strong, is_number=True)
-    if style.stacked and entry.interval:
+    if setting.stacked and entry.interval:
         return [replace(line, interval=""), Line("", entry.interval, is_number=True)]
     return [line]
 

@@ -84,7 +84,9 @@ def overview(view: View, most_rows: int, most_columns: int) -> Table | None:
     is_metric = metric in view.metrics
     title = quantities.with_direction(view, metric) if is_metric else quantities.heading(metric)
     title = f"Mean {title}" + (f" on {text.name(prefix)}" if prefix else "")
-    return Table.of(title, columns, notes, _terms(view, [metric], columns) + _who(view, regressors))
+    return Table.of(
+        title, columns, notes, _terms(view, [metric], columns) + _descriptions(view, regressors)
+    )
 
 
 def _of_one(view: View, problem: Problem, most: int) -> Table:
@@ -108,7 +110,7 @@ def _of_one(view: View, problem: Problem, most: int) -> Table:
         columns.append((quantities.heading(quantity), entries))
     notes += legend(columns)
     notes += text.left_out(len(shown), len(problem.entered), "regressors", "standings.csv")
-    terms = _terms(view, [*filter(None, [main]), *metrics], columns) + _who(view, shown)
+    terms = _terms(view, [*filter(None, [main]), *metrics], columns) + _descriptions(view, shown)
     return Table.of(f"{problem.title}: {shape(problem)}", columns, notes, terms)
 
 
@@ -228,7 +230,7 @@ def _terms(view: View, metrics: Sequence[str], columns: Sequence[Column]) -> lis
     return [*terms, _REPEAT] if any(entry.interval for entry in entries) else terms
 
 
-def _who(view: View, regressors: Sequence[str]) -> list[str]:
+def _descriptions(view: View, regressors: Sequence[str]) -> list[str]:
     """What the suite says of them. A grid's variants share their block's words."""
     blocks = {view.info.regressors[label].block: label for label in reversed(regressors)}
     said = ((label, view.info.suite.regressors[k].description) for k, label in blocks.items())

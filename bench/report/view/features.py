@@ -19,7 +19,7 @@ Measure = Literal["effect", "native", "truth"]
 
 
 @dataclass(frozen=True)
-class Relevance:
+class ShownRelevance:
     """The features that the truth or any model rates highest, and the largest of the rest."""
 
     labels: Sequence[str]
@@ -41,7 +41,7 @@ class Relevance:
         return next(iter(self.values("truth").values()), [])
 
 
-def relevance(problem: Problem) -> Relevance | None:
+def relevance(problem: Problem) -> ShownRelevance | None:
     """None too where time is the subject, and nothing scores or judges the features."""
     scored = any("truth" in about["needs"] for about in problem.run.info.metrics.values())
     if not (scored or problem.decoys) and problem.cells["timed"].any():
@@ -65,7 +65,7 @@ def relevance(problem: Problem) -> Relevance | None:
         if rest:
             labels.append(label)
             places.append(rest)
-    return Relevance(labels, places, models)
+    return ShownRelevance(labels, places, models)
 
 
 def shares(values: Sequence[float]) -> Array:
