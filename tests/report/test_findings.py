@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from bench.report.findings import write_findings
+from bench.results.frames import write_frame
 
 FAMILIES = {"line": "linear", "ridge": "linear", "kernel": "GP", "sparse": "GP"}
 
@@ -153,6 +154,7 @@ def test_a_column_that_only_belongs_to_a_group_is_not_said_to_matter(made_up, sa
     columns = ["group", "group_effect", "group_chance", "group_freedom"]
     run.relevance.loc[related, columns] = "area + rooms", 0.9, 0.001, 2
     run.relevance["chance"] = 0.001
+    write_frame(run.folder / "relevance.csv", run.relevance)
     assert "Not shown to matter alone: rooms, in a group with area." in said(run)
 
 
