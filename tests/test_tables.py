@@ -1,6 +1,8 @@
 import io
 import json
 import tomllib
+from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -10,6 +12,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.tree import DecisionTreeRegressor
 
 import bench
+from bench.suite.for_table import sized_for, suited_to, table_suite
 
 
 def homes(rows=90, seed=0):
@@ -253,3 +256,42 @@ def test_absence_is_seen_and_reported_as_such(project):
     assert "is higher where income is missing" in said
     assert "is highest for (blank) in member" in said
     assert "with income" not in said
+
+
+ALWAYS = {"mean": None, "scratch-map": None, "scratch-ard": None}
+
+
+@pytest.mark.parametrize(
+    ("shape", "repeats", "max_rows"),
+    [
+        ((60, 3), 10, {"scratch-gp": None, "scratch-auto": None, "extra-trees": None}),
+        ((3000, 3), 10, {"scratch-local-gp": None, "scratch-auto": None, "boosted-trees": None}),
+        ((10**6, 3), 5, {"scratch-local-gp": None, "boosted-trees": None}),
+        ((10**6, 20), 5, {"scratch-local-gp": 20_000, "boosted-trees": None}),
+    ],
+)
+def test_the_suite_suits_the_tables_size(shape, repeats, max_rows):
+    tables = [SimpleNamespace(rows=shape[0], features=range(shape[1]))]
+    suite = table_suite(Path("t.csv"), "t", {"target": "y"}, ())
+    settings = suited_to(sized_for(suite, tables), tables).settings
+    assert {block.use: block.max_rows for block in settings.regressors} == ALWAYS | max_rows
+    assert (settings.datasets[0].repeats or settings.repeats) == repeats
+
+
+def test_samples_of_the_rows_are_taken_and_told(project):
+    homes(200).to_csv("homes.csv", index=False)
+    model = """
+        class Counts:
+            def fit(self, X, y): self.n_iter_ = len(set(y))
+            def predict(self, X): return 0 * X[:, 0]
+        """
+    project.write("counts.py", model)
+    table = {"use": "file", "params": {"path": "homes.csv", "target": "price"}, "max_test_rows": 9}
+    blocks = [{"use": "./counts.py:Counts", "label": f"to-{n}", "max_rows": n} for n in (50, 500)]
+    run = project.run(*blocks, datasets=[table], metrics=["rmse"])
+    assert dict(run.results.groupby("regressor")["n_iter"].max()) == {"to-50": 50, "to-500": 160}
+    assert run.results[["n", "n_test", "overlap"]].eq([160, 9, 0.25]).all(axis=None)
+    said = json.loads((run.folder / "findings.json").read_text())["sentences"]
+    assert "Scored each repeat on a random 9 of its test rows." in said
+    assert "Fitted to-50 to a random 50 of the training rows." in said
+    assert run.fit_best("to-50").regressor.n_iter_ == 50

@@ -120,7 +120,7 @@ def _overlap(cell: Cell, n: int, n_test: int) -> float:
     dataset, split = cell.dataset, cell.dataset.recipe.split
     if not isinstance(dataset.description, TableDescription):
         return 0
-    if not dataset.recipe.params.keys() & SIZES:
+    if not dataset.recipe.params.keys() & SIZES and n_test != split.max_test_rows:
         return n_test / n
     if dataset.test_rows:
         tested = len(dataset.test_rows[cell.repeat])

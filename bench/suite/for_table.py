@@ -29,15 +29,15 @@ def table_suite(
 ) -> Suite:
     """`settings` say how to read the table. Without `regressors`, it has all the template's."""
     content = table_template()
-    del content["long_tables"]
+    for block in (*content["datasets"], *content["regressors"]):
+        block.pop("suits", None)
+        block.pop("cases", None)
     [dataset] = content["datasets"]
     reader = reader_for(path)
     content["datasets"] = [
         dataset | {"use": reader.name, "label": label, "params": {PATH: str(path.resolve()), **own}}
         for label, own in _for_each_target(name, settings, reader).items()
     ]
-    for block in content["regressors"]:
-        block.pop("suits", None)
     content["regressors"] = list(regressors) or content["regressors"]
     return parse_suite(content, name, origin="", base=Path.cwd())
 
@@ -51,10 +51,10 @@ def with_splits(suite: Suite, tables: Sequence[TableDescription], asked: SplitKi
 
 
 def sized_for(suite: Suite, tables: Sequence[TableDescription]) -> Suite:
-    """With the template's settings for a long table, on each one that is."""
-    long = table_template()["long_tables"]
+    """With the template's settings for each table's size."""
+    [template] = table_template()["datasets"]
     datasets = [
-        block.model_copy(update=long["dataset"]) if _suits(long, table) else block
+        block.model_copy(update=_set_by_cases(template, [table]))
         for block, table in zip(suite.settings.datasets, tables, strict=True)
     ]
     return replace(suite, settings=suite.settings.model_copy(update={"datasets": datasets}))
@@ -63,14 +63,18 @@ def sized_for(suite: Suite, tables: Sequence[TableDescription]) -> Suite:
 def suited_to(suite: Suite, tables: Sequence[TableDescription]) -> Suite:
     """With only those of the template's regressors that suit each table's size."""
     regressors = {block.label or block.use: block for block in suite.settings.regressors}
-    ranges = dict(zip(regressors, table_template()["regressors"], strict=True))
-    chosen = [[label for label in regressors if _suits(ranges[label], t)] for t in tables]
+    templates = dict(zip(regressors, table_template()["regressors"], strict=True))
+    chosen = [[label for label in regressors if _suits(templates[label], t)] for t in tables]
     kept = [label for label in regressors if any(label in own for own in chosen)]
     datasets = [
         block if own == kept else block.model_copy(update={"regressors": own})
         for block, own in zip(suite.settings.datasets, chosen, strict=True)
     ]
-    update = {"datasets": datasets, "regressors": [regressors[label] for label in kept]}
+    blocks = [
+        regressors[label].model_copy(update=_set_by_cases(templates[label], tables))
+        for label in kept
+    ]
+    update = {"datasets": datasets, "regressors": blocks}
     return replace(suite, settings=suite.settings.model_copy(update=update))
 
 
@@ -138,6 +142,11 @@ def _with_split(
             cause += "" if kind == advice.kind else f", and {advice.time!r} has dates"
         section = SplitSection(kind="time", gap=advice.gap)
     return block.model_copy(update={"params": params, "split": section}), cause
+
+
+def _set_by_cases(block: Mapping[str, Any], tables: Sequence[TableDescription]) -> Params:
+    suited = [case for case in block.get("cases", ()) if any(_suits(case, t) for t in tables)]
+    return {key: value for case in suited for key, value in case["set"].items()}
 
 
 def _suits(block: Mapping[str, Any], table: TableDescription) -> bool:

@@ -10,7 +10,7 @@ _SHAPES = {"sqrt": "it is skewed", "log": "it is skewed", "logit": "it is a shar
 
 
 def scales_used(view: View) -> list[tuple[str, str]]:
-    """A sentence, with its label, for each dataset whose suite does not leave the scale plain."""
+    """A sentence, with its label, for each dataset that some repeat modelled on a curve."""
     results, said = view.run.results, []
     asked = {
         label: setting
@@ -21,14 +21,14 @@ def scales_used(view: View) -> list[tuple[str, str]]:
     for label, draws in scored.drop_duplicates(["dataset", "point", "repeat"]).groupby("dataset"):
         target = text.name(view.info.datasets[str(label)].target)
         kinds = Counter(draws["target_scale"])
-        said.append((_sentence(target, kinds, was_chosen=asked[str(label)] == "auto"), str(label)))
+        if kinds.keys() & text.CURVES:
+            sentence = _sentence(target, kinds, was_chosen=asked[str(label)] == "auto")
+            said.append((sentence, str(label)))
     return said
 
 
 def _sentence(target: str, kinds: Counter[str], was_chosen: bool) -> str:
     curved = [(kind, count) for kind, count in kinds.most_common() if kind in text.CURVES]
-    if not curved:
-        return f"Modelled {target} as it is, since no other scale suited the training rows better."
     if len(kinds) == 1:
         how = f"the {text.CURVES[curved[0][0]]} of {target}"
     else:
