@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.optimize import nnls
+from scipy.special import chdtri
 
+from bench_scratch import linalg
 from bench_scratch.auto.members import Candidate, Member
 from bench_scratch.auto.views import RANKED
 from bench_scratch.gp.intervals.noise_levels import NoiseLevels
@@ -16,10 +19,9 @@ EVEN_ROWS = 15.0
 """The pull towards equal weights is worth this many rows' errors."""
 LEAST_WEIGHT = 0.05
 """A member with less is not worth its time in `predict`."""
+COVERAGE = 0.95
 FARTHEST_ERROR = 5.0
-"""In deviations. An error counts as no more, so that a few wild ones cannot widen every interval."""
-TRUSTING_ROWS = 10
-"""The members' own deviations are trusted as much as this many held-out errors."""
+"""In deviations. An error counts as no more, so that a few wild ones cannot decide."""
 
 
 @dataclass(frozen=True)
@@ -33,18 +35,25 @@ class Average:
     @classmethod
     def of(cls, candidates: list[Candidate], Z: Floats, y: Floats) -> Average:
         """Z and y are the rows that the candidates predicted."""
+        losses = linalg.squared_row_norms(_tempered_errors(candidates, y))
+        candidates = [
+            candidate
+            for candidate, loss in zip(candidates, losses, strict=True)
+            if loss == losses.min() or not candidate.is_specialist
+        ]
         means = np.array([candidate.mean for candidate in candidates])
         variances = np.array([candidate.variance for candidate in candidates])
-        # Halfway between plain and standardised errors, so that a long tail does not decide alone.
-        weights = _weights((y - means) / variances.mean(axis=0) ** 0.25)
+        weights = _weights(_tempered_errors(candidates, y))
         kept = weights >= LEAST_WEIGHT
         members = tuple(c.member for c, keep in zip(candidates, kept, strict=True) if keep)
         weights = weights[kept] / weights[kept].sum()
 
         mean, variance = _pooled(weights, means[kept], variances[kept])
         ratios = np.minimum((y - mean) ** 2 / variance, FARTHEST_ERROR**2)
-        widening = float(ratios.sum() + TRUSTING_ROWS) / (len(y) + TRUSTING_ROWS)
-        levels = NoiseLevels.of(Z[:, RANKED], mean, ratios / widening, np.ones(len(y)))
+        relative = ratios / (ratios.mean() + EPSILON)
+        levels = NoiseLevels.of(Z[:, RANKED], mean, relative, np.ones(len(y)))
+        # Held-out rows have closer kin than new ones often do, so small errors narrow nothing.
+        widening = max(_to_cover(ratios / levels.at(Z[:, RANKED], mean)), 1.0)
         return cls(members, weights, widening, levels)
 
     def mean(self, Z: Floats) -> Floats:
@@ -57,6 +66,24 @@ class Average:
 
     def effects(self) -> Floats:
         return self.weights @ np.array([member.effects() for member in self.members])
+
+
+def _tempered_errors(candidates: list[Candidate], y: Floats) -> Floats:
+    """Members × rows. A row that all of them miss by far is scaled down, lest it choose alone."""
+    errors = y - np.array([candidate.mean for candidate in candidates])
+    deviations = np.sqrt([candidate.variance for candidate in candidates])
+    least_miss = np.abs(errors / deviations).min(axis=0)
+    tempered: Floats = errors / np.maximum(least_miss / FARTHEST_ERROR, 1.0)
+    return tempered
+
+
+def _to_cover(ratios: Floats) -> float:
+    """The factor on the variances at which intervals hold their share of the errors.
+
+    The share is raised by one standard error, since so few rows lie beyond it.
+    """
+    share = COVERAGE + math.sqrt(COVERAGE * (1 - COVERAGE) / len(ratios))
+    return float(np.quantile(ratios, min(share, 1.0)) / chdtri(1, 1 - COVERAGE))
 
 
 def _pooled(weights: Floats, means: Floats, variances: Floats) -> tuple[Floats, Floats]:

@@ -6,7 +6,8 @@ Every part has a weight for each feature, which is 0 for a feature that it ignor
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from statistics import fmean
 from typing import ClassVar, TypeAlias
 
 import numpy as np
@@ -110,6 +111,18 @@ class Covariance:
     kernels: tuple[Stationary, ...]
     noise: float
 
+    @classmethod
+    def merged(cls, several: list[Covariance]) -> Covariance | None:
+        """One with the means of their weights and variances, if they have the same parts."""
+        if len({tuple(map(type, each.parts)) for each in several}) > 1:
+            return None
+        bases = [
+            replace(same[0], weights=np.mean([basis.weights for basis in same], axis=0))
+            for same in zip(*(each.bases for each in several), strict=True)
+        ]
+        kernels = map(_merged_kernel, zip(*(each.kernels for each in several), strict=True))
+        return cls(tuple(bases), tuple(kernels), fmean(each.noise for each in several))
+
     @property
     def parts(self) -> tuple[Basis | Stationary, ...]:
         return *self.bases, *self.kernels
@@ -141,3 +154,10 @@ class Covariance:
         for kernel in self.kernels:
             total += kernel.effects()
         return total
+
+
+def _merged_kernel(same: tuple[Stationary, ...]) -> Stationary:
+    """A long lengthscale can make up for a large variance, so their product is what is averaged."""
+    variance = fmean(kernel.variance for kernel in same)
+    products = np.mean([kernel.variance * kernel.weights for kernel in same], axis=0)
+    return replace(same[0], weights=products / variance, variance=variance)

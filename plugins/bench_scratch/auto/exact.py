@@ -18,6 +18,19 @@ PASSES = 3
 """A stray site makes its neighbours seem to stray too, until it has its extra noise."""
 
 
+def inverse_factor(A: Floats, diagonal: Floats | float) -> Floats:
+    """L⁻¹, where LLᵀ = A + diag(diagonal), and as much more as it takes to outweigh rounding."""
+    rounding = least_noise(len(A))
+    while True:
+        total = linalg.add_to_diagonal(A.copy(order="F"), diagonal + rounding * A.diagonal())
+        try:
+            return linalg.triangular_inverse(linalg.cholesky(total, overwrite=True), overwrite=True)
+        except np.linalg.LinAlgError:
+            if rounding > 1:
+                raise
+            rounding *= 100
+
+
 @dataclass(frozen=True)
 class Solution:
     """Of Aa = y, where A is the covariance of the targets y, noise included."""
@@ -30,9 +43,7 @@ class Solution:
 
     @classmethod
     def of(cls, K: Floats, noise: Floats, y: Floats) -> Solution:
-        rounding = least_noise(len(y)) * K.diagonal().max()
-        A = linalg.add_to_diagonal(K.T.copy(order="F"), noise + rounding)
-        inverse = linalg.triangular_inverse(linalg.cholesky(A, overwrite=True), overwrite=True)
+        inverse = inverse_factor(K.T, noise)
         return cls(inverse, inverse.T @ (inverse @ y), linalg.squared_row_norms(inverse.T))
 
     @property

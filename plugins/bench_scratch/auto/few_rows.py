@@ -2,10 +2,12 @@
 
 A covariance is learned without one fold, and then conditioned on every site. Leaving one site out
 has a closed form, so that fold's sites are predicted by a model that knows nothing of them, and yet
-has all the other rows. No further fit is needed: new rows get the mean of the folds' posteriors.
+has all the other rows. New rows get the mean of the folds' posteriors.
 """
 
 from __future__ import annotations
+
+from dataclasses import replace
 
 import numpy as np
 
@@ -17,7 +19,11 @@ from bench_scratch.auto.priors import MOST_LEARNING_SITES, Pilot, blended, smoot
 from bench_scratch.sites import Indices
 
 FOLDS = 3
-FEWEST_SITES_TO_FOLD = 6
+FEWEST_SITES_TO_FOLD = 3
+MOST_SITES_FOR_ALL_FOLDS = 500
+"""With more, the folds agree so well that one posterior does as well, in a third of the time."""
+MOST_NOISE_FOR_SMOOTH = 0.25
+"""As a share of y's variance. Under more, no kernel can tell how smooth the function is."""
 
 
 def exact_candidates(framings: list[Framing]) -> list[Candidate]:
@@ -29,11 +35,19 @@ def exact_candidates(framings: list[Framing]) -> list[Candidate]:
         learning = list(zip(map(framing.viewed, subsets), pilots, strict=True))
         kinds = {
             "linear": [sparse_linear(sites, view) for sites, _ in learning],
-            "blend": [blended(sites, view, pilot, is_graded) for sites, pilot in learning],
+            "blend": [
+                blended(sites, view, pilot.screen, pilot.weights, is_graded)
+                for sites, pilot in learning
+            ],
         }
-        if framing is framings[0]:
-            kinds["smooth"] = [smooth(sites, view, pilot) for sites, pilot in learning]
         found += [_cross_fitted(kind, framing, each, fold) for kind, each in kinds.items()]
+    if min(np.median(candidate.variance) for candidate in found) < MOST_NOISE_FOR_SMOOTH:
+        plain = framings[0]
+        each = [
+            smooth(plain.viewed(rows), plain.view, pilot)
+            for rows, pilot in zip(subsets, pilots, strict=True)
+        ]
+        found.append(replace(_cross_fitted("smooth", plain, each, fold), is_specialist=True))
     return found
 
 
@@ -50,5 +64,7 @@ def _cross_fitted(
 ) -> Candidate:
     sites = framing.viewed(slice(None))
     posteriors, means, variances = zip(*(condition(c, sites) for c in covariances), strict=True)
+    if len(sites) > MOST_SITES_FOR_ALL_FOLDS and (merged := Covariance.merged(covariances)):
+        posteriors = (condition(merged, sites)[0],)
     held_out = fold.choose(means), fold.choose(variances)
     return Candidate.of(f"{framing.name} {kind}", framing.warp, posteriors, held_out)

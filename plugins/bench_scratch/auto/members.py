@@ -58,6 +58,8 @@ class Candidate:
     member: Member
     mean: Floats
     variance: Floats
+    is_specialist: bool = False
+    """Whether it suits so few tables that it joins the average only if it is the best alone."""
 
     @classmethod
     def of(

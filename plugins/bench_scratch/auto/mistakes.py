@@ -14,6 +14,7 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from bench_scratch.auto.warps import Logarithm, normal_log_likelihood
 from bench_scratch.gp import GPRegressor
 from bench_scratch.inputs import Floats, Scaling
 from bench_scratch.map import MAPRegressor
@@ -68,9 +69,9 @@ class Bounds:
 
 
 def judge_targets(X: Floats, y: Floats) -> tuple[Mask, Mask]:
-    """Of the rows whose targets lie beyond a gap: the mistakes, and those that X accounts for."""
+    """Of the rows whose targets are far out: the mistakes, and those that X accounts for."""
     offsets = y - np.median(y)
-    suspect = np.abs(offsets) > _fences(np.abs(offsets)[:, None])
+    suspect = (np.abs(offsets) > _fences(np.abs(offsets)[:, None])) | _beyond_any_tail(y)
     vouched = np.zeros_like(suspect)
     if suspect.any():
         trusted = Scaling.of(X[~suspect])
@@ -79,6 +80,17 @@ def judge_targets(X: Floats, y: Floats) -> tuple[Mask, Mask]:
         on_line = np.abs(misses) < 0.5 * np.abs(offsets[suspect])
         vouched[suspect] = on_line | _form_a_pattern(X, suspect)
     return suspect & ~vouched, vouched
+
+
+def _beyond_any_tail(y: Floats) -> Mask:
+    """Far out even when a logarithm has drawn the tail in. Many wild values leave no gap."""
+    if len(y) < FEWEST_IN_TAIL / TAIL_SHARE or Scaling.of(y).constant:
+        return np.zeros(len(y), dtype=bool)
+    column = Scaling.of(y).apply(y)[:, None]
+    z = Logarithm.best(column, normal_log_likelihood).apply(column)[:, 0]
+    distances = np.abs(z - np.median(z))
+    far: Mask = distances > LEAST_GAP * np.quantile(distances[distances > 0], 1 - TAIL_SHARE)
+    return far
 
 
 def _form_a_pattern(X: Floats, suspect: Mask) -> bool:

@@ -32,24 +32,31 @@ class Pilot:
     """What a plain process makes of the features."""
 
     screen: Screen
-    weights: Floats
-    """1/l² for each feature."""
+    process: GPRegressor
 
     @classmethod
     def of(cls, sites: Sites) -> Pilot:
         screen = Screen.of(sites)
-        shortlist = screen.shortlist
-        process = GPRegressor(kernel="matern32").fit(sites.X[:, LOGGED, shortlist], sites.y)
-        return cls(screen, _inverse_squares(process, shortlist))
+        X = sites.X[:, LOGGED, screen.shortlist]
+        return cls(screen, GPRegressor(kernel="matern32").fit(X, sites.y))
+
+    @property
+    def weights(self) -> Floats:
+        return _inverse_squares(self.process, self.screen.shortlist)
 
 
-def blended(sites: Sites, view: int, pilot: Pilot, is_graded: Mask) -> Covariance:
-    """Slopes, curves and three kernels, in the proportions that the evidence prefers."""
-    shortlist, every = pilot.screen.shortlist, pilot.screen.sloped.astype(float)
-    cuts = _shares(_shares(np.sqrt(pilot.weights)) + _shares(shortlist.astype(float)))
+def blended(
+    sites: Sites, view: int, screen: Screen, weights: Floats, is_graded: Mask
+) -> Covariance:
+    """Slopes, curves and three kernels, in the proportions that the evidence prefers.
+
+    `weights` are each feature's 1/l², as a plain process learned them.
+    """
+    shortlist, every = screen.shortlist, screen.sloped.astype(float)
+    cuts = _shares(_shares(np.sqrt(weights)) + _shares(shortlist.astype(float)))
     bases = [Slopes(view, every), Curves((shortlist & is_graded).astype(float))]
     kernels = [
-        Smooth(view, pilot.weights),
+        Smooth(view, weights),
         Smooth(view, ISOTROPIC_REACH * _shares(every)),
         Rough(ROUGH_REACH * cuts),
     ]
@@ -63,7 +70,7 @@ def blended(sites: Sites, view: int, pilot: Pilot, is_graded: Mask) -> Covarianc
 def smooth(sites: Sites, view: int, pilot: Pilot) -> Covariance:
     """One infinitely smooth process, as suits a formula or a simulation."""
     columns = pilot.screen.shortlist
-    process = GPRegressor(kernel="rbf").fit(sites.X[:, view, columns], sites.y)
+    process = GPRegressor(kernel="rbf").fit_from(pilot.process, sites.X[:, view, columns], sites.y)
     kernel = Smooth(view, _inverse_squares(process, columns), process.signal_variance_, rbf)
     return Covariance((), (kernel,), process.noise_variance_)
 

@@ -12,12 +12,13 @@ import numpy as np
 
 from bench_scratch import linalg
 from bench_scratch.auto.covariance import Covariance
+from bench_scratch.auto.exact import inverse_factor
 from bench_scratch.auto.variances import POOLING
-from bench_scratch.inputs import Floats
+from bench_scratch.inputs import EPSILON, Floats
 from bench_scratch.sites import Indices, Sites
 
-JITTER = 1e-11
-"""As a share of each entry of a matrix's diagonal."""
+JITTER = 1e-10
+"""The noise at the centres, whose covariance may be singular."""
 ROWS_AT_ONCE = 256
 REFINING_STEPS = 4
 
@@ -78,7 +79,7 @@ class ProjectedPosterior:
         """The same at training sites, given the others. A site's leverage is doubt / its noise."""
         mean, doubt, left_over = self._latent(sites.X)
         noise = self.projection.covariance.noise
-        widening = 1 / (1 - doubt / (noise / sites.counts + left_over)).clip(JITTER)
+        widening = 1 / (1 - doubt / (noise / sites.counts + left_over)).clip(EPSILON)
         return sites.y - widening * (sites.y - mean), widening * doubt + left_over + noise
 
     def _latent(self, Z: Floats) -> tuple[Floats, Floats, Floats]:
@@ -93,11 +94,11 @@ def project(
     """On the first `centres` sites. The last `held_out` have no say in the prior."""
     points = sites.X[:centres].copy()
     among_centres = covariance.stationary(points, points)
-    projection = Projection(covariance, points, _inverse_factor(among_centres, JITTER**2))
+    projection = Projection(covariance, points, inverse_factor(among_centres, JITTER))
     gram, moment = projection.normal_equations(sites[:-held_out])
     variances = _prior_variances(gram, moment, projection.groups())
     last_gram, last_moment = projection.normal_equations(sites[-held_out:])
-    inverse = _inverse_factor(gram + last_gram, 1 / variances)
+    inverse = inverse_factor(gram + last_gram, 1 / variances)
     return ProjectedPosterior(projection, inverse.T @ (inverse @ (moment + last_moment)), inverse)
 
 
@@ -105,14 +106,8 @@ def _prior_variances(gram: Floats, moment: Floats, groups: Indices) -> Floats:
     """The covariance came from a few hundred sites. MacKay's updates now draw on them all."""
     variances = np.ones(len(groups))
     for _ in range(REFINING_STEPS):
-        inverse = _inverse_factor(gram, 1 / variances)
+        inverse = inverse_factor(gram, 1 / variances)
         sizes = np.bincount(groups, (inverse.T @ (inverse @ moment)) ** 2)
         freedoms = np.bincount(groups, 1 - linalg.squared_row_norms(inverse.T) / variances)
         variances = ((sizes + POOLING) / (freedoms + POOLING))[groups]
     return variances
-
-
-def _inverse_factor(A: Floats, diagonal: Floats | float) -> Floats:
-    """L⁻¹, where LLᵀ = A + diag(diagonal)."""
-    total = linalg.add_to_diagonal(A.copy(order="F"), JITTER * A.diagonal() + diagonal)
-    return linalg.triangular_inverse(linalg.cholesky(total, overwrite=True), overwrite=True)
