@@ -54,6 +54,13 @@ class Sites:
         """How many rows they stand for."""
         return round(float(self.counts.sum()))
 
+    def find(self, X: Floats) -> Indices:
+        """The number of the site at each row of X, or -1 if there is none."""
+        labels = site_labels(np.vstack([self.X, X]))
+        by_label = np.full(len(labels), -1)
+        by_label[labels[: len(self)]] = np.arange(len(self))
+        return by_label[labels[len(self) :]]
+
     def __len__(self) -> int:
         return len(self.y)
 
@@ -70,7 +77,7 @@ def without_copies(X: Floats, y: Floats) -> tuple[Floats, Floats]:
     site = site_labels(X)
     if site.max() + 1 == len(y):
         return X, y
-    value = _ranks(y)
+    value = np.unique(y, return_inverse=True)[1]
     pairs, pair, repeats = np.unique(site * len(y) + value, return_inverse=True, return_counts=True)
     owner = pairs // len(y)
     if _agree_by_chance(repeats, np.bincount(site)[owner], value):
@@ -87,16 +94,8 @@ def site_labels(X: Floats) -> Indices:
     """Numbers from 0, equal for equal rows. Most tables need only one column to be sorted."""
     if np.diff(np.sort(X[:, 0])).all():
         return np.arange(len(X))
-    labels = _ranks(X[:, 0])
-    for column in X.T[1:]:
-        labels = _ranks(labels * len(X) + _ranks(column))
-        if labels.max() + 1 == len(X):
-            break
-    return labels
-
-
-def _ranks(values: Floats | Indices) -> Indices:
-    return np.unique(values, return_inverse=True)[1]
+    rows = np.add(X, 0.0, order="C")  # Adding 0 gives -0.0 the bytes of 0.0.
+    return np.unique(rows.view(f"V{rows[0].nbytes}").ravel(), return_inverse=True)[1]
 
 
 def _agree_by_chance(repeats: Indices, rows_at_site: Indices, value: Indices) -> bool:

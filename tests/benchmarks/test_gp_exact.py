@@ -1,7 +1,9 @@
 """The exact Gaussian process beside GPy and beside the bare LAPACK calls."""
 
 import tracemalloc
+from functools import partial
 from statistics import geometric_mean
+from typing import NamedTuple
 
 import numpy as np
 import pytest
@@ -13,7 +15,7 @@ from bench_scratch.gp.evidence import Evidence
 from bench_scratch.gp.kernels import rbf
 from bench_scratch.sites import Sites
 
-from .gp_cases import generated, table
+from .gp_cases import CORPUS_PART, generated, table
 
 GENERATED = [
     ("friedman1", 200, 5, 0.2),
@@ -44,42 +46,57 @@ TABLES = [
 ]
 STOPPED_SHORT = 5
 """Nats. A peer that gives up this early is quick for the wrong reason, so its time is left out."""
+PRIORS = {"default prior": GPRegressor().prior, "no prior": None}
 
 
-def test_fit_beside_gpy(side_by_side, target, public_data):
+class Comparison(NamedTuple):
+    """One fit of ours beside GPy's: its speed and its quality."""
+
+    speed_up: float
+    lead: float
+    """In nats of log evidence."""
+    error: float
+    """Our held-out RMSE over GPy's."""
+
+
+def test_fit_beside_gpy(request, side_by_side, target):
     cases = {
         f"{name} {n} × {m}": generated(name, n, m, noise, 1) for name, n, m, noise in GENERATED
     }
-    large = [name for name, case in cases.items() if len(case.y) >= 1000]
-    cases |= {f"{name} split {i}": table(public_data, name, i, n) for name, i, n in TABLES}
-    speed_ups, leads = {}, []
-    for name, case in cases.items():
-        speed_up, lead = _compare(side_by_side, name, case)
-        leads.append(lead)
-        target(f"GP fit, {name}: log evidence above GPy's", lead)
-        if lead <= STOPPED_SHORT:
-            speed_ups[name] = speed_up
-            target(f"GP fit, {name}: speed-up", speed_up, at_least=3)
-    target("GP fit: mean speed-up", geometric_mean(speed_ups.values()), at_least=15)
-    target(
-        "GP fit, generated from N = 1000: mean speed-up",
-        geometric_mean(speed_ups[name] for name in large if name in speed_ups),
-        at_least=30,
-    )
-    target("GP fit: share within 1 nat of GPy", np.mean(np.array(leads) >= -1), at_least=0.9)
+    large = {name for name, case in cases.items() if len(case.y) >= 1000}
+    if CORPUS_PART == "reported":
+        folder = request.getfixturevalue("public_data")
+        cases |= {f"{name} split {i}": table(folder, name, i, n) for name, i, n in TABLES}
+    compared = {name: _compare(side_by_side, name, case) for name, case in cases.items()}
+    timed = {name for name in cases if compared[name]["no prior"].lead <= STOPPED_SHORT}
+    for label in PRIORS:
+        group, fits = f"GP fit, {label}", {name: compared[name][label] for name in cases}
+        for name, fit in fits.items():
+            target(f"{group}, {name}: speed-up", fit.speed_up, at_least=3 if name in timed else None)
+            target(f"{group}, {name}: log evidence above GPy's", fit.lead)
+        for title, names, bound in (("all", timed, 15), ("from N = 1000", timed & large, 30)):
+            mean = geometric_mean(fits[name].speed_up for name in names)
+            target(f"{group}, {title}: mean speed-up", mean, at_least=bound)
+        error = geometric_mean(fits[name].error for name in timed)
+        target(f"{group}: mean RMSE over GPy's", error, at_most=1.01)
+        # A prior gives up evidence on purpose, so that fit is judged by its error alone.
+        share = np.mean([fit.lead >= -1 for fit in fits.values()])
+        target(f"{group}: share within 1 nat", share, at_least=None if PRIORS[label] else 0.9)
 
 
 def _compare(side_by_side, name, case):
-    """The default's speed-up, and the lead of plain evidence maximisation in nats."""
     peer = pytest.importorskip("bench_gpy").ExactGP()
-    seconds = side_by_side(
-        f"GP fit, {name}",
-        seconds=0.5,
-        ours=lambda: GPRegressor().fit(case.X, case.y),
-        gpy=lambda: peer.fit(case.X, case.y),
-    )
-    lead = GPRegressor(prior=None).fit(case.X, case.y).log_evidence_ - peer.log_evidence_
-    return seconds["gpy"] / seconds["ours"], lead
+    ours = {label: GPRegressor(prior=prior) for label, prior in PRIORS.items()}
+    fits = {who: partial(model.fit, case.X, case.y) for who, model in (ours | {"gpy": peer}).items()}
+    seconds = side_by_side(f"GP fit, {name}", seconds=0.5, **fits)
+    return {
+        label: Comparison(
+            seconds["gpy"] / seconds[label],
+            model.log_evidence_ - peer.log_evidence_,
+            case.rmse(model) / case.rmse(peer),
+        )
+        for label, model in ours.items()
+    }
 
 
 @pytest.mark.parametrize(("n", "m"), [(1000, 5), (1000, 20), (2000, 20)])

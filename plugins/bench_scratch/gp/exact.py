@@ -17,7 +17,7 @@ from bench_scratch.gp.posterior import Fit, Posterior
 from bench_scratch.gp.priors import PRIORS, PriorName
 from bench_scratch.gp.search import Search
 from bench_scratch.inputs import Floats, prediction_data
-from bench_scratch.sites import Sites, site_labels
+from bench_scratch.sites import Sites
 
 
 class GPRegressor(GlobalGP):
@@ -92,10 +92,9 @@ class GPRegressor(GlobalGP):
         The hyperparameters stay as they were fitted, and the deviations are widened as `predict`'s.
         """
         posterior, sites = self._posterior, self._sites
-        labels = site_labels(np.vstack([sites.X, self._standardised(prediction_data(self, X))]))
-        if labels.max() >= len(sites):
+        site = sites.find(self._standardised(prediction_data(self, X)))
+        if site.min() < 0:
             raise ValueError("leave_one_out takes only rows that the model was fitted on.")
-        site = labels[: len(sites)].argsort()[labels[len(sites) :]]
         held_out = posterior.leave_one_out(sites, len(sites))
         noise = posterior.signal_variance * posterior.theta[-1]
         mean, variance = held_out.mean, held_out.variance + noise * (1 - 1 / sites.counts)

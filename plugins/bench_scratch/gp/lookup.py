@@ -9,7 +9,6 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.spatial import KDTree
 
 from bench_scratch.inputs import Floats
 from bench_scratch.sites import Sites
@@ -17,14 +16,11 @@ from bench_scratch.sites import Sites
 MOST_SINGLE_ROWS = 0.2
 """As a share of all rows, it is the chance that the next input is new (Good, 1953). A bootstrap
 sample of noisy rows, which is no lookup table, has 0.37."""
-SAME_INPUT = 1e-9
-"""In deviations, in every feature: rounding, and no more."""
 
 
 @dataclass(frozen=True)
 class Lookup:
-    inputs: KDTree
-    targets: Floats
+    sites: Sites
     surprise: float
     """After r repeats that all agreed, the next differs with the chance 1 / (r + 2) (Laplace)."""
 
@@ -36,13 +32,13 @@ class Lookup:
         recurring = (counts == 1).sum() <= MOST_SINGLE_ROWS * len(y) and np.gcd.reduce(counts) == 1
         if sites.scatter.any() or not recurring:
             return None
-        return cls(KDTree(sites.X), sites.y, 1 / (len(y) - len(sites) + 2))
+        return cls(sites, 1 / (len(y) - len(sites) + 2))
 
     def apply(self, X: Floats, mean: Floats, deviation: Floats) -> None:
         """Overwrite the predictions at known inputs. The deviations may be empty."""
-        distances, nearest = self.inputs.query(X, p=np.inf, distance_upper_bound=SAME_INPUT)
-        known = np.isfinite(distances)
-        mean[known] = self.targets[nearest[known]]
+        site = self.sites.find(X)
+        known = site >= 0
+        mean[known] = self.sites.y[site[known]]
         if len(deviation):
             # A target that does differ has its own noise, and the recorded one's.
             deviation[known] *= np.sqrt(2 * self.surprise)

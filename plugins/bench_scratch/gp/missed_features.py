@@ -26,7 +26,10 @@ WINDOW_STEP, FEWEST_WINDOWS = 3, 8
 """Windows hold 1, 3, 9... rows, up to an eighth of them, beyond which a sum is far from normal."""
 RUNGS = (8.0, 3.0, 1.0)
 """Lengthscales to try, in widths of the window. The best for a sine is about 2."""
-SHORTER = 4.0
+LEAST_SHORTENING = 6.0
+"""In widths of the window. A fit whose lengthscale is shorter already follows so slow an effect."""
+FAINT = 0.1
+"""The wₘ above which residuals of a like size are put down to noise that varies."""
 
 
 def second_start(
@@ -42,22 +45,23 @@ def second_start(
         return None
     windows = WINDOW_STEP ** np.arange(int(math.log(n / FEWEST_WINDOWS, WINDOW_STEP)) + 1)
     widths = windows * math.sqrt(12) / n  # The range of a uniform feature is √12 deviations.
+    # The more of a fit is noise, the less its lengthscales mean.
+    kept = np.maximum(w / (1 + g), SMALLEST_POSITIVE_W)
     series = np.stack([standard_ranks(residuals), standard_ranks(np.abs(residuals))])
-    likeness = np.hstack(
-        [_likeness(X[:, some], series, windows) for some in linalg.row_blocks(len(w), n)]
-    )
-    likeness[SHORTER * w * (RUNGS[1] * widths[:, None]) ** 2 > 1] = 0.0
+    blocks = linalg.row_blocks(len(w), n)
+    of_values, of_sizes = np.dstack([_likeness(X[:, some], series, windows) for some in blocks])
+    of_values[np.sqrt(kept) * widths[:, None] > 1 / LEAST_SHORTENING] = 0.0
+    of_sizes[:, kept > FAINT] = 0.0
+    likeness = np.maximum(of_values, of_sizes)
     if likeness.max() < CLEAR_LIKENESS:
         return None
 
     missed = likeness.max(axis=0) >= SHARE_OF_CLEAREST * likeness.max()
     width = widths[likeness.argmax(axis=0)]
-    # Where a fit is nearly all noise, its other lengthscales mean nothing.
-    others = np.maximum(w / (1 + g), SMALLEST_POSITIVE_W)
     # If half of what passed for noise is signal, and s² is near y's variance of 1, this is g.
     new_g = max(noise_variance / 2, EPSILON)
     ladder = [
-        np.append(np.where(missed, np.maximum((rung * width) ** -2.0, w), others), new_g)
+        np.append(np.where(missed, np.maximum((rung * width) ** -2.0, w), kept), new_g)
         for rung in RUNGS
     ]
     gains = [gain_at(start) for start in ladder]
@@ -65,7 +69,7 @@ def second_start(
 
 
 def _likeness(X: Floats, series: Floats, windows: Indices) -> Floats:
-    """Windows × features: the larger, over the series, of Σᵢ rᵢ (rᵢ₊₁ + ... + rᵢ₊ₖ) / √(nk).
+    """Series × windows × features: Σᵢ rᵢ (rᵢ₊₁ + ... + rᵢ₊ₖ) / √(nk).
 
     The rows are in the order of the feature. It is about standard normal if they are independent.
     """
@@ -74,5 +78,5 @@ def _likeness(X: Floats, series: Floats, windows: Indices) -> Floats:
     products = [
         np.einsum("smi,smi->sm", ordered[..., :-k], sums[..., k:] - sums[..., :-k]) for k in windows
     ]
-    likeness: Floats = np.max(products, axis=1) / np.sqrt(len(X) * windows[:, None])
+    likeness: Floats = np.stack(products, axis=1) / np.sqrt(len(X) * windows[:, None])
     return likeness

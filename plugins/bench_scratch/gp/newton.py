@@ -21,9 +21,9 @@ from bench_scratch.gp.priors import Prior
 from bench_scratch.inputs import Floats
 
 SECANT_PAIRS = 3
-FIRST_RADIUS, LARGEST_RADIUS = 1.5, 3.0
+FIRST_RADIUS, LARGEST_RADIUS = 1.5, 2.0
 """Bounds on the change of any coordinate in one step."""
-DAMPING = 0.1
+DAMPING = 0.3
 """Twice the nats that a move of one radius must gain, so that flat directions stay still."""
 
 

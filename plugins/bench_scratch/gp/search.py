@@ -20,18 +20,18 @@ from bench_scratch.gp.kernels import Kernel
 from bench_scratch.gp.missed_features import second_start
 from bench_scratch.gp.newton import Descent, Likelihood
 from bench_scratch.gp.posterior import Fit, Posterior, profiled_loss
-from bench_scratch.gp.priors import LogNormal, Prior
+from bench_scratch.gp.priors import PRIORS, LogNormal, Prior, Sparse
 from bench_scratch.inputs import Floats
 from bench_scratch.sites import Sites
 
-TOLERANCE, ROUGH_TOLERANCE = 0.03, 0.3
-"""In nats: for the answer, and for a result that is only a starting point."""
-FEWEST_ROWS, FEWEST_ROWS_PER_FEATURE = 100, 8
+PLAIN_TOLERANCE, TOLERANCE, ROUGH_TOLERANCE = 0.03, 0.5, 2.0
+"""In nats: for the plain evidence's maximum, for a fit with a prior, and for a starting point.
+Half a nat is one standard error in one direction, and stopping there costs no held-out accuracy."""
+FEWEST_ROWS, FEWEST_ROWS_PER_FEATURE = 100, 3
 """For a subset to say something of the whole."""
 SUBSET_PRIOR = LogNormal(mean=-1.0, variance=16.0)
 """Keeps a subset from switching off a feature that only the full data would show to matter."""
-LEAST_GAIN_PER_ROW = 0.25
-"""In nats over pure noise. A subset that gains less may have missed the signal altogether."""
+OPENING = PRIORS["lognormal"]
 NEARLY_COLLINEAR = 0.02
 """The smallest eigenvalue of the features' correlations."""
 MOST_NEWTON_FEATURES = 300
@@ -48,11 +48,17 @@ class Search:
     kernel: Kernel
     prior: Prior
     max_iter: int
-    tolerance: float = TOLERANCE
+    is_pilot: bool = False
+
+    @property
+    def tolerance(self) -> float:
+        if self.is_pilot:
+            return ROUGH_TOLERANCE
+        return PLAIN_TOLERANCE if self.prior is PRIORS[None] else TOLERANCE
 
     def as_pilot(self) -> Search:
         """The search to run on a subset of the rows, for a starting point."""
-        return replace(self, prior=SUBSET_PRIOR, tolerance=ROUGH_TOLERANCE)
+        return replace(self, prior=SUBSET_PRIOR, is_pilot=True)
 
     def run(self, sites: Sites, restarts: int, rng: np.random.RandomState) -> Fit[Posterior]:
         """The best fit found. The rows must be in random order, since subsets are the first few."""
@@ -72,21 +78,25 @@ class Search:
         """The optimum on a third of the rows, if those are enough."""
         n, m = len(sites) // 3, sites.X.shape[1]
         if n < max(FEWEST_ROWS, FEWEST_ROWS_PER_FEATURE * m):
-            # Features that can stand in for one another give the evidence several peaks.
-            second = [isotropic(m, roughness=5.0, g=0.003)] if _nearly_collinear(sites.X) else []
-            return [isotropic(m), *second]
+            return self._first_starts(sites)
         some = sites[:n]
         starts = self._starts(some)
         found = self.as_pilot()._best_descent(Evidence(some, self.kernel), starts)
-        squares = float(some.counts @ some.y**2 + some.scatter.sum())
-        if profiled_loss(squares, 0.0, some.rows)[0] - found.loss < LEAST_GAIN_PER_ROW * n:
-            return [isotropic(m, roughness=4.0, g=0.3)]
         return [found.theta]
+
+    def _first_starts(self, sites: Sites) -> list[Floats]:
+        m = sites.X.shape[1]
+        if isinstance(self.prior, Sparse):
+            opening = replace(self, prior=OPENING)
+            return [opening.descend(Evidence(sites, self.kernel), isotropic(m), ROUGH_TOLERANCE).theta]
+        if self.prior is PRIORS[None] and _nearly_collinear(sites.X):
+            return [isotropic(m), isotropic(m, roughness=5.0, g=0.003)]
+        return [isotropic(m)]
 
     def _best_descent(self, evidence: Evidence, starts: list[Floats]) -> Descent:
         steps = 0
         if len(starts) > 1:
-            descents = [self.descend(evidence, start, ROUGH_TOLERANCE) for start in starts]
+            descents = [self.descend(evidence, start, TOLERANCE) for start in starts]
             steps = sum(descent.iterations for descent in descents)
             starts = [min(descents, key=lambda descent: descent.loss).theta]
         best = self.descend(evidence, starts[0], self.tolerance)

@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.linalg import orth
 from scipy.optimize import lsq_linear
 from scipy.spatial.distance import cdist
 from scipy.stats import multivariate_normal
@@ -74,16 +73,18 @@ def test_information_is_the_average_with_the_variance_profiled_out(kernel, n, m,
     np.testing.assert_allclose(evidence.information(), expected, rtol=1e-5, atol=1e-5)
 
 
-def test_removable_misfit_is_what_generalised_least_squares_removes():
-    X, y, theta = problem(90, 4)
-    A = covariance("rbf", theta, X)
-    whiten = np.linalg.inv(np.linalg.cholesky(A))
-    bases = np.stack([X.T, X.T**2, X.T**2], axis=1)
-    expected = [np.sum((orth(whiten @ basis.T).T @ whiten @ y) ** 2) for basis in bases]
-    evidence = Evidence(Sites.of(X, y), KERNELS["rbf"])
-    evidence.loss(theta)
-    removed = evidence.removable_misfit(bases) * profiled(A, y)[1]
-    np.testing.assert_allclose(removed, expected, rtol=1e-4)
+@every_kernel
+def test_the_sparse_process_leaves_out_a_row_as_a_refit_would(kernel):
+    X, y, theta = problem(60, 2)
+    Z = X[:8] + 0.1
+    whole = Bound(X, y, KERNELS[kernel], theta, Z)
+    held_out = whole.leave_one_out(5)
+    for i in range(5):
+        rest = Bound(np.delete(X, i, 0), np.delete(y, i), KERNELS[kernel], theta, Z).posterior()
+        mean, std = rest.predict(X[[i]], True)
+        assert held_out.mean[i] == pytest.approx(mean[0])
+        share = held_out.variance[i] / whole.posterior().signal_variance
+        assert share == pytest.approx(std[0] ** 2 / rest.signal_variance)
 
 
 @every_kernel

@@ -105,7 +105,7 @@ def test_information_is_on_average_that_of_the_exact_process(replicates):
 def test_with_all_rows_as_neighbours_the_fit_is_the_exact_process(kernel, replicates):
     X, y, _ = problem(50, 2, replicates)
     X, y, X_test = X * [3, 0.01] + 7, 5 * y + 40, problem(20, 2)[0] * [3, 0.01] + 7
-    model = LocalGPRegressor(50, 50, kernel=kernel).fit(X, y)
+    model = LocalGPRegressor(50, 50, kernel=kernel, prior=None).fit(X, y)
     k = model.signal_variance_ * REFERENCE[kernel](model.lengthscales_)
     K, cross = k(X) + model.noise_variance_ * np.eye(len(X)), k(X_test, X)
     variance = np.diag(k(X_test) - cross @ np.linalg.solve(K, cross.T)) + model.noise_variance_
@@ -114,7 +114,7 @@ def test_with_all_rows_as_neighbours_the_fit_is_the_exact_process(kernel, replic
     np.testing.assert_allclose(std**2, variance)
     assert model.log_evidence_ == pytest.approx(multivariate_normal(cov=K).logpdf(y - y.mean()))
     assert model.log_evidence_ == pytest.approx(
-        GPRegressor(kernel).fit(X, y).log_evidence_, abs=0.3
+        GPRegressor(kernel, prior=None).fit(X, y).log_evidence_, abs=0.3
     )
 
 

@@ -23,7 +23,7 @@ from bench_scratch.gp.local.threads import Threads
 from bench_scratch.gp.missed_features import second_start
 from bench_scratch.gp.newton import Descent
 from bench_scratch.gp.posterior import Fit
-from bench_scratch.gp.search import TOLERANCE, Search
+from bench_scratch.gp.search import PLAIN_TOLERANCE, Search
 from bench_scratch.inputs import Floats
 from bench_scratch.sites import Sites
 
@@ -116,4 +116,4 @@ class LocalSearch:
         return LocalEvidence(sites, positions, neighbours, self.search.kernel, self.threads)
 
     def _descend(self, search: Search, evidence: LocalEvidence, theta: Floats) -> Descent:
-        return search.descend(evidence, theta, max(self.tol * len(evidence.y), TOLERANCE))
+        return search.descend(evidence, theta, max(self.tol * len(evidence.y), PLAIN_TOLERANCE))
