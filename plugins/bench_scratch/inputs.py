@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 Floats: TypeAlias = NDArray[np.float64]
 
 EPSILON = float(np.finfo(np.float64).eps)
+BLOCK_ROWS = 128
 
 
 def training_data(
@@ -91,7 +92,8 @@ class Scaling:
         offset = spread.mean(axis=0)
         spread -= offset
         # Dividing by the largest first keeps the squares from overflowing or vanishing.
-        largest = np.maximum(spread.max(axis=0), -spread.min(axis=0))
+        low, high = extremes(spread)
+        largest = np.maximum(high, -low)
         spread /= np.where(largest > 0, largest, 1.0)
         deviation = largest * np.sqrt(np.einsum("i...,i...->...", spread, spread) / len(values))
         mean = np.asarray(values[0] + offset)
@@ -107,6 +109,19 @@ class Scaling:
     def restore(self, standardised: Floats) -> Floats:
         """Standardised values in their own units again."""
         return standardised * self.scale + self.mean
+
+
+def extremes(values: Floats) -> tuple[Floats, Floats]:
+    """The least and the greatest of each column, or of a vector.
+
+    NumPy goes through a tall matrix one short row at a time. Taking it as a stack of blocks, and
+    reducing over those first, is several times faster.
+    """
+    spare = len(values) % BLOCK_ROWS
+    if len(values) > BLOCK_ROWS**2 and values.flags.c_contiguous:
+        blocks = values[spare:].reshape(-1, BLOCK_ROWS, *values.shape[1:])
+        values = np.concatenate([values[:spare], blocks.min(axis=0), blocks.max(axis=0)])
+    return values.min(axis=0), values.max(axis=0)
 
 
 def standard_ranks(values: Floats) -> Floats:

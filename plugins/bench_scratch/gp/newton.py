@@ -84,11 +84,10 @@ def descend(
             if not gain > 0 and promised < tolerance:
                 return Descent(theta, loss, iteration, True)
             length = float(np.abs(step).max())
-            held_back = length > 0.6 * radius and radius < LARGEST_RADIUS
             radius = _next_radius(radius, length, gain / promised)
 
         theta, loss = trial, loss - gain
-        if _still_to_gain(gain, promised, held_back) < tolerance:
+        if _still_to_gain(gain, promised) < tolerance:
             return Descent(theta, loss, iteration, True)
     return Descent(theta, loss, max_iter, False)
 
@@ -114,10 +113,8 @@ def _step(H: Floats, slope: Floats, coordinates: Coordinates, radius: float) -> 
     return quadratic.minimise_in_box(damped, slope, lower, upper)
 
 
-def _still_to_gain(gain: float, promised: float, held_back: bool) -> float:
-    """A full step that gained what it promised has landed near the minimum."""
-    if held_back:
-        return 3 * gain
+def _still_to_gain(gain: float, promised: float) -> float:
+    """A step that gained what it promised has landed near the minimum."""
     surprise = gain / promised - 1
     return max(gain, promised) * min(0.1 + 3 * surprise * surprise, 3.0)
 

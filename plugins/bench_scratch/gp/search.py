@@ -19,14 +19,15 @@ from bench_scratch.gp.intervals.calibration import MOST_HELD_OUT
 from bench_scratch.gp.kernels import Kernel
 from bench_scratch.gp.missed_features import second_start
 from bench_scratch.gp.newton import Descent, Likelihood
-from bench_scratch.gp.posterior import Fit, Posterior, profiled_loss
+from bench_scratch.gp.posterior import Fit, Posterior
 from bench_scratch.gp.priors import PRIORS, LogNormal, Prior, Sparse
 from bench_scratch.inputs import Floats
 from bench_scratch.sites import Sites
 
-PLAIN_TOLERANCE, TOLERANCE, ROUGH_TOLERANCE = 0.03, 0.5, 2.0
-"""In nats: for the plain evidence's maximum, for a fit with a prior, and for a starting point.
-Half a nat is one standard error in one direction, and stopping there costs no held-out accuracy."""
+LEAST_TOLERANCE = 0.03
+"""In nats. The plain evidence is always maximised this closely."""
+TOLERANCE, ROUGH_TOLERANCE = 0.001, 0.004
+"""In nats for each row, as NLPD is: for a fit with a prior, and for a starting point."""
 FEWEST_ROWS, FEWEST_ROWS_PER_FEATURE = 100, 3
 """For a subset to say something of the whole."""
 SUBSET_PRIOR = LogNormal(mean=-1.0, variance=16.0)
@@ -50,11 +51,11 @@ class Search:
     max_iter: int
     is_pilot: bool = False
 
-    @property
-    def tolerance(self) -> float:
+    def tolerance(self, n: int) -> float:
+        """The nats that a search on n rows may leave ungained."""
         if self.is_pilot:
-            return ROUGH_TOLERANCE
-        return PLAIN_TOLERANCE if self.prior is PRIORS[None] else TOLERANCE
+            return ROUGH_TOLERANCE * n
+        return max(0.0 if self.prior is PRIORS[None] else TOLERANCE * n, LEAST_TOLERANCE)
 
     def as_pilot(self) -> Search:
         """The search to run on a subset of the rows, for a starting point."""
@@ -72,7 +73,7 @@ class Search:
     def resume(self, sites: Sites, theta: Floats) -> Fit[Posterior]:
         """The fit at the peak nearest to θ."""
         evidence = Evidence(sites, self.kernel)
-        return _fit(evidence, sites, self.descend(evidence, theta, self.tolerance))
+        return _fit(evidence, sites, self.descend(evidence, theta))
 
     def _starts(self, sites: Sites) -> list[Floats]:
         """The optimum on a third of the rows, if those are enough."""
@@ -86,37 +87,43 @@ class Search:
 
     def _first_starts(self, sites: Sites) -> list[Floats]:
         m = sites.X.shape[1]
-        if isinstance(self.prior, Sparse):
-            opening = replace(self, prior=OPENING)
-            return [opening.descend(Evidence(sites, self.kernel), isotropic(m), ROUGH_TOLERANCE).theta]
-        if self.prior is PRIORS[None] and _nearly_collinear(sites.X):
-            return [isotropic(m), isotropic(m, roughness=5.0, g=0.003)]
-        return [isotropic(m)]
+        starts = [isotropic(m)]
+        if _nearly_collinear(sites.X):
+            starts.append(isotropic(m, roughness=5.0, g=0.003))
+        if not isinstance(self.prior, Sparse):
+            return starts
+        opening = replace(self, prior=OPENING, is_pilot=True)
+        return [opening._best_of(Evidence(sites, self.kernel), starts).theta]
+
+    def _best_of(self, evidence: Evidence, starts: list[Floats]) -> Descent:
+        descents = [self.descend(evidence, start) for start in starts]
+        best = min(descents, key=lambda descent: descent.loss)
+        return replace(best, iterations=sum(descent.iterations for descent in descents))
 
     def _best_descent(self, evidence: Evidence, starts: list[Floats]) -> Descent:
         steps = 0
         if len(starts) > 1:
-            descents = [self.descend(evidence, start, TOLERANCE) for start in starts]
-            steps = sum(descent.iterations for descent in descents)
-            starts = [min(descents, key=lambda descent: descent.loss).theta]
-        best = self.descend(evidence, starts[0], self.tolerance)
+            rough = replace(self, is_pilot=True)._best_of(evidence, starts)
+            starts, steps = [rough.theta], rough.iterations
+        best = self.descend(evidence, starts[0])
         steps += best.iterations
         gain = math.inf
         while gain > 1 and best.converged:
             start = _past_missed_features(evidence, best.theta)
             if start is None:
                 break
-            retry = self.descend(evidence, start, self.tolerance)
+            retry = self.descend(evidence, start)
             steps += retry.iterations
             gain = best.loss - retry.loss
             best = retry if gain > 0 else best
         return replace(best, iterations=steps)
 
-    def descend(self, evidence: Likelihood, theta: Floats, tolerance: float) -> Descent:
+    def descend(self, evidence: Likelihood, theta: Floats, tolerance: float | None = None) -> Descent:
         """From θ to the nearest peak, by the optimiser that suits the table's shape."""
         n, m = evidence.X.shape
         wide = m > max(n, MOST_NEWTON_FEATURES)
         descend = quasi_newton.descend if wide else newton.descend
+        tolerance = tolerance or self.tolerance(n)
         return descend(evidence, self.prior, theta, tolerance, self.max_iter)
 
 

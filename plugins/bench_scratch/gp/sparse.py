@@ -18,7 +18,7 @@ from bench_scratch.gp.newton import Descent
 from bench_scratch.gp.posterior import Fit, Posterior
 from bench_scratch.gp.priors import PRIORS, PriorName
 from bench_scratch.gp.quasi_newton import QuasiNewton
-from bench_scratch.gp.search import PLAIN_TOLERANCE, Search
+from bench_scratch.gp.search import LEAST_TOLERANCE, Search
 from bench_scratch.inputs import Floats
 from bench_scratch.sites import Sites
 
@@ -116,7 +116,7 @@ class SparseGPRegressor(GlobalGP):
             return bound.loss, *bound.gradient()
 
         optimiser = QuasiNewton(objective, len(y), PRIORS[self.prior], least_g=JITTER / 10)
-        return optimiser.descend(theta, Z, max(self.tol * len(y), PLAIN_TOLERANCE), self.max_iter)
+        return optimiser.descend(theta, Z, max(self.tol * len(y), LEAST_TOLERANCE), self.max_iter)
 
 
 def _rounded(values: Floats) -> Floats:

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bench_scratch.inputs import Floats
+from bench_scratch.inputs import Floats, extremes
 from bench_scratch.sites import Indices
 
 PROFILE_ROWS = 4
@@ -40,7 +40,7 @@ class UnseenValues:
     @classmethod
     def of(cls, X: Floats, w: Floats, mean_at: Callable[[Floats], Floats]) -> UnseenValues:
         """The rows must be in random order. Two levels show no bend, and are left alone."""
-        low, high = X.min(axis=0), X.max(axis=0)
+        low, high = extremes(X)
         features, on_grid, knots, deviations = [], [], [], []
         for m in np.flatnonzero(w).tolist():
             levels = np.unique(np.append(X[:SAMPLE_ROWS, m], [low[m], high[m]]))

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from bench_scratch import linalg
-from bench_scratch.gp.local.threads import Threads
+from bench_scratch.gp.local.threads import ONE_THREAD, Threads
 from bench_scratch.gp.posterior import FARTHEST
 from bench_scratch.inputs import Floats
 from bench_scratch.sites import Indices
@@ -23,6 +23,8 @@ SLACK = 0.5
 """A tree may pass over a site that is less than 1 + SLACK times nearer than the one it returns.
 Among a million sites in ten dimensions, it still finds 98% of the nearest, four times as fast."""
 LEAF_SITES = 32
+PLACED_AT_ONCE = 2**17
+"""Values that one thread copies into the index at a time."""
 QUERIES_AT_ONCE, SCANNED_AT_ONCE = 128, 4096
 """Enough for a matrix product to run at full speed, and few enough for it to stay in cache."""
 MOST_TREE_DIRECTIONS = 18
@@ -38,15 +40,13 @@ def query_blocks(points: int) -> Iterator[slice]:
 class NeighbourIndex:
     """Sites in a k-d tree or, if they spread in too many directions for one, in a plain list."""
 
-    def __init__(self, X: Floats, w: Floats) -> None:
+    def __init__(self, X: Floats, w: Floats, threads: Threads = ONE_THREAD) -> None:
         self._X, self._w = X, w
         # With every feature switched off, all sites are equally near, and any order will do.
         self._columns = np.flatnonzero(w) if w.any() else np.array([0])
         self._scales = np.sqrt(w[self._columns] / w.max()) if w.any() else np.ones(1)
-        points = np.random.default_rng(0).uniform(0, TIE_BREAK, X.shape)
-        points += X
-        self._points = points.take(self._columns, axis=1)
-        self._points *= self._scales
+        self._points = np.empty((len(X), len(self._columns)))
+        threads.map(self._place, linalg.row_blocks(*X.shape, PLACED_AT_ONCE))
         self._tree = None
         if _tree_is_faster(self._points):
             self._tree = KDTree(self._points, LEAF_SITES, balanced_tree=False, compact_nodes=False)
@@ -73,6 +73,11 @@ class NeighbourIndex:
             smaller = NeighbourIndex(self._X[: rest[-1] + 1], self._w)
             parts.insert(0, smaller.earlier(rest, count, threads))
         return np.vstack(parts)
+
+    def _place(self, some: slice) -> None:
+        X = self._X[some]
+        moved = X + np.random.default_rng(some.start).uniform(0, TIE_BREAK, X.shape)
+        self._points[some] = moved.take(self._columns, axis=1) * self._scales
 
     def _nearest_before(self, positions: Indices, count: int) -> Indices:
         found = np.full((len(positions), count), ABSENT)

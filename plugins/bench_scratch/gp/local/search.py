@@ -23,7 +23,7 @@ from bench_scratch.gp.local.threads import Threads
 from bench_scratch.gp.missed_features import second_start
 from bench_scratch.gp.newton import Descent
 from bench_scratch.gp.posterior import Fit
-from bench_scratch.gp.search import PLAIN_TOLERANCE, Search
+from bench_scratch.gp.search import LEAST_TOLERANCE, Search
 from bench_scratch.inputs import Floats
 from bench_scratch.sites import Sites
 
@@ -57,7 +57,7 @@ class LocalSearch:
         """The sites must be in random order, since subsets are the first or the last few."""
         theta = self._start(sites, conditionals, rng)
         # Prediction keeps this index: the last θ is the best for its neighbours, not for new ones.
-        index = NeighbourIndex(sites.X, theta[:-1])
+        index = NeighbourIndex(sites.X, theta[:-1], self.threads)
         evidence = self._evidence(sites, index, conditionals)
         found = self._descend(self.search, evidence, theta)
         posterior = LocalPosterior(
@@ -106,7 +106,8 @@ class LocalSearch:
     def _sample(self, sites: Sites, conditionals: int, theta: Floats) -> LocalEvidence:
         """An early round's evidence, with the neighbours that θ gives."""
         some = sites[: SITES_PER_CONDITIONAL * conditionals]
-        return self._evidence(some, NeighbourIndex(some.X, theta[:-1]), conditionals)
+        index = NeighbourIndex(some.X, theta[:-1], self.threads)
+        return self._evidence(some, index, conditionals)
 
     def _evidence(self, sites: Sites, index: NeighbourIndex, conditionals: int) -> LocalEvidence:
         count = min(conditionals, len(sites))
@@ -116,4 +117,4 @@ class LocalSearch:
         return LocalEvidence(sites, positions, neighbours, self.search.kernel, self.threads)
 
     def _descend(self, search: Search, evidence: LocalEvidence, theta: Floats) -> Descent:
-        return search.descend(evidence, theta, max(self.tol * len(evidence.y), PLAIN_TOLERANCE))
+        return search.descend(evidence, theta, max(self.tol * len(evidence.y), LEAST_TOLERANCE))

@@ -32,6 +32,9 @@ class Threads:
         return list(map(work, blocks) if self.pool is None else self.pool.map(work, blocks))
 
 
+ONE_THREAD = Threads()
+
+
 @contextmanager
 def borrowed_threads() -> Iterator[Threads]:
     """As many threads as BLAS may use, while BLAS itself is held to one."""
