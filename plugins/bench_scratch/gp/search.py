@@ -19,19 +19,20 @@ from bench_scratch.gp.intervals.calibration import MOST_HELD_OUT
 from bench_scratch.gp.kernels import Kernel
 from bench_scratch.gp.missed_features import second_start
 from bench_scratch.gp.newton import Descent, Likelihood
-from bench_scratch.gp.posterior import Fit, Posterior, profiled_loss
-from bench_scratch.gp.priors import LogNormal, Prior
+from bench_scratch.gp.posterior import Fit, Posterior
+from bench_scratch.gp.priors import PRIORS, LogNormal, Prior, Sparse
 from bench_scratch.inputs import Floats
 from bench_scratch.sites import Sites
 
-TOLERANCE, ROUGH_TOLERANCE = 0.03, 0.3
-"""In nats: for the answer, and for a result that is only a starting point."""
-FEWEST_ROWS, FEWEST_ROWS_PER_FEATURE = 100, 8
+LEAST_TOLERANCE = 0.03
+"""In nats. The plain evidence is always maximised this closely."""
+TOLERANCE, ROUGH_TOLERANCE = 0.001, 0.004
+"""In nats for each row, as NLPD is: for a fit with a prior, and for a starting point."""
+FEWEST_ROWS, FEWEST_ROWS_PER_FEATURE = 100, 3
 """For a subset to say something of the whole."""
 SUBSET_PRIOR = LogNormal(mean=-1.0, variance=16.0)
 """Keeps a subset from switching off a feature that only the full data would show to matter."""
-LEAST_GAIN_PER_ROW = 0.25
-"""In nats over pure noise. A subset that gains less may have missed the signal altogether."""
+OPENING = PRIORS["lognormal"]
 NEARLY_COLLINEAR = 0.02
 """The smallest eigenvalue of the features' correlations."""
 MOST_NEWTON_FEATURES = 300
@@ -48,11 +49,17 @@ class Search:
     kernel: Kernel
     prior: Prior
     max_iter: int
-    tolerance: float = TOLERANCE
+    is_pilot: bool = False
+
+    def tolerance(self, n: int) -> float:
+        """The nats that a search on n rows may leave ungained."""
+        if self.is_pilot:
+            return ROUGH_TOLERANCE * n
+        return max(0.0 if self.prior is PRIORS[None] else TOLERANCE * n, LEAST_TOLERANCE)
 
     def as_pilot(self) -> Search:
         """The search to run on a subset of the rows, for a starting point."""
-        return replace(self, prior=SUBSET_PRIOR, tolerance=ROUGH_TOLERANCE)
+        return replace(self, prior=SUBSET_PRIOR, is_pilot=True)
 
     def run(self, sites: Sites, restarts: int, rng: np.random.RandomState) -> Fit[Posterior]:
         """The best fit found. The rows must be in random order, since subsets are the first few."""
@@ -66,47 +73,57 @@ class Search:
     def resume(self, sites: Sites, theta: Floats) -> Fit[Posterior]:
         """The fit at the peak nearest to θ."""
         evidence = Evidence(sites, self.kernel)
-        return _fit(evidence, sites, self.descend(evidence, theta, self.tolerance))
+        return _fit(evidence, sites, self.descend(evidence, theta))
 
     def _starts(self, sites: Sites) -> list[Floats]:
         """The optimum on a third of the rows, if those are enough."""
         n, m = len(sites) // 3, sites.X.shape[1]
         if n < max(FEWEST_ROWS, FEWEST_ROWS_PER_FEATURE * m):
-            # Features that can stand in for one another give the evidence several peaks.
-            second = [isotropic(m, roughness=5.0, g=0.003)] if _nearly_collinear(sites.X) else []
-            return [isotropic(m), *second]
+            return self._first_starts(sites)
         some = sites[:n]
         starts = self._starts(some)
         found = self.as_pilot()._best_descent(Evidence(some, self.kernel), starts)
-        squares = float(some.counts @ some.y**2 + some.scatter.sum())
-        if profiled_loss(squares, 0.0, some.rows)[0] - found.loss < LEAST_GAIN_PER_ROW * n:
-            return [isotropic(m, roughness=4.0, g=0.3)]
         return [found.theta]
+
+    def _first_starts(self, sites: Sites) -> list[Floats]:
+        m = sites.X.shape[1]
+        starts = [isotropic(m)]
+        if _nearly_collinear(sites.X):
+            starts.append(isotropic(m, roughness=5.0, g=0.003))
+        if not isinstance(self.prior, Sparse):
+            return starts
+        opening = replace(self, prior=OPENING, is_pilot=True)
+        return [opening._best_of(Evidence(sites, self.kernel), starts).theta]
+
+    def _best_of(self, evidence: Evidence, starts: list[Floats]) -> Descent:
+        descents = [self.descend(evidence, start) for start in starts]
+        best = min(descents, key=lambda descent: descent.loss)
+        return replace(best, iterations=sum(descent.iterations for descent in descents))
 
     def _best_descent(self, evidence: Evidence, starts: list[Floats]) -> Descent:
         steps = 0
         if len(starts) > 1:
-            descents = [self.descend(evidence, start, ROUGH_TOLERANCE) for start in starts]
-            steps = sum(descent.iterations for descent in descents)
-            starts = [min(descents, key=lambda descent: descent.loss).theta]
-        best = self.descend(evidence, starts[0], self.tolerance)
+            rough = replace(self, is_pilot=True)._best_of(evidence, starts)
+            starts, steps = [rough.theta], rough.iterations
+        best = self.descend(evidence, starts[0])
         steps += best.iterations
         gain = math.inf
         while gain > 1 and best.converged:
             start = _past_missed_features(evidence, best.theta)
             if start is None:
                 break
-            retry = self.descend(evidence, start, self.tolerance)
+            retry = self.descend(evidence, start)
             steps += retry.iterations
             gain = best.loss - retry.loss
             best = retry if gain > 0 else best
         return replace(best, iterations=steps)
 
-    def descend(self, evidence: Likelihood, theta: Floats, tolerance: float) -> Descent:
+    def descend(self, evidence: Likelihood, theta: Floats, tolerance: float | None = None) -> Descent:
         """From θ to the nearest peak, by the optimiser that suits the table's shape."""
         n, m = evidence.X.shape
         wide = m > max(n, MOST_NEWTON_FEATURES)
         descend = quasi_newton.descend if wide else newton.descend
+        tolerance = tolerance or self.tolerance(n)
         return descend(evidence, self.prior, theta, tolerance, self.max_iter)
 
 
