@@ -1,4 +1,4 @@
-"""Tables without a mistake, whose targets or features are skewed, bounded or now and then extreme."""
+"""Tables without a mistake, whose columns are skewed, bounded or now and then extreme."""
 
 import numpy as np
 from scipy.special import expit

@@ -9,8 +9,6 @@ from pathlib import Path
 import psutil
 import pytest
 
-import bench
-
 PENALTIES = [0.01, 0.1, 1.0, 10.0, 100.0]
 RIDGE = {"use": "sklearn-ridge", "grid": {"alpha": PENALTIES}}
 DRAWS = {"use": "./draws.py:draws", "params": {"n_test": 100}, "grid": {"n": [100, 200]}}

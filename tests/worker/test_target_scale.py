@@ -154,7 +154,7 @@ def run(tmp_path_factory):
         "repeats": 5,
         "metrics": ["nlpd", "coverage95", "train_rmse", *own[:2]],
         "datasets": [
-            block | {"label": "asked", "target_scale": "auto", "decoys": 3},
+            block | {"label": "asked", "target_scale": "auto", "decoys": 4},
             block | {"label": "unasked"},
         ],
         "regressors": [{"use": use} for use in ("mean", "scratch-map", own[2])],

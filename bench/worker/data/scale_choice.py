@@ -48,7 +48,9 @@ def choose_scale(setting: ScaleSetting, X: Array, y: Array) -> TargetScale:
         return TargetScale()
     if setting != "auto":
         return _curve(setting, y)
-    trials = _trials(X, y) if len(y) >= _FEWEST_ROWS else []
+    # No model can predict a lone extreme from the other rows, so it would favour any curve.
+    is_worth_trying = len(y) >= _FEWEST_ROWS and not _is_skewed_by_one_row(y)
+    trials = _trials(X, y) if is_worth_trying else []
     better = [trial for trial in trials[1:] if trial.beats(trials[0])]
     return min(better, key=lambda trial: trial.quantile_loss).scale if better else TargetScale()
 
@@ -80,13 +82,20 @@ def with_moments(scale: TargetScale, y: Array) -> TargetScale:
 def _suggested(y: Array) -> list[ScaleKind]:
     if ((y == y.min()) | (y == y.max())).all():
         return []  # any curve through two values is a straight line
-    is_skewed = np.mean(((y - y.mean()) / y.std()) ** 3) >= _LEAST_SKEW
-    kinds: list[ScaleKind] = ["sqrt", "log"] if is_skewed else []
+    kinds: list[ScaleKind] = ["sqrt", "log"] if _skewness(y) >= _LEAST_SKEW else []
     # A count's largest value may fall just short of 100 by chance, but then few others come near.
     whole = _whole(y)
     if y.min() >= 0 and 0.9 * whole < y.max() <= whole and np.quantile(y, 0.9) > whole / 2:
         kinds.append("logit")
     return kinds
+
+
+def _is_skewed_by_one_row(y: Array) -> bool:
+    return _skewness(y) >= 4 * _LEAST_SKEW and _skewness(np.delete(y, y.argmax())) < _LEAST_SKEW
+
+
+def _skewness(y: Array) -> float:
+    return float(np.mean(((y - y.mean()) / (y.std() or 1.0)) ** 3))
 
 
 def _whole(y: Array) -> float:
