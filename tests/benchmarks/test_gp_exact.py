@@ -72,7 +72,9 @@ def test_fit_beside_gpy(request, side_by_side, target):
     for label in PRIORS:
         group, fits = f"GP fit, {label}", {name: compared[name][label] for name in cases}
         for name, fit in fits.items():
-            target(f"{group}, {name}: speed-up", fit.speed_up, at_least=3 if name in timed else None)
+            target(
+                f"{group}, {name}: speed-up", fit.speed_up, at_least=3 if name in timed else None
+            )
             target(f"{group}, {name}: log evidence above GPy's", fit.lead)
         for title, names, bound in (("all", timed, 15), ("from N = 1000", timed & large, 30)):
             mean = geometric_mean(fits[name].speed_up for name in names)
@@ -87,7 +89,9 @@ def test_fit_beside_gpy(request, side_by_side, target):
 def _compare(side_by_side, name, case):
     peer = pytest.importorskip("bench_gpy").ExactGP()
     ours = {label: GPRegressor(prior=prior) for label, prior in PRIORS.items()}
-    fits = {who: partial(model.fit, case.X, case.y) for who, model in (ours | {"gpy": peer}).items()}
+    fits = {
+        who: partial(model.fit, case.X, case.y) for who, model in (ours | {"gpy": peer}).items()
+    }
     seconds = side_by_side(f"GP fit, {name}", seconds=0.5, **fits)
     return {
         label: Comparison(

@@ -66,7 +66,10 @@ def _corpus_cases():
 
 def _compare(side_by_side, target, name, case):
     """The speed-up, and the ratio of the held-out errors of the very fits that were timed."""
-    ours, peer = GPRegressor("matern52"), pytest.importorskip("bench_rivals.libkriging").LibKriging()
+    ours, peer = (
+        GPRegressor("matern52"),
+        pytest.importorskip("bench_rivals.libkriging").LibKriging(),
+    )
     group = "GP beside libKriging, {}, {} × {}".format(name, *case.X.shape)
     seconds = side_by_side(
         group,

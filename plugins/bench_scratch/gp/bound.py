@@ -43,7 +43,7 @@ class Bound:
 
         n, g = len(y), theta[-1]
         gram, projection = self._whitened_sums()
-        self.unexplained = n - gram.trace()
+        self._unexplained = n - gram.trace()
         """N - tr VVᵀ: the prior variance that the inducing points miss, in units of s²."""
         self._B = linalg.add_to_diagonal(gram / g, 1.0)  # B = I + VVᵀ/g, and |A| = gᴺ |B|
         self._L_B = linalg.cholesky(self._B)
@@ -54,7 +54,7 @@ class Bound:
             n * math.log(g) + linalg.log_determinant(self._L_B),
             n,
         )
-        self.loss += self.unexplained / (2 * g)
+        self.loss += self._unexplained / (2 * g)
 
     def gradient(self) -> tuple[Floats, Floats]:
         """The loss's gradients in θ and in Z. With weights a and residuals r = y - C(X, Z) a,
@@ -81,7 +81,7 @@ class Bound:
             P *= slopes.T
             sums.add(P.T, X[rows])
 
-        by_g = (len(X) + shrinkage.trace() - (residual_squares / s2 + self.unexplained) / g) / (
+        by_g = (len(X) + shrinkage.trace() - (residual_squares / s2 + self._unexplained) / g) / (
             2 * g
         )
         return np.append(-0.5 * sums.squares, by_g), sums.differences * self._theta[:-1]

@@ -27,8 +27,6 @@ THETA_UNIT = 0.4
 """The change in a coordinate of θ that counts as much as moving a point by one lengthscale."""
 LONGEST_UNIT = 5.0
 """In deviations. A point sent far along a faint feature is lost if that feature revives."""
-ROUND_RADIUS = 6.0
-"""The most that a coordinate of θ changes in one round."""
 
 
 @dataclass(frozen=True)
@@ -74,8 +72,8 @@ class QuasiNewton:
 
         free = np.full(Z.size, np.inf)
         bounds = Bounds(
-            np.append(np.maximum(coordinates.lower, -ROUND_RADIUS) / THETA_UNIT, -free),
-            np.append(np.minimum(coordinates.upper, ROUND_RADIUS) / THETA_UNIT, free),
+            np.append(coordinates.lower / THETA_UNIT, -free),
+            np.append(coordinates.upper / THETA_UNIT, free),
         )
         options = {"maxiter": iterations, "maxcor": ROUND_ITERATIONS, "maxls": 8}
         start = np.zeros(size + Z.size)

@@ -17,22 +17,21 @@ from bench_scratch.gp import newton, quasi_newton
 from bench_scratch.gp.evidence import Evidence
 from bench_scratch.gp.intervals.calibration import MOST_HELD_OUT
 from bench_scratch.gp.kernels import Kernel
-from bench_scratch.gp.missed_features import second_start
+from bench_scratch.gp.missed_features import next_start
 from bench_scratch.gp.newton import Descent, Likelihood
 from bench_scratch.gp.posterior import Fit, Posterior
-from bench_scratch.gp.priors import PRIORS, LogNormal, Prior, Sparse
+from bench_scratch.gp.priors import PRIORS, LogNormal, Prior
 from bench_scratch.inputs import Floats
 from bench_scratch.sites import Sites
 
 LEAST_TOLERANCE = 0.03
 """In nats. The plain evidence is always maximised this closely."""
-TOLERANCE, ROUGH_TOLERANCE = 0.001, 0.004
+TOLERANCE, ROUGH_TOLERANCE = 0.001, 0.01
 """In nats for each row, as NLPD is: for a fit with a prior, and for a starting point."""
 FEWEST_ROWS, FEWEST_ROWS_PER_FEATURE = 100, 3
 """For a subset to say something of the whole."""
-SUBSET_PRIOR = LogNormal(mean=-1.0, variance=16.0)
-"""Keeps a subset from switching off a feature that only the full data would show to matter."""
-OPENING = PRIORS["lognormal"]
+PILOT_PRIOR = LogNormal(mean=-2.5, variance=12.0)
+"""Keeps a pilot from switching off a feature that only more rows or steps would show to matter."""
 NEARLY_COLLINEAR = 0.02
 """The smallest eigenvalue of the features' correlations."""
 MOST_NEWTON_FEATURES = 300
@@ -58,67 +57,51 @@ class Search:
         return max(0.0 if self.prior is PRIORS[None] else TOLERANCE * n, LEAST_TOLERANCE)
 
     def as_pilot(self) -> Search:
-        """The search to run on a subset of the rows, for a starting point."""
-        return replace(self, prior=SUBSET_PRIOR, is_pilot=True)
+        """A rough search, for a starting point."""
+        return replace(self, prior=PILOT_PRIOR, is_pilot=True)
 
     def run(self, sites: Sites, restarts: int, rng: np.random.RandomState) -> Fit[Posterior]:
         """The best fit found. The rows must be in random order, since subsets are the first few."""
-        starts = self._starts(sites)
+        evidence, found = self._climb(sites)
         first = isotropic(sites.X.shape[1])
-        starts += list(first * np.exp(1.5 * rng.standard_normal((restarts, len(first)))))
-        evidence = Evidence(sites, self.kernel)
-        best = self._best_descent(evidence, starts)
-        return _fit(evidence, sites, best)
+        starts = first * np.exp(1.5 * rng.standard_normal((restarts, len(first))))
+        return _fit(evidence, sites, _best(found, *(self.descend(evidence, at) for at in starts)))
 
     def resume(self, sites: Sites, theta: Floats) -> Fit[Posterior]:
         """The fit at the peak nearest to θ."""
         evidence = Evidence(sites, self.kernel)
         return _fit(evidence, sites, self.descend(evidence, theta))
 
-    def _starts(self, sites: Sites) -> list[Floats]:
-        """The optimum on a third of the rows, if those are enough."""
+    def _climb(self, sites: Sites) -> tuple[Evidence, Descent]:
+        """From a pilot's θ, on a third of the rows if those are enough, and else on all."""
         n, m = len(sites) // 3, sites.X.shape[1]
-        if n < max(FEWEST_ROWS, FEWEST_ROWS_PER_FEATURE * m):
-            return self._first_starts(sites)
-        some = sites[:n]
-        starts = self._starts(some)
-        found = self.as_pilot()._best_descent(Evidence(some, self.kernel), starts)
-        return [found.theta]
+        pilot = self.as_pilot()
+        if n >= max(FEWEST_ROWS, FEWEST_ROWS_PER_FEATURE * m):
+            start = pilot._climb(sites[:n])[1].theta
+            evidence = Evidence(sites, self.kernel)
+            found = self.descend(evidence, start)
+        else:
+            evidence = Evidence(sites, self.kernel)
+            found = _best(*(pilot.descend(evidence, at) for at in _first_starts(sites.X)))
+            if not self.is_pilot:
+                last = self.descend(evidence, found.theta)
+                found = replace(last, iterations=found.iterations + last.iterations)
+        return evidence, self._past_missed_features(evidence, found)
 
-    def _first_starts(self, sites: Sites) -> list[Floats]:
-        m = sites.X.shape[1]
-        starts = [isotropic(m)]
-        if _nearly_collinear(sites.X):
-            starts.append(isotropic(m, roughness=5.0, g=0.003))
-        if not isinstance(self.prior, Sparse):
-            return starts
-        opening = replace(self, prior=OPENING, is_pilot=True)
-        return [opening._best_of(Evidence(sites, self.kernel), starts).theta]
-
-    def _best_of(self, evidence: Evidence, starts: list[Floats]) -> Descent:
-        descents = [self.descend(evidence, start) for start in starts]
-        best = min(descents, key=lambda descent: descent.loss)
-        return replace(best, iterations=sum(descent.iterations for descent in descents))
-
-    def _best_descent(self, evidence: Evidence, starts: list[Floats]) -> Descent:
-        steps = 0
-        if len(starts) > 1:
-            rough = replace(self, is_pilot=True)._best_of(evidence, starts)
-            starts, steps = [rough.theta], rough.iterations
-        best = self.descend(evidence, starts[0])
-        steps += best.iterations
+    def _past_missed_features(self, evidence: Evidence, found: Descent) -> Descent:
         gain = math.inf
-        while gain > 1 and best.converged:
-            start = _past_missed_features(evidence, best.theta)
-            if start is None:
+        while gain > 1 and found.converged:
+            loss, residuals = evidence.loss(found.theta), evidence.residuals()
+            start = next_start(evidence.X, residuals, found.theta, evidence.noise_variance)
+            if start is None or not (start.is_compelling or evidence.loss(start.theta) < loss):
                 break
-            retry = self.descend(evidence, start)
-            steps += retry.iterations
-            gain = best.loss - retry.loss
-            best = retry if gain > 0 else best
-        return replace(best, iterations=steps)
+            retry = self.descend(evidence, start.theta)
+            gain, found = found.loss - retry.loss, _best(found, retry)
+        return found
 
-    def descend(self, evidence: Likelihood, theta: Floats, tolerance: float | None = None) -> Descent:
+    def descend(
+        self, evidence: Likelihood, theta: Floats, tolerance: float | None = None
+    ) -> Descent:
         """From θ to the nearest peak, by the optimiser that suits the table's shape."""
         n, m = evidence.X.shape
         wide = m > max(n, MOST_NEWTON_FEATURES)
@@ -133,10 +116,17 @@ def _fit(evidence: Evidence, sites: Sites, found: Descent) -> Fit[Posterior]:
     return Fit(posterior, found.iterations, found.converged, held_out)
 
 
-def _past_missed_features(evidence: Evidence, theta: Floats) -> Floats | None:
-    loss = evidence.loss(theta)
-    residuals, noise = evidence.residuals(), evidence.noise_variance
-    return second_start(evidence.X, residuals, theta, noise, lambda at: loss - evidence.loss(at))
+def _best(*descents: Descent) -> Descent:
+    """The one with the least loss, and the steps of them all."""
+    best = min(descents, key=lambda descent: descent.loss)
+    return replace(best, iterations=sum(descent.iterations for descent in descents))
+
+
+def _first_starts(X: Floats) -> list[Floats]:
+    """Features that can stand in for one another give the evidence several peaks."""
+    m = X.shape[1]
+    second = [isotropic(m, roughness=5.0, g=0.003)] if _nearly_collinear(X) else []
+    return [isotropic(m), *second]
 
 
 def _nearly_collinear(X: Floats) -> bool:

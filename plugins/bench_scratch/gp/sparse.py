@@ -88,9 +88,6 @@ class SparseGPRegressor(GlobalGP):
     def _search(self, X: Floats, y: Floats, rng: np.random.RandomState) -> tuple[Descent, Floats]:
         theta = self._pilot_theta(X, y, rng)
         Z = cluster_centres(X, theta[:-1], self.n_inducing, rng)
-        # What the inducing points miss acts as noise. Starting without it makes the bound so steep
-        # that the line search can fail.
-        theta[-1] += Bound(X, y, KERNELS[self.kernel], theta, Z).unexplained / len(y)
         subset = max(SUBSET_ROWS_PER_POINT * self.n_inducing, 2 * MOST_PILOT_ROWS)
         if len(y) >= 2 * subset:
             rough, Z = self._descend(X[:subset], y[:subset], theta, Z)

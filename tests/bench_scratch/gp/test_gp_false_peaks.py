@@ -37,7 +37,7 @@ def test_ten_noiseless_cycles(spacing, prior, seed):
 
 @several_draws
 @two_kernels
-@pytest.mark.parametrize("trend", [3, 10, 50])
+@pytest.mark.parametrize("trend", [3, 30, 100])
 def test_a_season_on_a_trend(trend, kernel, seed):
     def monthly(X):
         return trend * X[:, 0] / 144 + np.sin(2 * np.pi * X[:, 0] / 12)

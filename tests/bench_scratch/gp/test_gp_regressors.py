@@ -124,7 +124,7 @@ def test_deviation_is_smallest_among_the_data(Model):
 
 def test_prediction_equals_the_direct_formula_with_more_features_than_rows():
     X, y, X_test, _ = draw(sine_and_line, 30, 50, 0.1)
-    model = GPRegressor(prior="lognormal").fit(X, y)
+    model = GPRegressor(prior=None).fit(X, y)
     kernel = model.signal_variance_ * RBF(model.lengthscales_)
     K, cross = kernel(X) + model.noise_variance_ * np.eye(30), kernel(X_test, X)
     variance = np.diag(kernel(X_test) - cross @ np.linalg.solve(K, cross.T)) + model.noise_variance_

@@ -160,13 +160,14 @@ def test_the_evidence_follows_a_new_fit():
 
 @pytest.mark.skipif(not blas_threads(), reason="threadpoolctl cannot control this BLAS")
 def test_it_uses_the_threads_that_blas_is_allowed_with_equal_results(monkeypatch):
-    X, y, X_test, _ = draw(uniform(3), sine_and_line, 800, 0.3)
-    workers = set()
+    X, y, X_test, _ = draw(uniform(3), sine_and_line, 1200, 0.3)
+    caller, workers, at_once = threading.current_thread(), set(), []
 
     def watched(q):
         if threading.current_thread() not in workers:
             assert blas_threads() == {1}
             workers.add(threading.current_thread())
+            at_once.append(sum(worker.is_alive() for worker in workers - {caller}))
         return matern32(q)
 
     monkeypatch.setitem(KERNELS, "matern32", watched)
@@ -174,8 +175,9 @@ def test_it_uses_the_threads_that_blas_is_allowed_with_equal_results(monkeypatch
     for allowed in (1, 2, 3):
         with threadpool_limits(allowed):
             workers.clear()
+            at_once.clear()
             model = LocalGPRegressor().fit(X, y)
-            started = len(workers - {threading.current_thread()})
+            started = max(at_once)
             assert started == 0 if allowed == 1 else 2 <= started <= allowed
             results.append(np.r_[*model.predict(X_test, return_std=True), model.log_evidence_])
             assert blas_threads() == {allowed}

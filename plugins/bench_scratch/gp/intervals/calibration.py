@@ -64,7 +64,7 @@ class Calibration:
         # One standard error of the mean ratio, which is large where a few rows make most of it.
         factor = 1 + math.sqrt(mean_of((ratios - 1) ** 2) / counts.sum())
         factor *= _final_prediction_error(parameters, rows)
-        levels = NoiseLevels.of(held_out.sites.X, held_out.mean, ratios, counts)
+        levels = NoiseLevels.of(held_out.sites.X, _if_predictive(held_out), ratios, counts)
         return cls(factor * slope, factor * offset, factor * mean_of(variance), levels)
 
     def apply(self, X: Floats, mean: Floats, variance: Floats) -> Floats:
@@ -85,6 +85,16 @@ def _by_row(held_out: HeldOut, noise_variance: float) -> tuple[Floats, Floats]:
     ratios = (sites.y - held_out.mean) ** 2 / held_out.variance + sites.scatter / noise_variance
     variance = np.where(sites.counts > 1, noise_variance, held_out.variance)
     return variance, variance * ratios / sites.counts
+
+
+def _if_predictive(held_out: HeldOut) -> Floats:
+    """The held-out means, or zeros if they do not rise with the targets.
+
+    Without a signal they only mirror the target that was left out, so they foretell its error, as
+    no prediction of a new row could.
+    """
+    mean, y = held_out.mean, held_out.sites.y
+    return mean if mean @ (y - y.mean()) > 0 else np.zeros_like(mean)
 
 
 def _final_prediction_error(parameters: int, rows: int) -> float:

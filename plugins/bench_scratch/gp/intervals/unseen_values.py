@@ -21,6 +21,8 @@ RANGE_STEPS = 4
 """The fewest that tell a bend in each half of the range from one in the middle."""
 STEPS_OUTSIDE = np.append(2.0 ** np.arange(3, -9, -1), 0.0)
 """Where the parabola beyond the range is tabulated. Linear in between, it is up to ⅛ too high."""
+BEND_GROWTH = 5.0
+"""A bend may sharpen beyond the range. That of exp 3x is 4.5 times as large at 1.25 as at 0.75."""
 MOST_LEVELS, ROWS_PER_LEVEL, SAMPLE_ROWS = 12, 3, 1000
 """A feature is on a grid if it has few values and they recur. On Branin's function, intervals
 covered without help on 14 levels and failed on 10."""
@@ -80,8 +82,9 @@ def _profiles(X: Floats, m: int, values: Floats, mean_at: Callable[[Floats], Flo
 
 
 def _beyond_range(profiles: Floats) -> Floats:
-    """Taylor's ½ f″ d² at `STEPS_OUTSIDE`: the error if the bend were to stop, or to double."""
-    deviations: Floats = 0.5 * _root_mean_square(np.diff(profiles, 2)) * STEPS_OUTSIDE**2
+    """Taylor's ½ f″ d² at `STEPS_OUTSIDE`, from the sharpest bend within the range."""
+    bend = max(_root_mean_square(bends) for bends in np.diff(profiles, 2).T)
+    deviations: Floats = 0.5 * BEND_GROWTH * bend * STEPS_OUTSIDE**2
     return deviations
 
 

@@ -20,7 +20,7 @@ from bench_scratch.gp.local.evidence import LocalEvidence
 from bench_scratch.gp.local.neighbours import NeighbourIndex
 from bench_scratch.gp.local.posterior import LocalPosterior
 from bench_scratch.gp.local.threads import Threads
-from bench_scratch.gp.missed_features import second_start
+from bench_scratch.gp.missed_features import next_start
 from bench_scratch.gp.newton import Descent
 from bench_scratch.gp.posterior import Fit
 from bench_scratch.gp.search import LEAST_TOLERANCE, Search
@@ -29,11 +29,8 @@ from bench_scratch.sites import Sites
 
 PILOT_SITES = 300
 """For an exact fit, whose tests of the residuals find features that have no linear effect."""
-PILOT_SHARES, ROUGH_SHARES = (1 / 8, 1 / 8), (1 / 4, 1 / 2)
-"""Of the last round's conditionals. The first rounds keep the pilot's prior, so that no feature is
-switched off on little evidence. With fewer rounds, a poor pilot was sometimes not mended."""
-CHECKED_SHARE = 1 / 4
-"""The round whose residuals are searched for missed features."""
+SHARES = 1 / 8, 1 / 4, 1 / 2
+"""Of the last round's conditionals, for the rounds before it."""
 FIRST_SHARE = 1 / 32
 """Of the conditionals. It costs about 0.5% of RMSE; a share of 1/100 left some s² too small."""
 FEWEST_CONDITIONALS = 400
@@ -77,31 +74,30 @@ class LocalSearch:
         """θ for the last round. A small table needs no stand-in for the exact search."""
         if len(sites) <= PILOT_SITES:
             return self.search.run(sites, 0, rng).posterior.theta
-        pilot, first = self.search.as_pilot(), sites[:PILOT_SITES]
-        theta = pilot.run(first, 0, rng).posterior.theta
-        for search, shares in ((pilot, PILOT_SHARES), (self.search, ROUGH_SHARES)):
-            for share in shares:
-                count = max(int(share * conditionals), min(conditionals, FEWEST_CONDITIONALS))
-                evidence = self._sample(sites, count, theta)
-                theta = self._descend(search, evidence, theta).theta
-                if share == CHECKED_SHARE:
-                    theta = self._past_missed_features(sites, evidence, theta)
-        return theta
+        pilot = self.search.as_pilot()
+        first, second, third = (
+            max(int(share * conditionals), min(conditionals, FEWEST_CONDITIONALS))
+            for share in SHARES
+        )
+        theta = pilot.run(sites[:PILOT_SITES], 0, rng).posterior.theta
+        theta = self._descend(pilot, self._sample(sites, first, theta), theta).theta
+        evidence = self._sample(sites, second, theta)
+        theta = self._descend(self.search, evidence, theta).theta
+        theta = self._past_missed_features(sites, evidence, theta)
+        return self._descend(self.search, self._sample(sites, third, theta), theta).theta
 
     def _past_missed_features(self, sites: Sites, evidence: LocalEvidence, theta: Floats) -> Floats:
         """These residuals can show detail that was too fine for the pilot's rows."""
         count, loss = len(evidence.y), evidence.loss(theta)
         held_out = evidence.held_out(theta, count)
-        start = second_start(
-            evidence.X,
-            evidence.y - held_out.mean,
-            theta,
-            evidence.signal_variance(theta) * theta[-1],
-            lambda at: loss - self._sample(sites, count, at).loss(at),
-        )
+        noise_variance = evidence.signal_variance(theta) * theta[-1]
+        start = next_start(evidence.X, evidence.y - held_out.mean, theta, noise_variance)
         if start is None:
             return theta
-        return self._descend(self.search, self._sample(sites, count, start), start).theta
+        retry = self._sample(sites, count, start.theta)
+        if retry.loss(start.theta) >= loss:
+            return theta
+        return self._descend(self.search, retry, start.theta).theta
 
     def _sample(self, sites: Sites, conditionals: int, theta: Floats) -> LocalEvidence:
         """An early round's evidence, with the neighbours that θ gives."""
