@@ -9,7 +9,7 @@ from scipy.stats import multivariate_normal
 from sklearn.linear_model import ARDRegression
 
 from bench_scratch import ARDRegressor
-from bench_scratch.ard import design
+from bench_scratch.ard import design, stepwise
 
 
 def linear(rows, columns, relevant, signal=3.0, correlation=0.0, seed=0):
@@ -55,7 +55,7 @@ def test_the_posterior_and_evidence_equal_the_direct_formulas(
 
     offsets = (X_test - fit_intercept * X.mean(axis=0))[:, kept]
     variance = (1 + fit_intercept / len(y)) / beta + ((offsets @ covariance) * offsets).sum(axis=1)
-    assert_allclose(model.predict(X_test, return_std=True)[1] ** 2, variance)
+    assert_allclose(model.predict(X_test, return_std=True)[1] ** 2, model.widening_ * variance)
 
 
 def test_a_sparse_fit_maximises_the_evidence():
@@ -115,21 +115,78 @@ def test_without_noise_the_weights_are_exact(shape):
     assert_allclose(model.intercept_, 4)
 
 
-def test_features_that_matter_only_together_are_found():
+@pytest.mark.parametrize(
+    "shape", [(200, 10), (1000, 161), (1000, 400), (300, 295), (200, 200), (1000, 1500), (60, 5000)]
+)
+@pytest.mark.parametrize("sign", [1, -1])
+def test_the_difference_of_two_nearly_equal_columns_is_found(shape, sign):
+    rng = np.random.default_rng(shape)
+    X, (first, second) = rng.normal(size=shape), rng.choice(shape[1], 2, replace=False)
+    y = 5 * X[:, second] + rng.normal(size=len(X))
+    X[:, second] = sign * (X[:, first] + X[:, second] / 20)
+    model = ARDRegressor().fit(X + 7, y)
+    assert_allclose(model.coef_[[first, second]], [-100, sign * 100], rtol=0.1)
+    assert model.support_.sum() <= 3
+
+
+@pytest.mark.parametrize("columns", [10, 200, 400])
+def test_a_column_that_nearly_equals_a_sum_of_others_is_found(columns):
     rng = np.random.default_rng(0)
-    X = rng.normal(size=(200, 10))
-    X[:, 1] = X[:, 0] + 0.05 * X[:, 1]
-    y = 20 * (X[:, 1] - X[:, 0]) + 0.3 * rng.normal(size=200)
-    assert_allclose(ARDRegressor().fit(X, y).coef_, [-20, 20] + [0] * 8, atol=1.5)
+    X = rng.normal(size=(600, columns))
+    y = 5 * X[:, 0] + rng.normal(size=len(X))
+    X[:, 0] = X[:, -3:].sum(axis=1) + X[:, 0] / 20
+    assert_allclose(ARDRegressor().fit(X, y).coef_[[0, -3, -2, -1]], [100] + [-100] * 3, rtol=0.05)
 
 
-@pytest.mark.parametrize("shape", [(100, 5), (200, 50), (100, 400)])
+@pytest.mark.parametrize("shape", [(100, 5), (200, 50), (100, 400), (20, 100), (50, 2000)])
 def test_pure_noise_selects_next_to_nothing(shape):
     rng = np.random.default_rng(0)
     fits = (
         ARDRegressor().fit(rng.normal(size=shape), rng.normal(size=shape[0])) for _ in range(40)
     )
-    assert np.mean([model.support_.sum() for model in fits]) < 0.5
+    assert np.mean([model.support_.sum() for model in fits]) < 0.25
+
+
+@pytest.mark.parametrize("shape", [(8, 5), (12, 11), (20, 100), (50, 320), (50, 2000)])
+@pytest.mark.parametrize("relevant", [0, 5])
+def test_intervals_cover_when_rows_are_few(shape, relevant):
+    rng, (rows, columns), covered = np.random.default_rng(shape), shape, []
+    for _ in range(20 if columns > 100 else 80):
+        X = rng.normal(size=(rows + 50, columns))
+        y = X[:, :relevant].sum(axis=1) + rng.normal(size=len(X))
+        mean, deviation = ARDRegressor().fit(X[:rows], y[:rows]).predict(X[rows:], True)
+        covered.append(np.abs(y[rows:] - mean) < 1.96 * deviation)
+    assert 0.9 <= np.mean(covered) <= 0.98
+
+
+@pytest.mark.parametrize("shape", [(30, 28), (50, 50), (60, 120)])
+def test_intervals_cover_when_every_feature_matters_and_rows_are_few(shape):
+    covered = []
+    for seed in range(30):
+        X, y, X_test, y_test = linear(*shape, shape[1], seed=seed)
+        mean, deviation = ARDRegressor().fit(X, y).predict(X_test, True)
+        covered.append(np.abs(y_test - mean) < 1.96 * deviation)
+    assert 0.92 <= np.mean(covered) <= 0.98
+
+
+def test_intervals_are_not_needlessly_wide_when_a_wide_table_has_no_noise():
+    errors = []
+    for seed in range(10):
+        X, y, X_test, y_test = linear(100, 130, 130, signal=np.inf, seed=seed)
+        mean, deviation = ARDRegressor().fit(X, y).predict(X_test, True)
+        errors.append((y_test - mean) / deviation)
+    assert 0.75 < np.std(errors) < 1.15
+
+
+def test_five_of_thousands_of_correlated_features_are_recovered():
+    scores = []
+    for seed in range(8):
+        rng = np.random.default_rng(seed)
+        X = rng.normal(size=(100, 5000)) + rng.normal(size=(100, 1))
+        y = X[:, :5] @ [1, -1, 1, -1, 1] + rng.normal(size=100)
+        support = ARDRegressor().fit(X, y).support_
+        scores.append(2 * support[:5].sum() / (support.sum() + 5))
+    assert np.mean(scores) >= 0.9
 
 
 @pytest.mark.parametrize(
@@ -152,9 +209,11 @@ def test_dense_weak_or_correlated_weights_predict_as_well_as_the_peer(
 @pytest.mark.parametrize("relevant", [5, 200])
 @pytest.mark.parametrize("shift", [0.0, 1.0, 1e3])
 def test_gram_rows_on_demand_give_the_same_fit_as_the_whole_matrix(monkeypatch, relevant, shift):
-    X, y, *_ = linear(190, 200, relevant)
+    X, y, *_ = linear(450, 200, relevant)
+    # The whole matrix also gives the search a head start, which is not what is compared here.
+    monkeypatch.setattr(stepwise, "_indispensable", lambda *_: [])
     on_demand = ARDRegressor().fit(X + shift, y)
-    monkeypatch.setattr(design, "WHOLE_GRAM_FEATURES", 200)
+    monkeypatch.setattr(design, "SMALL_GRAM_FEATURES", 200)
     assert_allclose(on_demand.predict(X, True), ARDRegressor().fit(X + shift, y).predict(X, True))
 
 
@@ -172,13 +231,3 @@ def test_running_out_of_iterations_is_recorded():
     assert (stopped.n_iter_, stopped.converged_) == (1, False)
     assert finished.n_iter_ > 1
     assert finished.converged_
-
-
-@pytest.mark.parametrize("seed", range(3))
-def test_copies_of_a_wide_tables_rows_are_no_proof_of_zero_noise(seed):
-    rng = np.random.default_rng(seed)
-    X, new = rng.standard_normal((40, 80)), rng.standard_normal((500, 80))
-    y = 2 * X[:, 0] - X[:, 1] + 0.5 * rng.standard_normal(40)
-    model = ARDRegressor().fit(np.tile(X, (4, 1)), np.tile(y, 4))
-    assert np.std(model.predict(new) - (2 * new[:, 0] - new[:, 1])) < 0.5
-    assert model.noise_precision_**-0.5 == pytest.approx(0.5, rel=0.4)

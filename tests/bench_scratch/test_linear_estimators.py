@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.stats import norm
 from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
@@ -125,7 +126,7 @@ def test_only_constant_columns_give_the_mean(estimator):
     y = np.arange(6.0)
     mean, deviation = estimator().fit(np.full((6, 2), 0.3), y).predict(np.full((1, 2), 0.3), True)
     assert_allclose(mean, 2.5)
-    assert_allclose(deviation, y.std(ddof=1) * np.sqrt(1 + 1 / 6))
+    assert_allclose(deviation, y.std(ddof=1) * np.sqrt((1 + 1 / 6) * 5 / 3))  # Student's t, ν = 5
 
 
 @both
@@ -187,3 +188,46 @@ def test_intervals_cover_95_percent(estimator, rows, columns, relevant, size):
         mean, deviation = estimator().fit(X[:rows], y[:rows]).predict(X[rows:], True)
         covered.append(np.abs(y[rows:] - mean) < 1.96 * deviation)
     assert 0.92 <= np.mean(covered) <= 0.98
+
+
+@both
+@pytest.mark.parametrize("shape", [(40, 80), (100, 200), (60, 5), (400, 3)], ids=str)
+@pytest.mark.parametrize("copies", ["two", "uneven"])
+@pytest.mark.parametrize("indicators", [False, True])
+def test_copied_rows_count_once(estimator, shape, copies, indicators):
+    X, y = sum_of_two(*shape, noise=1.0)
+    if indicators:
+        X = (X > 0.5).astype(float)
+    counts = 2 if copies == "two" else np.random.default_rng(0).integers(1, 5, len(y))
+    once, again = estimator().fit(X, y), estimator().fit(X.repeat(counts, 0), y.repeat(counts))
+    if copies == "two" or len(np.unique(X, axis=0)) == len(X):
+        assert_allclose(again.predict(X, True), once.predict(X, True))
+    else:  # Uneven copies of replicates cannot be told from further replicates.
+        assert_allclose(again.predict(X, True), once.predict(X, True), atol=0.5)
+
+
+@both
+@pytest.mark.parametrize("share", [0.005, 0.01, 0.03])
+def test_copied_rows_of_rare_indicators_count_once(estimator, share):
+    rng = np.random.default_rng(0)
+    X = (rng.random((100, 200)) < share).astype(float)
+    y = 2 * X[:, :20].sum(axis=1) + rng.normal(size=100)
+    once, twice = estimator().fit(X, y), estimator().fit(X.repeat(2, axis=0), y.repeat(2))
+    assert_allclose(twice.predict(X, True), once.predict(X, True))
+
+
+def test_with_a_weight_for_each_row_both_give_a_like_density():
+    rng, scores = np.random.default_rng(0), {MAPRegressor: [], ARDRegressor: []}
+    for _ in range(40):
+        X = rng.normal(size=(110, 9))
+        y = 2 * X[:, 0] + X[:, 1] + rng.normal(size=len(X))
+        for estimator, nlpds in scores.items():
+            predictive = norm(*estimator().fit(X[:10], y[:10]).predict(X[10:], True))
+            nlpds.append(-predictive.logpdf(y[10:]).mean())
+    assert np.mean(scores[MAPRegressor]) == pytest.approx(np.mean(scores[ARDRegressor]), abs=0.3)
+
+
+def test_given_precisions_count_every_row_as_ridge_does():
+    X, y = sum_of_two(20, 30)
+    twice = MAPRegressor(2.0, 1.0).fit(X.repeat(2, axis=0), y.repeat(2))
+    assert_allclose(twice.coef_, MAPRegressor(1.0, 1.0).fit(X, y).coef_)

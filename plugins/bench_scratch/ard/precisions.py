@@ -20,6 +20,8 @@ from bench_scratch.linear.evidence import student_widening
 RUNG = 4.0
 """The ratio between the variances that are tried."""
 LARGEST_SIGNAL_TO_NOISE = 1e8
+LEAST_GAIN = 0.5
+"""In log evidence, for a rung. With a weight for each row it creeps up all the way to no noise."""
 FEWEST_EM_STEPS, MOST_EM_STEPS = 6, 100
 """For each update of the variances. Stopping short keeps a mixture of few weights smooth."""
 PRUNED_PER_ROW, PRUNED_PER_FEATURE = 0.01, 0.2
@@ -58,12 +60,11 @@ def background_fit(selection: Selection) -> Fit:
         # What the background explains was noise before, and variances are relative to the noise.
         return everything.fit(own * (1.0 + signal_to_noise) + signal_to_noise * equal_to_noise)
 
-    barely_visible = 0.5 * len(own) / design.freedom
-    signal_to_noise = min(max(selection.excess(), barely_visible), 1.0)
+    signal_to_noise = min(0.5 * len(own) / design.freedom, 1.0)  # About the least that shows.
     best = fit_at(signal_to_noise)
     while (signal_to_noise := RUNG * signal_to_noise) < LARGEST_SIGNAL_TO_NOISE:
         fit = fit_at(signal_to_noise)
-        if fit.log_evidence < best.log_evidence + 0.5:
+        if fit.log_evidence < best.log_evidence + LEAST_GAIN:
             break
         best = fit
     return best
@@ -80,18 +81,18 @@ def dense_fit(background: Fit, max_iter: int, tol: float) -> Outcome:
 def _dense_widening(fit: Fit, background: Fit) -> float:
     """Student's factor for the noise, and the variance that choosing v adds to the predictions.
 
-    The noise is known from the degrees of freedom that the weights leave. On a wide table those
-    can be none, but a new row's variance is then mostly the prior's, which all the rows measure.
+    Both are judged by the degrees of freedom that the weights leave. On a wide table those can be
+    none, but a new row's variance is then mostly the prior's, which all the rows measure.
     """
     freedom, used = fit.subset.design.freedom, float((1.0 - fit.shrinkage).sum())
-    left = max(freedom - used, min(len(background.weights) - used, freedom / 4))
-    return student_widening(left) * (1.0 + fit.tuning_freedom / freedom)
+    left = max(freedom - used, min(len(background.weights) - used, freedom / 2), 1.0)
+    return student_widening(left) * (1.0 + fit.tuning_freedom / left)
 
 
 class ScaleMixture:
     """The prior w ~ Σₖ πₖ N(0, σ²vₖ) on a fixed ladder of variances, with π learned by EM.
 
-    The ladder has one rung next to 0, then climbs from barely visible past the largest estimate.
+    The ladder climbs from a variance too small to be seen past the largest estimate.
     """
 
     def __init__(self, start: Fit) -> None:
@@ -104,7 +105,6 @@ class ScaleMixture:
         lowest = 0.25 / float(s.max()) * min(1.0, self.freedom / len(s))
         span = max(float((z_squared / s).max()) / lowest, RUNG)
         self.ladder = lowest * RUNG ** np.arange(-1, math.ceil(math.log(span, RUNG)) + 2)
-        self.ladder[0] = lowest / 100
         self.shares = np.full(len(self.ladder), 1.0 / len(self.ladder))
 
     def shrinkage(self, s: Floats, z_squared: Floats) -> Floats:
@@ -153,8 +153,7 @@ def _settle(
             return Outcome(fit, iteration, True)
         variances = _variances(shrinkage, s)
         if iteration > 2:  # Correlated weights, all moved at once, can overshoot in turn.
-            damping = 0.3 if iteration < 10 else 0.6
-            variances *= (fit.variances / variances) ** damping
+            variances = np.sqrt(variances * fit.variances)
         fit = fit.subset.fit(variances)
     return Outcome(fit, max_iter, False)
 

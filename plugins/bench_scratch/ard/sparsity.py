@@ -20,7 +20,6 @@ from bench_scratch.linear.evidence import student_widening
 
 FALSE_ALARMS = 0.3
 """The features that a false alarm of signal lets into an average fit of pure noise."""
-LOOSEST_LEVEL = 0.1
 DENSE_DEVIANCE = 5.0
 """Prior odds of 12 to 1 against a shared variance, where it competes with a selection."""
 FEW_FEATURES = 200
@@ -59,9 +58,7 @@ def _is_arbitrary(selection: Selection) -> bool:
     """Whether too many chosen features beat their best substitute by less than the threshold.
 
     Dropping a feature gives its direction u back to the others: s += (uᵀx)², q += (uᵀx)(uᵀy).
-    Too many is a third of the chosen ones, or one for each hundred others. Without the second
-    bound, the RMSE of a dense truth rises by up to 17%; with a bound of 1, a sparse truth's F1
-    falls by 0.07. One weak feature is excused, as chance lets one in, which is worth 0.04 of F1.
+    Too many is one for each hundred others. One weak feature is excused, as chance lets one in.
     """
     others = selection.candidates()
     if not (selection.chosen and len(others)):
@@ -73,7 +70,7 @@ def _is_arbitrary(selection: Selection) -> bool:
     own = standing.projections**2
     doubtful = own[own - substitute < bar]
     excused = len(doubtful) > 0 and doubtful.min() < 2.0 * bar
-    return bool(len(doubtful) - excused >= min(len(own) / 3, len(others) / 100))
+    return bool(len(doubtful) - excused >= len(others) / 100)
 
 
 def _may_leave_signal(selection: Selection) -> bool:
@@ -100,4 +97,4 @@ def _is_significant(gain: float, selection: Selection) -> bool:
     the number already chosen, which makes more plausible.
     """
     level = FALSE_ALARMS * (len(selection.chosen) + 1) / selection.design.features
-    return bool(gain > 0 and ndtr(-math.sqrt(gain)) < min(level, LOOSEST_LEVEL))
+    return bool(gain > 0 and ndtr(-math.sqrt(gain)) < level)
