@@ -162,7 +162,7 @@ def test_intervals_cover_when_rows_are_few(shape, relevant):
 @pytest.mark.parametrize("shape", [(30, 28), (50, 50), (60, 120)])
 def test_intervals_cover_when_every_feature_matters_and_rows_are_few(shape):
     covered = []
-    for seed in range(30):
+    for seed in range(120):
         X, y, X_test, y_test = linear(*shape, shape[1], seed=seed)
         mean, deviation = ARDRegressor().fit(X, y).predict(X_test, True)
         covered.append(np.abs(y_test - mean) < 1.96 * deviation)

@@ -138,7 +138,7 @@ class Design:
         if self.problem.fit_intercept:
             sample -= sample.mean(axis=0)
         sample *= self.x_scale * math.sqrt(len(self._X) / count)
-        gram = linalg.add_to_diagonal(linalg.gram(sample), 1.0 * ~self.varies)
+        gram = linalg.add_to_diagonal(linalg.gram(sample), np.where(self.varies, 0.0, 1.0))
         try:
             return bool(linalg.cholesky(gram, overwrite=True).diagonal().min() ** 2 < ENTANGLED)
         except np.linalg.LinAlgError:
