@@ -75,18 +75,30 @@ def dense_fit(background: Fit, max_iter: int, tol: float) -> Outcome:
     mixture = ScaleMixture(background)
     outcome = _settle(background, mixture.shrinkage, max_iter, tol)
     fit = replace(_pruned(outcome.fit), tuning_freedom=mixture.tuning_freedom)
-    return replace(outcome, fit=fit, is_sparse=False, widening=_dense_widening(fit, background))
+    widening = _dense_widening(fit, outcome.fit)
+    return replace(outcome, fit=fit, is_sparse=False, widening=widening)
 
 
-def _dense_widening(fit: Fit, background: Fit) -> float:
-    """Student's factor for the noise, and the variance that choosing v adds to the predictions.
+def _dense_widening(fit: Fit, unpruned: Fit) -> float:
+    """Student's factor for the noise, and the variance from choosing v and from dropped weights.
 
-    Both are judged by the degrees of freedom that the weights leave. On a wide table those can be
-    none, but a new row's variance is then mostly the prior's, which all the rows measure.
+    Dropping a weight does not make it known. A typical new row's variance is inversely proportional
+    to the freedom left, so the last factor restores what it was before.
+    """
+    features = len(unpruned.weights)
+    left = _freedom_left(fit, features)
+    dropped = left / _freedom_left(unpruned, features)
+    return student_widening(left) * (1.0 + fit.tuning_freedom / left) * dropped
+
+
+def _freedom_left(fit: Fit, features: int) -> float:
+    """The degrees of freedom that the weights leave.
+
+    On a wide table there can be none, but a new row's variance is then mostly the prior's, which
+    all the rows measure.
     """
     freedom, used = fit.subset.design.freedom, float((1.0 - fit.shrinkage).sum())
-    left = max(freedom - used, min(len(background.weights) - used, freedom / 2), 1.0)
-    return student_widening(left) * (1.0 + fit.tuning_freedom / left)
+    return max(freedom - used, min(features - used, freedom / 2), 1.0)
 
 
 class ScaleMixture:
