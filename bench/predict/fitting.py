@@ -85,7 +85,7 @@ def _fit(refit: Refit, workers: Workers) -> Pipeline:
         label=workers.label,
         params=model.params,
         threads=workers.threads,
-        training_rows=len(whole.y),
+        training_rows=min(len(whole.y), model.max_rows or len(whole.y)),
         target=table.target,
         unit=unit,
         scale=whole.scale,

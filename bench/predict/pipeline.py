@@ -22,7 +22,7 @@ from bench.protocol import requests
 from bench.protocol.arrays import NewRows, Prediction
 from bench.protocol.encoding import Category, encode
 from bench.protocol.recipes import HOME, Environment, Params, Plugin
-from bench.suite.readers import Reader, readers
+from bench.suite.readers import Reader, as_list, readers
 from bench.worker.plugins.loading import importable_from, load
 
 R = TypeVar("R")
@@ -150,11 +150,21 @@ class Pipeline:
             plugin = self._reader.new_row_blocks or plugin
         elif not isinstance(rows, pd.DataFrame):
             rows = _as_frame(rows, [feature.name for feature in features])
-        reading, params = next(_readings), {**self.card.reader_params, **settings}
+        reading, params = next(_readings), self._with_the_runs(settings)
         block = self.kept.workers.ask(requests.ReadNewRows(reading, plugin, features, rows, params))
         while block is not None:
             yield block
             block = self.kept.workers.ask(requests.ReadMoreRows(reading))
+
+    def _with_the_runs(self, settings: Params) -> Params:
+        """A repeated option adds to the run's, so that its marks of gaps never become numbers."""
+        trained = self.card.reader_params
+        added = {
+            option.name: [*as_list(trained.get(option.name)), *as_list(settings[option.name])]
+            for option in self._reader.options
+            if option.repeated and option.for_new_rows and option.name in settings
+        }
+        return {**trained, **settings, **added}
 
     @cached_property
     def _reader(self) -> Reader:

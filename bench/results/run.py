@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
 from pathlib import Path
+from typing import get_args
 
 import pandas as pd
 from pydantic import TypeAdapter
@@ -20,6 +21,7 @@ from bench.predict.fitting import fit_pipeline
 from bench.predict.pipeline import Pipeline
 from bench.predict.refitting import Judged, JudgedTable
 from bench.protocol.details import Details
+from bench.protocol.target_scale import ScaleKind
 from bench.results.columns import CELL_COLUMNS, RELEVANCE_COLUMNS, RESULT_COLUMNS
 from bench.results.frames import read_frame
 from bench.results.info import INFO_FILE, RunInfo, read_info
@@ -132,7 +134,8 @@ class Run:
             raise InputError(unknown("regressor", label, self.info.regressors))
         info, table, entrant = self.info, self.info.datasets[dataset], self.info.regressors[label]
         cells = self.results[self.results["dataset"] == dataset]
-        scale = next(iter(cells["target_scale"][is_ok(cells)].mode()), None) or "plain"
+        used = cells["target_scale"][is_ok(cells)].tolist()
+        scale = max(get_args(ScaleKind), key=used.count)  # plain, if the run recorded none
         families = set(cells["family"])
         return Judged(
             folder=self.folder.resolve(),

@@ -10,7 +10,7 @@ import tomli_w
 from bench.contracts import InputError
 from bench.protocol.descriptions import SplitKind, TableDescription
 from bench.protocol.recipes import Params
-from bench.suite.readers import PATH, TARGET, Reader, reader_for, readers
+from bench.suite.readers import PATH, TARGET, Reader, as_list, reader_for, readers
 from bench.suite.reading import parse_suite
 from bench.suite.schema import DatasetBlock, SplitSection, Suite
 from bench.suite.shipped import table_template
@@ -90,14 +90,14 @@ def save_suite(folder: Path, suite: Suite) -> None:
 
 def _for_each_target(name: str, settings: Params, reader: Reader) -> dict[str, Params]:
     """The settings of each dataset, by its label. No target is a feature of another."""
-    targets = list(dict.fromkeys(_listed(settings.get(TARGET))))
+    targets = list(dict.fromkeys(as_list(settings.get(TARGET))))
     if not targets:
         raise InputError(f"{TARGET}: name a column to predict")
     if len(targets) == 1:
         return {name: {**settings, TARGET: targets[0]}}
     if (drop := reader.roles.drop) is None:
         raise InputError(f"{TARGET}: the reader {reader.name} takes only one")
-    dropped = _listed(settings.get(drop))
+    dropped = as_list(settings.get(drop))
     return {
         str(target): {
             **settings,
@@ -106,12 +106,6 @@ def _for_each_target(name: str, settings: Params, reader: Reader) -> dict[str, P
         }
         for target in targets
     }
-
-
-def _listed(value: Any) -> list[Any]:
-    if value is None:
-        return []
-    return value if isinstance(value, list) else [value]
 
 
 def _with_split(

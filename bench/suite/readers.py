@@ -74,6 +74,13 @@ def reader_for(path: Path | None) -> Reader:
     return next((r for r in (default, *installed.values()) if suffix in r.suffixes), default)
 
 
+def as_list(value: object) -> list[object]:
+    """The values of an option that may be repeated."""
+    if value is None:
+        return []
+    return list(value) if isinstance(value, list | tuple | set) else [value]
+
+
 def _declared_by(entry: EntryPoint) -> Reader:
     top, *below = entry.module.split(".")
     if (package := find_spec(top)) is None or package.origin is None:

@@ -95,10 +95,12 @@ def _missing_marks(given: object) -> Iterator[MissingMark]:
     if isinstance(given, Mapping):
         for column, marks in given.items():
             yield from (MissingMark(mark, str(column)) for mark in _many(marks))
-        return
-    for text in _many(given):
-        pair = COLUMN_AND_MARK.fullmatch(text)
-        yield MissingMark(pair[2], pair[1]) if pair else MissingMark(text)
+    elif isinstance(given, list | tuple | set):
+        for each in given:
+            yield from _missing_marks(each)
+    elif given is not None:
+        pair = COLUMN_AND_MARK.fullmatch(str(given))
+        yield MissingMark(pair[2], pair[1]) if pair else MissingMark(str(given))
 
 
 def _encoding(encoding: str | None) -> str | None:

@@ -39,9 +39,11 @@ class Closure:
 """
 OURS = [name for name in Registry().names("regressor") if name.startswith("scratch-")]
 DEFAULTS = {
-    **{name: {"use": name} for name in (*OURS, "extra-trees", "boosted-trees")},
+    **{name: {"use": name} for name in OURS},
     **{
-        block.get("label", block["use"]): {k: v for k, v in block.items() if k != "suits"}
+        block.get("label", block["use"]): {
+            k: v for k, v in block.items() if k in ("use", "label", "params")
+        }
         for block in table_template()["regressors"]
     },
 }
@@ -166,6 +168,12 @@ def test_rows_in_each_form_and_one_that_would_overflow(saved):
             model.predict(rows)
     with pytest.raises(bench.InputError, match=r"row 1 .* 'area': 1e\+300 is too far"):
         model.predict([row, row | {"area": 1e300}])
+
+
+def test_a_further_mark_of_gaps_adds_to_the_runs(saved, new):
+    Path(new).write_text("area,district,luck\n-999,north,0\nlost,north,0\n90,north,0\n")
+    assert execute(["predict", str(saved), new, "--missing", "lost", "--out", "out.csv"]) == 0
+    assert list(pd.read_csv("out.csv")["imputed"]) == [True, True, False]
 
 
 def test_slices_of_rows_give_what_all_at_once_give(saved, new, monkeypatch):
