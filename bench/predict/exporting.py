@@ -141,8 +141,8 @@ def _require_names(types: Sequence[str]) -> None:
 
 
 def _made_up_rows(card: Card) -> Array:
-    """From the median row outwards, since far from its data a model may always say the same."""
-    rng, outwards = np.random.default_rng(0), np.linspace(0, 1, _CHECK_ROWS) ** 2
+    """From near the median row outwards, since far from its data a model may never vary."""
+    rng, outwards = np.random.default_rng(0), np.linspace(0.1, 1, _CHECK_ROWS) ** 2
     columns = [
         each.fill + outwards * (rng.uniform(each.low, each.high, _CHECK_ROWS) - each.fill)
         if isinstance(each, Number)
