@@ -9,7 +9,8 @@ reaches suggests a lengthscale, and the evidence there decides.
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from collections.abc import Callable
+from operator import itemgetter
 
 import numpy as np
 
@@ -19,9 +20,12 @@ from bench_scratch.inputs import EPSILON, Floats, standard_ranks
 from bench_scratch.sites import Indices
 
 CLEAR_LIKENESS = 4.5
-"""In standard errors. A false alarm costs only one evaluation."""
+"""In standard errors. A false alarm costs only two evaluations."""
 COMPELLING = 0.3
-"""The correlation of each residual with the next."""
+"""The correlation of each residual with the next, above which a descent is tried even from a start
+that looks worse, as that for a season on a steep trend does."""
+LEAST_GAIN = 1.0
+"""In nats."""
 SHARE_OF_CLEAREST = 0.6
 """Features with this much of the clearest likeness are shortened together, as a product needs."""
 WINDOW_STEP, FEWEST_WINDOWS = 3, 8
@@ -30,15 +34,17 @@ WINDOWS_PER_LENGTHSCALE = 3.0
 """The best for a sine is about 2."""
 
 
-@dataclass(frozen=True)
-class Start:
-    theta: Floats
-    is_compelling: bool
-    """Worth a descent even if the evidence is lower there, as for a season on a steep trend."""
+def next_start(
+    X: Floats,
+    residuals: Floats,
+    theta: Floats,
+    noise_variance: float,
+    gain_at: Callable[[Floats], float],
+) -> Floats | None:
+    """θ with shorter lengthscales for the missed features, if that is worth a descent.
 
-
-def next_start(X: Floats, residuals: Floats, theta: Floats, noise_variance: float) -> Start | None:
-    """θ with shorter lengthscales for the features that seem to be missed, if there are any."""
+    `gain_at` gives the nats by which the evidence at another θ is higher.
+    """
     n, w, g = len(residuals), theta[:-1], theta[-1]
     if n < FEWEST_WINDOWS:
         return None
@@ -56,9 +62,13 @@ def next_start(X: Floats, residuals: Floats, theta: Floats, noise_variance: floa
     # The more of a fit is noise, the less its other lengthscales mean.
     kept = np.maximum(w / (1 + g), SMALLEST_POSITIVE_W)
     # If half of what passed for noise is signal, and s² is near y's variance of 1, this is g.
-    new_g = max(noise_variance / 2, EPSILON)
-    correlation = float(likeness[0].max()) / math.sqrt(n)
-    return Start(np.append(np.where(missed, shortened, kept), new_g), correlation > COMPELLING)
+    wiggle = np.append(np.where(missed, shortened, kept), max(noise_variance / 2, EPSILON))
+    # In a smooth fit, a feature may only need to bend as much as another already does.
+    bend = np.append(np.where(missed, w.max(), w), g)
+    gain, best = max(((gain_at(start), start) for start in (wiggle, bend)), key=itemgetter(0))
+    if gain > LEAST_GAIN:
+        return best
+    return wiggle if likeness[0].max() > COMPELLING * math.sqrt(n) else None
 
 
 def _likeness(X: Floats, series: Floats, windows: Indices) -> Floats:

@@ -17,10 +17,10 @@ from bench_scratch.gp import newton, quasi_newton
 from bench_scratch.gp.evidence import Evidence
 from bench_scratch.gp.intervals.calibration import MOST_HELD_OUT
 from bench_scratch.gp.kernels import Kernel
-from bench_scratch.gp.missed_features import next_start
+from bench_scratch.gp.missed_features import LEAST_GAIN, next_start
 from bench_scratch.gp.newton import Descent, Likelihood
 from bench_scratch.gp.posterior import Fit, Posterior
-from bench_scratch.gp.priors import PRIORS, LogNormal, Prior
+from bench_scratch.gp.priors import PRIORS, LogNormal, Prior, Sparse
 from bench_scratch.inputs import Floats
 from bench_scratch.sites import Sites
 
@@ -32,6 +32,8 @@ FEWEST_ROWS, FEWEST_ROWS_PER_FEATURE = 100, 3
 """For a subset to say something of the whole."""
 PILOT_PRIOR = LogNormal(mean=-2.5, variance=12.0)
 """Keeps a pilot from switching off a feature that only more rows or steps would show to matter."""
+CLEAR_LEAD = 3.0
+"""In nats: odds of 20 to 1."""
 NEARLY_COLLINEAR = 0.02
 """The smallest eigenvalue of the features' correlations."""
 MOST_NEWTON_FEATURES = 300
@@ -73,29 +75,34 @@ class Search:
         return _fit(evidence, sites, self.descend(evidence, theta))
 
     def _climb(self, sites: Sites) -> tuple[Evidence, Descent]:
-        """From a pilot's θ, on a third of the rows if those are enough, and else on all."""
+        """From a pilot's θ, found on a third of the rows, if those are enough."""
         n, m = len(sites) // 3, sites.X.shape[1]
-        pilot = self.as_pilot()
-        if n >= max(FEWEST_ROWS, FEWEST_ROWS_PER_FEATURE * m):
-            start = pilot._climb(sites[:n])[1].theta
+        if n < max(FEWEST_ROWS, FEWEST_ROWS_PER_FEATURE * m):
             evidence = Evidence(sites, self.kernel)
-            found = self.descend(evidence, start)
-        else:
-            evidence = Evidence(sites, self.kernel)
-            found = _best(*(pilot.descend(evidence, at) for at in _first_starts(sites.X)))
-            if not self.is_pilot:
-                last = self.descend(evidence, found.theta)
-                found = replace(last, iterations=found.iterations + last.iterations)
-        return evidence, self._past_missed_features(evidence, found)
+            return evidence, self._from_nothing(evidence)
+        start = self.as_pilot()._climb(sites[:n])[1].theta
+        evidence = Evidence(sites, self.kernel)
+        return evidence, self._past_missed_features(evidence, self.descend(evidence, start))
+
+    def _from_nothing(self, evidence: Evidence) -> Descent:
+        """The sparse prior would switch features off on the way, so a pilot goes ahead of it."""
+        is_sparse = isinstance(self.prior, Sparse)
+        opening = self.as_pilot() if is_sparse else self
+        rough = _best(*(opening.descend(evidence, at) for at in _first_starts(evidence.X)))
+        if not is_sparse:
+            return self._past_missed_features(evidence, rough)
+        found = self._past_missed_features(evidence, self.descend(evidence, rough.theta))
+        if _act_together(evidence, rough.theta, found.theta):
+            found = replace(self, prior=PRIORS["lognormal"]).descend(evidence, rough.theta)
+        return replace(found, iterations=rough.iterations + found.iterations)
 
     def _past_missed_features(self, evidence: Evidence, found: Descent) -> Descent:
         gain = math.inf
-        while gain > 1 and found.converged:
-            loss, residuals = evidence.loss(found.theta), evidence.residuals()
-            start = next_start(evidence.X, residuals, found.theta, evidence.noise_variance)
-            if start is None or not (start.is_compelling or evidence.loss(start.theta) < loss):
+        while gain > LEAST_GAIN and found.converged:
+            start = _next_start(evidence, found.theta)
+            if start is None:
                 break
-            retry = self.descend(evidence, start.theta)
+            retry = self.descend(evidence, start)
             gain, found = found.loss - retry.loss, _best(found, retry)
         return found
 
@@ -120,6 +127,22 @@ def _best(*descents: Descent) -> Descent:
     """The one with the least loss, and the steps of them all."""
     best = min(descents, key=lambda descent: descent.loss)
     return replace(best, iterations=sum(descent.iterations for descent in descents))
+
+
+def _next_start(evidence: Evidence, theta: Floats) -> Floats | None:
+    loss = evidence.loss(theta)
+    residuals, noise = evidence.residuals(), evidence.noise_variance
+    return next_start(evidence.X, residuals, theta, noise, lambda at: loss - evidence.loss(at))
+
+
+def _act_together(evidence: Evidence, dense: Floats, sparse: Floats) -> bool:
+    """Whether one lengthscale for all features, which cannot overfit, clearly beats the sparse θ.
+
+    It does for a spectrum, whose signal is in small differences among many channels. The sparse
+    prior charges for each of them, and would rather call the signal noise.
+    """
+    shared = np.append(np.full(len(dense) - 1, dense[:-1].mean()), dense[-1])
+    return evidence.loss(shared) + CLEAR_LEAD < evidence.loss(sparse)
 
 
 def _first_starts(X: Floats) -> list[Floats]:

@@ -76,6 +76,28 @@ def test_a_product_of_wiggles_where_neither_feature_has_an_effect_alone(seed):
     assert error(GPRegressor(), product, rng.random((300, 8)), 0.1, rng) < 0.1
 
 
+@several_draws
+def test_a_spectrum_whose_signal_is_in_small_differences_between_channels(seed):
+    rng = np.random.default_rng(seed)
+    bands = np.exp(-(((np.linspace(0, 1, 100) - np.linspace(0, 1, 8)[:, None]) / 0.2) ** 2))
+    amounts = rng.normal(size=(240, 8))
+    baselines = 30 * rng.normal(size=(240, 1)) + 10 * rng.normal(size=(240, 1)) * bands[0]
+    X = baselines + amounts @ bands + 0.003 * rng.normal(size=(240, 100))
+    y = amounts[:, 3] + 0.2 * rng.normal(size=240)
+    assert GPRegressor().fit(X[:40], y[:40]).score(X[40:], y[40:]) > 0.85
+
+
+@several_draws
+@pytest.mark.parametrize("prior", ["sparse", None])
+def test_gentle_bends_in_many_features(prior, seed):
+    def sines(X):
+        frequencies = np.linspace(np.pi / 10, np.pi, 8)
+        return (np.sin(frequencies * (2 * X - 1)) / np.minimum(frequencies, 1)).sum(axis=1)
+
+    rng = np.random.default_rng(seed)
+    assert error(GPRegressor(prior=prior), sines, rng.random((350, 8)), 0.15, rng) < 0.15
+
+
 def test_the_local_process_finds_detail_too_fine_for_its_pilot():
     def product(X):
         return np.sin(40 * X[:, 0]) * np.cos(25 * X[:, 1])

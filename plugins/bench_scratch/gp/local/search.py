@@ -90,14 +90,18 @@ class LocalSearch:
         """These residuals can show detail that was too fine for the pilot's rows."""
         count, loss = len(evidence.y), evidence.loss(theta)
         held_out = evidence.held_out(theta, count)
-        noise_variance = evidence.signal_variance(theta) * theta[-1]
-        start = next_start(evidence.X, evidence.y - held_out.mean, theta, noise_variance)
+        start = next_start(
+            evidence.X,
+            evidence.y - held_out.mean,
+            theta,
+            evidence.signal_variance(theta) * theta[-1],
+            lambda at: loss - self._sample(sites, count, at).loss(at),
+        )
         if start is None:
             return theta
-        retry = self._sample(sites, count, start.theta)
-        if retry.loss(start.theta) >= loss:
-            return theta
-        return self._descend(self.search, retry, start.theta).theta
+        retry = self._sample(sites, count, start)
+        found = self._descend(self.search, retry, start).theta
+        return found if retry.loss(found) < loss else theta
 
     def _sample(self, sites: Sites, conditionals: int, theta: Floats) -> LocalEvidence:
         """An early round's evidence, with the neighbours that θ gives."""
