@@ -19,6 +19,9 @@ EVEN_ROWS = 15.0
 """The pull towards equal weights is worth this many rows' errors."""
 LEAST_WEIGHT = 0.05
 """A member with less is not worth its time in `predict`."""
+MEAN_STEP = 0.25
+"""In deviations of y. Leaving a target out moves the mean a little the other way, so the finest
+digits of a held-out mean give its error away."""
 COVERAGE = 0.95
 FARTHEST_ERROR = 5.0
 """In deviations. An error counts as no more, so that a few wild ones cannot decide."""
@@ -31,9 +34,13 @@ class Average:
     widening: float
     """A factor on the variance."""
     levels: NoiseLevels
+    measured_noise: float
+    """The variance that replicates showed, if there were many. It needs no widening."""
 
     @classmethod
-    def of(cls, candidates: list[Candidate], Z: Floats, y: Floats) -> Average:
+    def of(
+        cls, candidates: list[Candidate], Z: Floats, y: Floats, measured_noise: float
+    ) -> Average:
         """Z and y are the rows that the candidates predicted."""
         losses = linalg.squared_row_norms(_tempered_errors(candidates, y))
         candidates = [
@@ -51,21 +58,25 @@ class Average:
         mean, variance = _pooled(weights, means[kept], variances[kept])
         ratios = np.minimum((y - mean) ** 2 / variance, FARTHEST_ERROR**2)
         relative = ratios / (ratios.mean() + EPSILON)
-        levels = NoiseLevels.of(Z[:, RANKED], mean, relative, np.ones(len(y)))
+        coarse_mean = MEAN_STEP * np.round(mean / MEAN_STEP)
+        levels = NoiseLevels.of(Z[:, RANKED], coarse_mean, relative, np.ones(len(y)))
         # Held-out rows have closer kin than new ones often do, so small errors narrow nothing.
         widening = max(_to_cover(ratios / levels.at(Z[:, RANKED], mean)), 1.0)
-        return cls(members, weights, widening, levels)
+        return cls(members, weights, widening, levels, measured_noise)
 
     def mean(self, Z: Floats) -> Floats:
-        return self.weights @ np.array([member.mean(Z) for member in self.members])
+        means: Floats = np.array([member.mean(Z) for member in self.members])
+        return self.weights @ means
 
     def moments(self, Z: Floats) -> tuple[Floats, Floats]:
         means, variances = np.stack([member.moments(Z) for member in self.members], axis=1)
         mean, variance = _pooled(self.weights, means, variances)
-        return mean, variance * self.widening * self.levels.at(Z[:, RANKED], mean)
+        variance += (self.widening - 1) * (variance - self.measured_noise).clip(0.0)
+        return mean, variance * self.levels.at(Z[:, RANKED], mean)
 
     def effects(self) -> Floats:
-        return self.weights @ np.array([member.effects() for member in self.members])
+        effects: Floats = np.array([member.effects() for member in self.members])
+        return self.weights @ effects
 
 
 def _tempered_errors(candidates: list[Candidate], y: Floats) -> Floats:
@@ -101,4 +112,4 @@ def _weights(errors: Floats) -> Floats:
     least = np.sqrt((errors**2).mean(axis=1).min()) + EPSILON
     A = np.vstack([errors.T / least, np.sqrt(EVEN_ROWS) * np.eye(k), np.full(k, np.sqrt(n))])
     weights: Floats = nnls(A, np.append(np.zeros(n + k), np.sqrt(n)))[0]
-    return weights / weights.sum()
+    return weights / float(weights.sum())

@@ -11,7 +11,7 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from bench_scratch import linalg
 from bench_scratch.auto.average import Average
 from bench_scratch.auto.few_rows import exact_candidates
-from bench_scratch.auto.framings import framings
+from bench_scratch.auto.framings import Framing, framings
 from bench_scratch.auto.many_rows import approximate_candidates
 from bench_scratch.auto.mistakes import Bounds, judge_targets
 from bench_scratch.auto.views import Views
@@ -29,7 +29,7 @@ class AutoRegressor(RegressorMixin, BaseEstimator):
 
     Attributes
     ----------
-    relevance_ : roughly how far each feature moves y, in deviations of y.
+    relevance_ : a score for ranking the features: the root of the variance that each brings.
     member_weights_ : the weight of each member that was kept, by name.
     ignored_rows_ : how many rows were left out because their targets seem mistyped.
     """
@@ -89,7 +89,14 @@ def _learn(X: Floats, y: Floats, views: Views) -> Average:
     is_small = len(framed[0].sites) <= MOST_EXACT_SITES
     candidates = exact_candidates(framed) if is_small else approximate_candidates(framed)
     held_out = _last_row_of_each_site(X)[-len(candidates[0].mean) :]
-    return Average.of(candidates, views.apply(X[held_out]), y[held_out])
+    return Average.of(candidates, views.apply(X[held_out]), y[held_out], _noise(framed[0]))
+
+
+def _noise(plain: Framing) -> float:
+    """The variance among replicates; 0 unless sites have two rows or more on average."""
+    sites = plain.sites
+    freedom = sites.rows - len(sites)
+    return float(sites.scatter.sum()) / freedom if freedom >= len(sites) else 0.0
 
 
 def _last_row_of_each_site(X: Floats) -> Indices:

@@ -26,7 +26,7 @@ PREDICT_NEIGHBOURS = 48
 class Nearby:
     """A line, and a local process on some features for what the line leaves.
 
-    Without the line it would fall back to the mean wherever new rows follow a trend out of the data.
+    Without the line it would fall back to the mean where new rows follow a trend out of the data.
     """
 
     slopes: Floats

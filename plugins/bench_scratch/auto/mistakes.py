@@ -100,7 +100,8 @@ def _form_a_pattern(X: Floats, suspect: Mask) -> bool:
         return False
     rows = np.concatenate([suspects, others])
     process = GPRegressor(kernel="matern32").fit(X[rows], suspect[rows].astype(float))
-    return bool(np.median(process.leave_one_out(X[suspects])[0]) > 0.5)
+    halfway_from_chance = (1 + len(suspects) / len(rows)) / 2
+    return bool(np.median(process.leave_one_out(X[suspects])[0]) > halfway_from_chance)
 
 
 def _fences(distances: Floats) -> Floats:

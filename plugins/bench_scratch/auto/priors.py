@@ -7,7 +7,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from bench_scratch.ard import ARDRegressor
-from bench_scratch.auto.covariance import Covariance, Curves, Rough, Slopes, Smooth
+from bench_scratch.auto.covariance import (
+    Basis,
+    Covariance,
+    Curves,
+    Rough,
+    Slopes,
+    Smooth,
+    Stationary,
+)
 from bench_scratch.auto.mistakes import Mask
 from bench_scratch.auto.screening import Screen
 from bench_scratch.auto.variances import LEAST_NOISE, learn_variances
@@ -24,7 +32,7 @@ ISOTROPIC_REACH, ROUGH_REACH = 0.3, 3.0
 UNRELATED = 1e4
 """A weight at which distinct sites are uncorrelated."""
 MISFIT_FREEDOM = 10
-"""The line's misfit counts for this many replicates in the estimate of the noise."""
+"""The misfit of the sites' means counts for this many replicates in the estimate of the noise."""
 
 
 @dataclass(frozen=True)
@@ -54,8 +62,8 @@ def blended(
     """
     shortlist, every = screen.shortlist, screen.sloped.astype(float)
     cuts = _shares(_shares(np.sqrt(weights)) + _shares(shortlist.astype(float)))
-    bases = [Slopes(view, every), Curves((shortlist & is_graded).astype(float))]
-    kernels = [
+    bases: list[Basis] = [Slopes(view, every), Curves((shortlist & is_graded).astype(float))]
+    kernels: list[Stationary] = [
         Smooth(view, weights),
         Smooth(view, ISOTROPIC_REACH * _shares(every)),
         Rough(ROUGH_REACH * cuts),
@@ -72,23 +80,28 @@ def smooth(sites: Sites, view: int, pilot: Pilot) -> Covariance:
     columns = pilot.screen.shortlist
     process = GPRegressor(kernel="rbf").fit_from(pilot.process, sites.X[:, view, columns], sites.y)
     kernel = Smooth(view, _inverse_squares(process, columns), process.signal_variance_, rbf)
-    return Covariance((), (kernel,), process.noise_variance_)
+    return _with_replicates(Covariance((), (kernel,), process.noise_variance_), sites)
 
 
 def sparse_linear(sites: Sites, view: int) -> Covariance:
-    """The prior that linear ARD learns from the sites' means.
-
-    Where replicates agree better than the line fits, the rest is an effect of each site's own.
-    """
+    """The prior that linear ARD learns."""
     line = ARDRegressor().fit(sites.X[:, view], sites.y)
     slopes, misfit = Slopes(view, 1 / line.weight_precisions_), 1 / line.noise_precision_
+    return _with_replicates(Covariance((slopes,), (), max(misfit, LEAST_NOISE)), sites)
+
+
+def _with_replicates(of_means: Covariance, sites: Sites) -> Covariance:
+    """Corrects a covariance that was learned from the sites' means alone.
+
+    Where replicates agree better than it fits, the rest is an effect of each site's own.
+    """
     if sites.rows == len(sites):
-        return Covariance((slopes,), (), max(misfit, LEAST_NOISE))
-    freedom = sites.rows - len(sites) + MISFIT_FREEDOM
+        return of_means
+    misfit, freedom = of_means.noise, sites.rows - len(sites) + MISFIT_FREEDOM
     noise = max((sites.scatter.sum() + MISFIT_FREEDOM * misfit) / freedom, LEAST_NOISE)
     own = misfit - noise * float(np.mean(1 / sites.counts))
-    kernels = (Rough(np.full(sites.X.shape[2], UNRELATED), own),) if own > 0 else ()
-    return Covariance((slopes,), kernels, noise)
+    effects = (Rough(np.full(sites.X.shape[2], UNRELATED), own),) if own > 0 else ()
+    return Covariance(of_means.bases, of_means.kernels + effects, noise)
 
 
 def _inverse_squares(process: GPRegressor, columns: Mask) -> Floats:

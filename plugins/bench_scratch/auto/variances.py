@@ -43,7 +43,7 @@ class _Family:
         by_feature = self._unit.shape[1:]
         sizes = ((solution.weights @ functions) ** 2).reshape(by_feature).sum(axis=1)
         freedoms = linalg.squared_row_norms(whitened.T).reshape(by_feature).sum(axis=1)
-        ratio = _ratio(sizes.sum(), freedoms.sum())
+        ratio = float(_ratio(sizes.sum(), freedoms.sum()))
         self._shared *= ratio
         self._own = (self._own * sizes / ratio + POOLING) / (freedoms + POOLING)
 

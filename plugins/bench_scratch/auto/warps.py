@@ -58,7 +58,8 @@ class Logarithm:
 
     def restore(self, Z: Floats) -> Floats:
         bent = self.bend * Z
-        return self.edge + np.divide(np.expm1(bent), self.bend, out=Z.copy(), where=bent > 0)
+        offsets: Floats = np.divide(np.expm1(bent), self.bend, out=Z.copy(), where=bent > 0)
+        return self.edge + offsets
 
 
 def normal_log_likelihood(Z: Floats) -> Floats:
@@ -109,7 +110,8 @@ class TargetWarp:
 
     def mean(self, mean: Floats, variance: float) -> Floats:
         """Of y, where z is normal."""
-        return self._nodes(mean, np.full(len(mean), variance)) @ NODE_WEIGHTS
+        y_mean: Floats = self._nodes(mean, np.full(len(mean), variance)) @ NODE_WEIGHTS
+        return y_mean
 
     def variance(self, mean: Floats, variance: Floats) -> Floats:
         y = self._nodes(mean, variance)

@@ -118,7 +118,9 @@ class Search:
             best = retry if gain > 0 else best
         return replace(best, iterations=steps)
 
-    def descend(self, evidence: Likelihood, theta: Floats, tolerance: float | None = None) -> Descent:
+    def descend(
+        self, evidence: Likelihood, theta: Floats, tolerance: float | None = None
+    ) -> Descent:
         """From θ to the nearest peak, by the optimiser that suits the table's shape."""
         n, m = evidence.X.shape
         wide = m > max(n, MOST_NEWTON_FEATURES)

@@ -1,0 +1,182 @@
+"""What a user can count on, with no settings and no preprocessing."""
+
+import pickle
+from functools import cache
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.utils.estimator_checks import check_estimator
+from threadpoolctl import threadpool_limits
+
+from bench_scratch import AutoRegressor, GPRegressor
+
+pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
+both_sizes = pytest.mark.parametrize("n", [150, 1300], ids=["exact", "local"])
+
+
+@pytest.fixture(autouse=True)
+def one_thread():
+    with threadpool_limits(1):
+        yield
+
+
+def wave(X):
+    return 3 * np.sin(2 * X[:, 0]) + 2 * X[:, 1]
+
+
+def draw(n, m=4, function=wave, noise=1.0, seed=0):
+    """Training rows, and 500 test rows."""
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(n + 500, m))
+    y = function(X) + noise * rng.normal(size=n + 500)
+    return X[:n], y[:n], X[n:], y[n:]
+
+
+def rmse(model, X, y):
+    return np.sqrt(np.mean((model.predict(X) - y) ** 2))
+
+
+@cache
+def clean_rmse(n):
+    X, y, *test = draw(n)
+    return rmse(AutoRegressor().fit(X, y), *test)
+
+
+def coverage(model, X, y):
+    mean, std = model.predict(X, return_std=True)
+    return np.mean(np.abs(y - mean) < 1.96 * std)
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
+def test_scikit_learn_accepts_it():
+    assert "failed" not in {check["status"] for check in check_estimator(AutoRegressor())}
+
+
+@pytest.mark.parametrize("n", [150, 520, 1300])
+def test_it_matches_a_process_covers_and_finds_the_features(n):
+    X, y, *test = draw(n)
+    model = AutoRegressor().fit(X, y)
+    assert rmse(model, *test) < 1.05 * rmse(GPRegressor().fit(X, y), *test)
+    assert 0.92 < coverage(model, *test) < 0.99
+    assert model.relevance_[:2].min() > 2 * model.relevance_[2:].max()
+    assert sum(model.member_weights_.values()) == pytest.approx(1)
+    assert model.ignored_rows_ == 0
+    mean, std = pickle.loads(pickle.dumps(model)).predict(test[0], return_std=True)
+    assert_allclose(mean, model.predict(test[0]), atol=1e-6)
+    assert_array_equal(std, model.predict(test[0], return_std=True)[1])
+
+
+@both_sizes
+def test_units_and_origins_change_nothing(n):
+    X, y, new, _ = draw(n)
+    units = np.array([1e-100, 3.0, 1e100, 0.01])
+    mean, std = AutoRegressor().fit(X, y).predict(new, return_std=True)
+    other = AutoRegressor().fit((X + 50) * units, (y - 1000) * 1e50)
+    other_mean, other_std = other.predict((new + 50) * units, return_std=True)
+    assert_allclose(other_mean / 1e50 + 1000, mean, atol=0.01)
+    assert_allclose(other_std / 1e50, std, rtol=0.01)
+
+
+def test_copied_rows_count_once():
+    X, y, new, _ = draw(60)
+    once, thrice = AutoRegressor().fit(X, y), AutoRegressor().fit(np.tile(X, (3, 1)), np.tile(y, 3))
+    assert_allclose(thrice.predict(new, True), once.predict(new, True))
+
+
+@pytest.mark.parametrize("sites", [2, 4, 12])
+def test_replicates_show_the_noise(sites):
+    rng = np.random.default_rng(0)
+    X, level = rng.normal(size=(sites, 2)), 5 * rng.normal(size=sites)
+    y = np.tile(level, 100) + rng.normal(size=100 * sites)
+    mean, std = AutoRegressor().fit(np.tile(X, (100, 1)), y).predict(X, return_std=True)
+    assert_allclose(mean, level, atol=0.4)
+    assert_allclose(std, 1, rtol=0.3)
+
+
+def test_a_formula_is_fitted_closely():
+    X, y, new, truth = draw(120, m=2, noise=0)
+    inside = np.abs(new).max(axis=1) < 1.5
+    assert rmse(AutoRegressor().fit(X, y), new[inside], truth[inside]) < 1e-3
+
+
+def test_a_skewed_target_gets_a_logarithm_and_deviations_that_grow_with_it():
+    X, z, new, z_new = draw(200, function=lambda X: X[:, 0], noise=0.3)
+    model = AutoRegressor().fit(X, np.exp(z))
+    assert sum(w for name, w in model.member_weights_.items() if "warped" in name) > 0.5
+    mean, std = model.predict(new, return_std=True)
+    top, bottom = mean > np.quantile(mean, 0.9), mean < np.quantile(mean, 0.1)
+    assert std[top].mean() > 4 * std[bottom].mean()
+    assert coverage(model, new[top], np.exp(z_new[top])) > 0.85
+
+
+@both_sizes
+@pytest.mark.parametrize("share", [0.007, 0.05])
+def test_wild_targets_are_ignored(n, share):
+    X, y, *test = draw(n)
+    wild = int(share * n)
+    y[:wild] += 1e4 * np.random.default_rng(1).normal(size=wild)
+    model = AutoRegressor().fit(X, y)
+    assert model.ignored_rows_ == wild
+    assert rmse(model, *test) < 1.05 * clean_rmse(n)
+    assert np.median(model.predict(test[0], return_std=True)[1]) < 1.4
+
+
+def test_a_rare_class_with_far_targets_is_kept():
+    X, y, *_ = draw(200)
+    X[:, 3] = np.arange(200) < 4
+    model = AutoRegressor().fit(X, y + 500 * X[:, 3])
+    assert model.ignored_rows_ == 0
+    assert_allclose(model.predict(X[:4]), 500, atol=20)
+
+
+@both_sizes
+def test_wild_features_spoil_neither_the_fit_nor_a_deviation(n):
+    X, y, new, y_new = draw(n)
+    X[0, 0], X[1, 1] = 1e9, -99999
+    model = AutoRegressor().fit(X, y)
+    assert rmse(model, new, y_new) < 1.05 * clean_rmse(n)
+    far = np.outer([0, 10, -30, 1e6, 1e300], np.ones(4))
+    mean, std = model.predict(far, return_std=True)
+    assert np.abs(mean).max() < 2 * np.ptp(y)
+    assert (std[1:] > 1.5 * std[0]).all()
+    assert std.max() < 5 * y.std()
+
+
+def test_a_large_table_follows_a_trend_out_of_its_rows():
+    X, y, new, y_new = draw(1300, function=lambda X: wave(X) + 3 * X[:, 2])
+    new[:, 2] += 4
+    assert rmse(AutoRegressor().fit(X, y), new, y_new + 12) < 1.5
+
+
+def test_a_few_of_many_features_are_found():
+    X, y, *test = draw(50, 2000, lambda X: X[:, :3] @ [3, 2, 2])
+    model = AutoRegressor().fit(X, y)
+    assert set(model.relevance_.argsort()[-3:]) == {0, 1, 2}
+    assert rmse(model, *test) < 1.4
+    assert coverage(model, *test) > 0.9
+
+
+@pytest.mark.parametrize(("n", "m", "draws"), [(50, 300, 5), (1300, 3, 1)])
+def test_pure_noise_is_covered(n, m, draws):
+    for seed in range(draws):
+        X, y, *test = draw(n, m, lambda X: 0 * X[:, 0], seed=seed)
+        model = AutoRegressor().fit(X, y)
+        assert rmse(model, *test) < 1.2
+        assert coverage(model, *test) > 0.87
+
+
+@pytest.mark.parametrize("n", [1, 2, 3, 5])
+def test_a_handful_of_rows_gives_finite_answers(n):
+    X, y, new, _ = draw(n)
+    mean, std = AutoRegressor().fit(X, y).predict(new, return_std=True)
+    assert np.isfinite([mean, std]).all()
+    assert (std > 0).all()
+
+
+def test_constants():
+    X, y, new, _ = draw(100)
+    assert_allclose(AutoRegressor().fit(X, np.full(100, 3.0)).predict(new), 3)
+    mean, std = AutoRegressor().fit(np.ones_like(X), y).predict(new, return_std=True)
+    assert_allclose(mean, y.mean())
+    assert_allclose(std, y.std())
