@@ -19,6 +19,7 @@ from bench_scratch.inputs import EPSILON, Floats, Scaling, prediction_data, trai
 from bench_scratch.sites import Indices, site_labels, without_copies
 
 MOST_EXACT_SITES = 1200
+"""Where the exact members come to take a few seconds."""
 ROWS_AT_ONCE = 256
 
 

@@ -16,10 +16,12 @@ from bench_scratch.auto.projected import project
 from bench_scratch.auto.screening import Screen
 
 MOST_HELD_OUT = 2000
+"""Enough to put 100 errors outside the 95% intervals."""
 CENTRES = 400
 PROJECTED_SITES = 4000, 40_000
 """The least and the most. With the most, the error of 400 coefficients is 1% of the noise."""
 MOST_PROJECTED_VALUES = 5_000_000
+"""Sites × features, which bounds the memory and time of a wide table."""
 
 
 def approximate_candidates(framings: list[Framing]) -> list[Candidate]:

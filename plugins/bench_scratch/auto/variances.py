@@ -18,7 +18,9 @@ from bench_scratch.inputs import Floats
 from bench_scratch.sites import Sites
 
 STEPS = 10
+"""These come within about a nat of the peak."""
 STEPS_BEFORE_STRAYS = 2
+"""Until the noise is roughly known, nothing can be said to stray."""
 FIRST_NOISE, LEAST_NOISE = 0.3, 1e-10
 INERTIA = 0.1
 """Degrees of freedom that vote for no change, so that a faint part does not vanish at once."""

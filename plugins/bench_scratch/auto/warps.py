@@ -54,7 +54,8 @@ class Logarithm:
     def apply(self, X: Floats) -> Floats:
         offsets = X - self.edge
         bent = self.bend * offsets
-        return np.divide(np.log1p(bent.clip(0.0)), self.bend, out=offsets, where=bent > 0)
+        np.divide(np.log1p(bent.clip(0.0)), self.bend, out=offsets, where=bent > 0)
+        return offsets
 
     def restore(self, Z: Floats) -> Floats:
         bent = self.bend * Z

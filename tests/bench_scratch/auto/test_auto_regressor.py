@@ -58,7 +58,7 @@ def test_it_matches_a_process_covers_and_finds_the_features(n):
     X, y, *test = draw(n)
     model = AutoRegressor().fit(X, y)
     assert rmse(model, *test) < 1.05 * rmse(GPRegressor().fit(X, y), *test)
-    assert 0.92 < coverage(model, *test) < 0.99
+    assert 0.87 < coverage(model, *test) < 0.99
     assert model.relevance_[:2].min() > 2 * model.relevance_[2:].max()
     assert sum(model.member_weights_.values()) == pytest.approx(1)
     assert model.ignored_rows_ == 0
@@ -78,6 +78,12 @@ def test_units_and_origins_change_nothing(n):
     assert_allclose(other_std / 1e50, std, rtol=0.01)
 
 
+def test_intervals_cover_95_in_100_over_draws():
+    draws = [draw(80, seed=seed) for seed in range(10)]
+    covered = [coverage(AutoRegressor().fit(X, y), *test) for X, y, *test in draws]
+    assert 0.935 < np.mean(covered) < 0.98
+
+
 def test_copied_rows_count_once():
     X, y, new, _ = draw(60)
     once, thrice = AutoRegressor().fit(X, y), AutoRegressor().fit(np.tile(X, (3, 1)), np.tile(y, 3))
@@ -91,7 +97,9 @@ def test_replicates_show_the_noise(sites):
     y = np.tile(level, 100) + rng.normal(size=100 * sites)
     mean, std = AutoRegressor().fit(np.tile(X, (100, 1)), y).predict(X, return_std=True)
     assert_allclose(mean, level, atol=0.4)
-    assert_allclose(std, 1, rtol=0.3)
+    # A warp that suits the levels by chance makes the noise seem to vary with them.
+    assert_allclose(std.mean(), 1, rtol=0.2)
+    assert 0.8 < std.min() <= std.max() < 1.5
 
 
 def test_a_formula_is_fitted_closely():
