@@ -54,11 +54,13 @@ class Logarithm:
     def apply(self, X: Floats) -> Floats:
         offsets = X - self.edge
         bent = self.bend * offsets
-        return np.divide(np.log1p(bent.clip(0.0)), self.bend, out=offsets, where=bent > 0)
+        np.divide(np.log1p(bent.clip(0.0)), self.bend, out=offsets, where=bent > 0)
+        return offsets
 
     def restore(self, Z: Floats) -> Floats:
         bent = self.bend * Z
-        return self.edge + np.divide(np.expm1(bent), self.bend, out=Z.copy(), where=bent > 0)
+        offsets: Floats = np.divide(np.expm1(bent), self.bend, out=Z.copy(), where=bent > 0)
+        return self.edge + offsets
 
 
 def normal_log_likelihood(Z: Floats) -> Floats:
@@ -109,7 +111,8 @@ class TargetWarp:
 
     def mean(self, mean: Floats, variance: float) -> Floats:
         """Of y, where z is normal."""
-        return self._nodes(mean, np.full(len(mean), variance)) @ NODE_WEIGHTS
+        y_mean: Floats = self._nodes(mean, np.full(len(mean), variance)) @ NODE_WEIGHTS
+        return y_mean
 
     def variance(self, mean: Floats, variance: Floats) -> Floats:
         y = self._nodes(mean, variance)
