@@ -36,6 +36,13 @@ def test_a_large_slip_does_not_hide_smaller_ones():
     assert set_aside(X, y) == [(row, None) for row in range(4)]
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_skewed_target_that_is_far_too_small_is_found(seed):
+    X, y = drawn("mildly log-normal", 200, seed)
+    y[4] /= 1000
+    assert set_aside(X, y) == [(4, None)]
+
+
 def test_long_tails_are_rarely_taken_for_slips():
     draws = [(name, rows) for name in LONG_TAILS["TABLES"] for rows in (40, 120, 400)]
     assert sum(bool(set_aside(*drawn(*draw))) for draw in draws) <= 1

@@ -111,6 +111,7 @@ class _Study:
         held = np.clip(y, y[ordinary].min(), y[ordinary].max())
         self._preparation = Preparation(features, X, held, standardize=False)
         self._X = self._preparation.training_rows()
+        ordinary &= ~self._is_far_too_small(ordinary)
         scale = scale_of_the_noise(self._X[ordinary], y[ordinary])
         self._scale = TargetScale() if scale.kind == "logit" else replace(scale, end=y.max())
         self._seen = self._scale.apply(y)
@@ -153,6 +154,16 @@ class _Study:
         ordinary = ~self._is_far
         ordinary[np.argsort(np.where(ordinary, -sizes, np.inf))[: self._most]] = False
         return np.asarray(ordinary)
+
+    def _is_far_too_small(self, ordinary: Array) -> Array:
+        """Such a slip stands out only on a log scale, and so would speak against that scale."""
+        found = np.zeros(len(self._y), bool)
+        if len(rows := np.flatnonzero(ordinary & (self._y > 0))) < _FEWEST_ROWS:
+            return found
+        X, logs = self._X[rows], np.log(self._y[rows])
+        shortfalls = better_fit(X, logs).held_out(X, logs) - logs
+        found[rows[_beyond_a_gap(shortfalls, shortfalls, self._most, _STRICTNESS)]] = True
+        return found
 
     def _fit_to(self, ordinary: Array) -> None:
         X, seen = self._X[ordinary], self._seen[ordinary]
