@@ -48,17 +48,18 @@ def fitted_in_every_way():
     """Our estimators, on the kinds of table and with the settings that change what they hold."""
     rng = np.random.default_rng(0)
 
-    def fitted(estimator, rows=40, columns=3, copies=1):
+    def fitted(estimator, rows=40, columns=3, copies=1, noise=0.2):
         X = np.repeat(rng.normal(size=(rows, columns)), copies, axis=0)
         X[:, 1:2] = X[:, 1:2] > 0
         with warnings.catch_warnings(action="ignore"):
-            estimator.fit(X, np.exp(X[:, 0]) * rng.lognormal(0, 0.2, len(X)))
+            estimator.fit(X, np.exp(X[:, 0]) * rng.lognormal(0, noise, len(X)))
         estimator.predict(X[:2], return_std=True)
         return estimator
 
     for name in bench_scratch.__all__:
         if isinstance(kind := getattr(bench_scratch, name), type) and hasattr(kind, "fit"):
             yield from (fitted(kind()), fitted(kind(), 12, 30), fitted(kind(), copies=3))
+            yield fitted(kind(), 12, copies=[2, 3] * 6, noise=0)
             if name != "GPRegressor":  # which has no other way for many rows
                 yield fitted(kind(), 1500, 2)
     yield from (
