@@ -62,8 +62,10 @@ def _open(session: Session, fitter: Fitter, request: OpenRegressor) -> list[str]
     return []
 
 
-class _TreeReplacer(pickle.Pickler):
+class _Simplifier(pickle.Pickler):
     def reducer_override(self, part: Any) -> Any:
+        if isinstance(part, np.bool_):  # whose name differs between NumPy 1 and 2
+            return bool, (bool(part),)
         forest = as_forest(part)
         return NotImplemented if forest is None else (Forest, tuple(vars(forest).values()))
 
@@ -71,7 +73,7 @@ class _TreeReplacer(pickle.Pickler):
 def _with_plain_trees(model: Fitted, X: Array) -> Any:
     """A copy with a `Forest` for any trees within it, provided that this answers as it does."""
     with suppress(Exception):  # it may use its trees for more than their predictions
-        _TreeReplacer(content := io.BytesIO()).dump(model.regressor)
+        _Simplifier(content := io.BytesIO()).dump(model.regressor)
         plain = Fitted(pickle.loads(content.getbuffer()), {})
         same_kind = (plain.deviation(X.copy()) is None) == (model.deviation(X.copy()) is None)
         if same_kind and np.allclose(plain.predict(X.copy()), model.predict(X.copy()), 1e-9, 1e-12):
