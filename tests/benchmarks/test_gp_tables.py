@@ -16,8 +16,8 @@ DRAWS = range(5)
 FEWEST_ROWS = 300
 SIZES = (400, 1000, 2000)
 """The tables take turns at these, so that the whole range is covered in minutes."""
-MOST_PEER_WORK = 2000**2 * 12
-"""In rows² × columns, which libKriging's time follows. A wide table gets fewer rows."""
+MOST_VALUES = 10_000
+"""A wide table gets fewer rows, since libKriging would take minutes over it."""
 UCI_TABLES = {"yacht": None, "energy": None, "kin8nm": 1000, "power-plant": 2000}
 
 
@@ -58,7 +58,7 @@ def test_fit_beside_libkriging(request, side_by_side, target):
 def _corpus_cases():
     for turn, name in enumerate(corpus_tables()):
         columns = corpus_case(name, FEWEST_ROWS).X.shape[1]
-        affordable = max(FEWEST_ROWS, int(np.sqrt(MOST_PEER_WORK / columns / max(columns / 12, 1))))
+        affordable = max(FEWEST_ROWS, MOST_VALUES // columns)
         case = corpus_case(name, min(SIZES[turn % len(SIZES)], affordable))
         if len(case.y) >= FEWEST_ROWS:
             yield name, case

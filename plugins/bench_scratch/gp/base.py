@@ -129,7 +129,7 @@ class GlobalGP(BaseGP[Posterior]):
 def _allowances(fit: Fit[Process], X: Floats) -> tuple[Calibration, UnseenValues]:
     posterior = fit.posterior
     w, g = posterior.theta[:-1], float(posterior.theta[-1])
-    parameters = int(np.count_nonzero(w)) + 2  # With s² and σ².
+    parameters = len(np.unique(w[w > 0])) + 2  # A shared lengthscale is one. Then s² and σ².
     return (
         Calibration.of(fit.held_out(), g * posterior.signal_variance, parameters, len(X)),
         UnseenValues.of(X, w, lambda points: posterior.predict(points, False)[0]),

@@ -95,7 +95,8 @@ class Evidence:
         along_y /= self._rows * self._variance
         blas.dger(-1.0, self._whitened_y, along_y, a=v, overwrite_a=True)
         scatter_v -= scatter_y * along_y
-        return (linalg.matmul(v.T, v) + np.outer(scatter_v, scatter_v)) / (2 * self._variance)
+        products: Floats = linalg.matmul(v.T, v) + np.outer(scatter_v, scatter_v)
+        return products / (2 * self._variance)
 
     @property
     def noise_variance(self) -> float:

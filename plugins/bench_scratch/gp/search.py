@@ -21,6 +21,7 @@ from bench_scratch.gp.missed_features import LEAST_GAIN, next_start
 from bench_scratch.gp.newton import Descent, Likelihood
 from bench_scratch.gp.posterior import Fit, Posterior
 from bench_scratch.gp.priors import PRIORS, LogNormal, Prior, Sparse
+from bench_scratch.gp.shared_lengthscale import SharedLengthscale
 from bench_scratch.inputs import Floats
 from bench_scratch.sites import Sites
 
@@ -32,15 +33,17 @@ FEWEST_ROWS, FEWEST_ROWS_PER_FEATURE = 100, 3
 """For a subset to say something of the whole."""
 PILOT_PRIOR = LogNormal(mean=-2.5, variance=12.0)
 """Keeps a pilot from switching off a feature that only more rows or steps would show to matter."""
+USUAL, ROUGH, NEARLY_LINEAR = STARTS = (1.0, 0.1), (5.0, 3e-3), (0.02, 1e-7)
+"""Each is Σwₘ and g. Features that can stand in for one another give the evidence several peaks."""
 CLEAR_LEAD = 3.0
-"""In nats: odds of 20 to 1."""
+"""In nats, of one lengthscale over one for each feature: odds of 20 to 1."""
 NEARLY_COLLINEAR = 0.02
-"""The smallest eigenvalue of the features' correlations."""
+"""An eigenvalue of the features' correlations, over their mean."""
 MOST_NEWTON_FEATURES = 300
 """A Newton step costs M³, which is too much where M exceeds both this and N."""
 
 
-def isotropic(m: int, roughness: float = 1.0, g: float = 0.1) -> Floats:
+def isotropic(m: int, roughness: float, g: float) -> Floats:
     """Lengthscales of √(M / roughness), so that typical correlations do not depend on M."""
     return np.append(np.full(m, roughness / m), g)
 
@@ -65,7 +68,7 @@ class Search:
     def run(self, sites: Sites, restarts: int, rng: np.random.RandomState) -> Fit[Posterior]:
         """The best fit found. The rows must be in random order, since subsets are the first few."""
         evidence, found = self._climb(sites)
-        first = isotropic(sites.X.shape[1])
+        first = isotropic(sites.X.shape[1], *USUAL)
         starts = first * np.exp(1.5 * rng.standard_normal((restarts, len(first))))
         return _fit(evidence, sites, _best(found, *(self.descend(evidence, at) for at in starts)))
 
@@ -85,16 +88,26 @@ class Search:
         return evidence, self._past_missed_features(evidence, self.descend(evidence, start))
 
     def _from_nothing(self, evidence: Evidence) -> Descent:
-        """The sparse prior would switch features off on the way, so a pilot goes ahead of it."""
-        is_sparse = isinstance(self.prior, Sparse)
-        opening = self.as_pilot() if is_sparse else self
-        rough = _best(*(opening.descend(evidence, at) for at in _first_starts(evidence.X)))
-        if not is_sparse:
-            return self._past_missed_features(evidence, rough)
-        found = self._past_missed_features(evidence, self.descend(evidence, rough.theta))
-        if _act_together(evidence, rough.theta, found.theta):
-            found = replace(self, prior=PRIORS["lognormal"]).descend(evidence, rough.theta)
-        return replace(found, iterations=rough.iterations + found.iterations)
+        m, collinear = evidence.X.shape[1], _nearly_collinear(evidence.X)
+        starts = [isotropic(m, *start) for start in (STARTS if collinear else [USUAL])]
+        # The sparse prior would switch features off on the way, so a pilot goes ahead of it.
+        opening = self.as_pilot() if isinstance(self.prior, Sparse) else self
+        found = _best(*(opening.descend(evidence, start) for start in starts))
+        if opening is not self:
+            last = self.descend(evidence, found.theta)
+            found = replace(last, iterations=found.iterations + last.iterations)
+        found = self._past_missed_features(evidence, found)
+        if collinear and not self.is_pilot and self.prior is not PRIORS[None]:
+            return self._or_shared_lengthscale(evidence, found)
+        return found
+
+    def _or_shared_lengthscale(self, evidence: Evidence, found: Descent) -> Descent:
+        loss, shared = evidence.loss(found.theta), SharedLengthscale(evidence)
+        plain = replace(self, prior=PRIORS[None], is_pilot=True)
+        rival = plain.descend(shared, isotropic(1, *NEARLY_LINEAR))
+        if rival.loss + CLEAR_LEAD > loss:
+            return found
+        return replace(rival, theta=shared.expanded(rival.theta))
 
     def _past_missed_features(self, evidence: Evidence, found: Descent) -> Descent:
         gain = math.inf
@@ -135,24 +148,9 @@ def _next_start(evidence: Evidence, theta: Floats) -> Floats | None:
     return next_start(evidence.X, residuals, theta, noise, lambda at: loss - evidence.loss(at))
 
 
-def _act_together(evidence: Evidence, dense: Floats, sparse: Floats) -> bool:
-    """Whether one lengthscale for all features, which cannot overfit, clearly beats the sparse θ.
-
-    It does for a spectrum, whose signal is in small differences among many channels. The sparse
-    prior charges for each of them, and would rather call the signal noise.
-    """
-    shared = np.append(np.full(len(dense) - 1, dense[:-1].mean()), dense[-1])
-    return evidence.loss(shared) + CLEAR_LEAD < evidence.loss(sparse)
-
-
-def _first_starts(X: Floats) -> list[Floats]:
-    """Features that can stand in for one another give the evidence several peaks."""
-    m = X.shape[1]
-    second = [isotropic(m, roughness=5.0, g=0.003)] if _nearly_collinear(X) else []
-    return [isotropic(m), *second]
-
-
 def _nearly_collinear(X: Floats) -> bool:
-    """Wide data is collinear by its shape alone, which does not count."""
+    """A wide table has small eigenvalues by its shape alone, so there the middle one must be."""
     n, m = X.shape
-    return 1 < m < n / 2 and bool(eigvalsh(linalg.gram(X))[0] < NEARLY_COLLINEAR * n)
+    eigenvalues = eigvalsh(linalg.gram(X if m <= n else X.T))
+    small = eigenvalues[0] if m < n / 2 else np.median(eigenvalues)
+    return bool(small < NEARLY_COLLINEAR * eigenvalues.mean())

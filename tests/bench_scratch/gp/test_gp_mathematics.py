@@ -15,6 +15,7 @@ from bench_scratch.gp.evidence import Evidence
 from bench_scratch.gp.inducing import cluster_centres
 from bench_scratch.gp.kernels import KERNELS
 from bench_scratch.gp.priors import PRIORS
+from bench_scratch.gp.shared_lengthscale import SharedLengthscale
 from bench_scratch.sites import Sites
 
 REFERENCE = {"rbf": RBF(), "matern32": Matern(nu=1.5), "matern52": Matern(nu=2.5)}
@@ -71,6 +72,16 @@ def test_information_is_the_average_with_the_variance_profiled_out(kernel, n, m,
     evidence = Evidence(Sites.of(X, y), KERNELS[kernel])
     evidence.loss(theta)
     np.testing.assert_allclose(evidence.information(), expected, rtol=1e-5, atol=1e-5)
+
+
+def test_a_shared_lengthscale_follows_the_chain_rule():
+    X, y, _ = problem(50, 4)
+    evidence, theta = Evidence(Sites.of(X, y), KERNELS["rbf"]), np.array([0.8, 0.07])
+    shared = SharedLengthscale(evidence)
+    expected, jacobian = differences(shared.loss, theta), differences(shared.expanded, theta)
+    shared.loss(theta)
+    np.testing.assert_allclose(shared.information(), jacobian @ evidence.information() @ jacobian.T)
+    np.testing.assert_allclose(shared.gradient(), expected, rtol=1e-5)
 
 
 @every_kernel

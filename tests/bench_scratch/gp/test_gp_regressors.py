@@ -188,7 +188,8 @@ def test_constant_features_leave_the_mean_and_deviation_of_the_target(Model):
     y = np.random.default_rng(0).normal(5, 2, size=50)
     model = Model().fit(np.ones((50, 2)), y)
     mean, std = model.predict([[1.0, 3.0]], return_std=True)
-    assert (mean[0], std[0]) == pytest.approx((y.mean(), y.std()), rel=0.05)
+    assert mean[0] == pytest.approx(y.mean())
+    assert y.std() < std[0] < 1.15 * y.std()  # From 50 rows, it is known to a tenth.
     assert not model.relevance_.any()
 
 

@@ -21,7 +21,7 @@ from bench_scratch.gp.posterior import FARTHEST
 from bench_scratch.inputs import Floats
 from bench_scratch.sites import Indices, Sites
 
-BLOCK_ENTRIES = 2**17
+BLOCK_ENTRIES = 2**16
 """Few enough to stay in cache, and enough that threads seldom wait for the interpreter."""
 CORNER = 1e100
 """Exceeds any yᵀK⁻¹y, so that the bordered matrix has a Cholesky factor."""
