@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -91,9 +90,9 @@ def _tempered_errors(candidates: list[Candidate], y: Floats) -> Floats:
 def _to_cover(ratios: Floats) -> float:
     """The factor on the variances at which intervals hold their share of the errors.
 
-    The share is raised by one standard error, since so few rows lie beyond it.
+    A new error falls below the k-th of n with the chance k / (n + 1), as in conformal prediction.
     """
-    share = COVERAGE + math.sqrt(COVERAGE * (1 - COVERAGE) / len(ratios))
+    share = COVERAGE * (len(ratios) + 1) / len(ratios)
     return float(np.quantile(ratios, min(share, 1.0)) / chdtri(1, 1 - COVERAGE))
 
 
