@@ -46,15 +46,14 @@ def _linear(framing: Framing) -> Candidate:
 
 def _blend(framing: Framing, pilots: list[tuple[Indices, Pilot]]) -> Candidate:
     view, is_graded = framing.view, framing.views.is_graded
-    each = [
-        blended(framing.viewed(rows), view, pilot.screen, pilot.weights, is_graded)
-        for rows, pilot in pilots
-    ]
+    each = [blended(framing.viewed(rows), view, pilot, is_graded) for rows, pilot in pilots]
     return _cross_fitted("blend", framing, each)
 
 
 def _smooth(framing: Framing, pilots: list[tuple[Indices, Pilot]]) -> Candidate:
-    each = [smooth(framing.viewed(rows), framing.view, pilot) for rows, pilot in pilots]
+    each = [
+        smooth(framing.viewed(rows), framing.view, pilot.screen.shortlist) for rows, pilot in pilots
+    ]
     return replace(_cross_fitted("smooth", framing, each), is_specialist=True)
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from bench_scratch.auto.framings import Framing
 from bench_scratch.auto.local import Nearby
 from bench_scratch.auto.members import Candidate
-from bench_scratch.auto.priors import MOST_LEARNING_SITES, blended, sparse_linear
+from bench_scratch.auto.priors import MOST_LEARNING_SITES, Pilot, blended, sparse_linear
 from bench_scratch.auto.projected import project
 from bench_scratch.auto.screening import Screen
 
@@ -32,13 +32,12 @@ def approximate_candidates(framings: list[Framing]) -> list[Candidate]:
     sites = warped.viewed(used)
     screen = Screen.of(sites[:-held_out])
     nearby = Nearby.of(warped, screen.shortlist, sites[:-held_out])
+    pilot = Pilot(screen, nearby.weights)
     errors = nearby.leave_one_out(sites[-held_out:])
     found = [Candidate.of("local", warped.warp, (nearby,), errors)]
     for framing in framings:
         sites, view = framing.viewed(used), framing.view
-        blend = blended(
-            sites[:MOST_LEARNING_SITES], view, screen, nearby.weights, framing.views.is_graded
-        )
+        blend = blended(sites[:MOST_LEARNING_SITES], view, pilot, framing.views.is_graded)
         kinds = {"linear": (sparse_linear(sites[:-held_out], view), 1), "blend": (blend, CENTRES)}
         for kind, (covariance, centres) in kinds.items():
             posterior = project(covariance, sites, centres, held_out)

@@ -40,31 +40,24 @@ class Pilot:
     """What a plain process makes of the features."""
 
     screen: Screen
-    process: GPRegressor
+    weights: Floats
+    """1/l² for each feature."""
 
     @classmethod
     def of(cls, sites: Sites) -> Pilot:
         screen = Screen.of(sites)
         X = sites.X[:, LOGGED, screen.shortlist]
-        return cls(screen, GPRegressor(kernel="matern32").fit(X, sites.y))
-
-    @property
-    def weights(self) -> Floats:
-        return _inverse_squares(self.process, self.screen.shortlist)
+        process = GPRegressor(kernel="matern32").fit(X, sites.y)
+        return cls(screen, _inverse_squares(process, screen.shortlist))
 
 
-def blended(
-    sites: Sites, view: int, screen: Screen, weights: Floats, is_graded: Mask
-) -> Covariance:
-    """Slopes, curves and three kernels, in the proportions that the evidence prefers.
-
-    `weights` are each feature's 1/l², as a plain process learned them.
-    """
-    shortlist, every = screen.shortlist, screen.sloped.astype(float)
-    cuts = _shares(_shares(np.sqrt(weights)) + _shares(shortlist.astype(float)))
+def blended(sites: Sites, view: int, pilot: Pilot, is_graded: Mask) -> Covariance:
+    """Slopes, curves and three kernels, in the proportions that the evidence prefers."""
+    shortlist, every = pilot.screen.shortlist, pilot.screen.sloped.astype(float)
+    cuts = _shares(_shares(np.sqrt(pilot.weights)) + _shares(shortlist.astype(float)))
     bases: list[Basis] = [Slopes(view, every), Curves((shortlist & is_graded).astype(float))]
     kernels: list[Stationary] = [
-        Smooth(view, weights),
+        Smooth(view, pilot.weights),
         Smooth(view, ISOTROPIC_REACH * _shares(every)),
         Rough(ROUGH_REACH * cuts),
     ]
@@ -75,10 +68,9 @@ def blended(
     )
 
 
-def smooth(sites: Sites, view: int, pilot: Pilot) -> Covariance:
+def smooth(sites: Sites, view: int, columns: Mask) -> Covariance:
     """One infinitely smooth process, as suits a formula or a simulation."""
-    columns = pilot.screen.shortlist
-    process = GPRegressor(kernel="rbf").fit_from(pilot.process, sites.X[:, view, columns], sites.y)
+    process = GPRegressor(kernel="rbf").fit(sites.X[:, view, columns], sites.y)
     kernel = Smooth(view, _inverse_squares(process, columns), process.signal_variance_, rbf)
     return _with_replicates(Covariance((), (kernel,), process.noise_variance_), sites)
 
