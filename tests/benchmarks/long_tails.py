@@ -60,6 +60,7 @@ TABLES = {
     "log-normal": _by_target(lambda rng, a, b, e: np.exp(1.5 * a + 0.8 * b + 0.5 * e)),
     "mildly log-normal": _by_target(lambda rng, a, b, e: np.exp(0.4 * a + 0.3 * b + 0.2 * e)),
     "shifted log-normal": _by_target(lambda rng, a, b, e: np.exp(a + 0.4 * e) - 3),
+    "wavy log-normal": _by_target(lambda rng, a, b, e: np.exp(np.sin(2 * a) + 0.3 * e)),
     "Pareto": _by_target(lambda rng, a, b, e: np.exp(a / 2) * (1 + rng.pareto(2, len(e)))),
     "gamma": _by_target(lambda rng, a, b, e: rng.exponential(np.exp(0.7 * a))),
     "counts": _by_target(lambda rng, a, b, e: rng.poisson(np.exp(0.5 + 0.8 * a + 0.4 * b))),

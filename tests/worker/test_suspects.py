@@ -53,6 +53,10 @@ def test_an_extreme_that_the_features_explain_is_kept(table):
     assert not any(set_aside(*drawn(table, 100, seed)) for seed in range(6))
 
 
+def test_an_ordinary_target_is_not_blamed_for_a_poor_extrapolation():
+    assert not any(set_aside(*drawn("wavy log-normal", 300, seed)) for seed in range(20))
+
+
 def test_many_far_values_are_part_of_the_data():
     X, y = drawn("plane", 400)
     y[:40] += 500

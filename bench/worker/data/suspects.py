@@ -129,7 +129,8 @@ class _Study:
         beyond = _beyond_a_gap(logs, logs, self._most, _STRICTNESS)
         rows = rows[beyond[sizes[beyond] >= _LEAST_MISS * self._seen[self._ordinary].std()]]
         expected = self._scale.undo(self._seen - self._misses)
-        if not len(rows := rows[~self._is_foreseen(expected)[rows]]):
+        is_excused = self._is_foreseen(expected) | self._is_misjudged(expected)
+        if not len(rows := rows[~is_excused[rows]]):
             return []
         alike, others = self._are_alike(rows), ~self._is_far
         others[rows] = False
@@ -177,6 +178,13 @@ class _Study:
         outward = np.where(self._y > median, expected > high, expected < low)
         is_near = np.abs(self._y - median) < _FORESEEN * np.abs(expected - median)
         return np.asarray(outward & is_near)
+
+    def _is_misjudged(self, expected: Array) -> Array:
+        """Where the target is ordinary, and it is the rough model that runs far out."""
+        ordinary = self._y[self._ordinary]
+        low, high = np.quantile(ordinary, [0.05, 0.95])
+        is_within = (ordinary.min() <= self._y) & (self._y <= ordinary.max())
+        return np.asarray(is_within & ((expected < low) | (expected > high)))
 
     def _are_alike(self, rows: Array) -> Array:
         """For each row, whether its features lead to others of `rows`, which slips' would not."""
