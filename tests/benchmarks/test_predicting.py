@@ -19,7 +19,7 @@ from bench_datasets.corpus import corpus, members
 
 SET_ASIDE = 0.2
 MOST_KNOWN, MOST_NEW = 500, 5000
-"""After that, each side is thinned at random, so that all the tables take about ten minutes."""
+"""After that, each side is thinned at random, so that all the tables take about 12 minutes."""
 TABLES_AT_ONCE = 2
 TARGET = "y"
 
