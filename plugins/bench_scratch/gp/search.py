@@ -82,12 +82,12 @@ class Search:
         n, m = len(sites) // 3, sites.X.shape[1]
         if n < max(FEWEST_ROWS, FEWEST_ROWS_PER_FEATURE * m):
             evidence = Evidence(sites, self.kernel)
-            return evidence, self._from_nothing(evidence)
+            return evidence, self._from_nothing(sites, evidence)
         start = self.as_pilot()._climb(sites[:n])[1].theta
         evidence = Evidence(sites, self.kernel)
         return evidence, self._past_missed_features(evidence, self.descend(evidence, start))
 
-    def _from_nothing(self, evidence: Evidence) -> Descent:
+    def _from_nothing(self, sites: Sites, evidence: Evidence) -> Descent:
         m, collinear = evidence.X.shape[1], _nearly_collinear(evidence.X)
         starts = [isotropic(m, *start) for start in (STARTS if collinear else [USUAL])]
         # The sparse prior would switch features off on the way, so a pilot goes ahead of it.
@@ -98,16 +98,16 @@ class Search:
             found = replace(last, iterations=found.iterations + last.iterations)
         found = self._past_missed_features(evidence, found)
         if collinear and not self.is_pilot and self.prior is not PRIORS[None]:
-            return self._or_shared_lengthscale(evidence, found)
+            shared = self._shared_lengthscale(sites)
+            if shared.loss + CLEAR_LEAD < evidence.loss(found.theta):
+                return shared
         return found
 
-    def _or_shared_lengthscale(self, evidence: Evidence, found: Descent) -> Descent:
-        loss, shared = evidence.loss(found.theta), SharedLengthscale(evidence)
-        plain = replace(self, prior=PRIORS[None], is_pilot=True)
-        rival = plain.descend(shared, isotropic(1, *NEARLY_LINEAR))
-        if rival.loss + CLEAR_LEAD > loss:
-            return found
-        return replace(rival, theta=shared.expanded(rival.theta))
+    def _shared_lengthscale(self, sites: Sites) -> Descent:
+        m, plain = sites.X.shape[1], replace(self, prior=PRIORS[None], is_pilot=True)
+        start = isotropic(m, *NEARLY_LINEAR)[-2:]
+        found = plain.descend(SharedLengthscale(sites, self.kernel), start)
+        return replace(found, theta=found.theta.repeat([m, 1]))
 
     def _past_missed_features(self, evidence: Evidence, found: Descent) -> Descent:
         gain = math.inf

@@ -6,28 +6,31 @@ and would rather call that signal noise. One lengthscale for all needs no prior,
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
+from scipy.linalg import qr
 
 from bench_scratch.gp.evidence import Evidence
+from bench_scratch.gp.kernels import Kernel
 from bench_scratch.inputs import Floats
+from bench_scratch.sites import Sites
 
 
 class SharedLengthscale:
     """To an optimiser, it is the evidence of a table with one feature."""
 
-    def __init__(self, evidence: Evidence) -> None:
-        self._evidence, self._m = evidence, evidence.X.shape[1]
-        self.X, self.y = evidence.X[:, :1], evidence.y
-
-    def expanded(self, theta: Floats) -> Floats:
-        """(w/M, ..., w/M, g), so that w means the same for any number of features."""
-        return np.append(np.full(self._m, theta[0] / self._m), theta[1])
+    def __init__(self, sites: Sites, kernel: Kernel) -> None:
+        # Only distances matter, and a rotation keeps them in no more columns than there are rows.
+        rotated = qr(sites.X.T, mode="r")[0][: len(sites)].T
+        self._evidence = Evidence(replace(sites, X=rotated), kernel)
+        self.X, self.y = rotated[:, :1], sites.y
 
     def factorisable(self, theta: Floats) -> Floats:
-        return np.array([theta[0], self._evidence.factorisable(self.expanded(theta))[-1]])
+        return self._evidence.factorisable(self._expanded(theta))[-2:]
 
     def loss(self, theta: Floats) -> float:
-        return self._evidence.loss(self.expanded(theta))
+        return self._evidence.loss(self._expanded(theta))
 
     def information(self) -> Floats:
         return self._reduced(self._reduced(self._evidence.information()).T)
@@ -35,5 +38,8 @@ class SharedLengthscale:
     def gradient(self) -> Floats:
         return self._reduced(self._evidence.gradient())
 
+    def _expanded(self, theta: Floats) -> Floats:
+        return theta.repeat([self._evidence.X.shape[1], 1])
+
     def _reduced(self, by_theta: Floats) -> Floats:
-        return np.array([by_theta[:-1].mean(axis=0), by_theta[-1]])
+        return np.array([by_theta[:-1].sum(axis=0), by_theta[-1]])

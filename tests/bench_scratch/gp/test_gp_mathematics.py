@@ -74,14 +74,15 @@ def test_information_is_the_average_with_the_variance_profiled_out(kernel, n, m,
     np.testing.assert_allclose(evidence.information(), expected, rtol=1e-5, atol=1e-5)
 
 
-def test_a_shared_lengthscale_follows_the_chain_rule():
-    X, y, _ = problem(50, 4)
-    evidence, theta = Evidence(Sites.of(X, y), KERNELS["rbf"]), np.array([0.8, 0.07])
-    shared = SharedLengthscale(evidence)
-    expected, jacobian = differences(shared.loss, theta), differences(shared.expanded, theta)
-    shared.loss(theta)
-    np.testing.assert_allclose(shared.information(), jacobian @ evidence.information() @ jacobian.T)
-    np.testing.assert_allclose(shared.gradient(), expected, rtol=1e-5)
+@pytest.mark.parametrize("m", [4, 90])
+def test_a_shared_lengthscale_follows_the_chain_rule(m):
+    X, y, _ = problem(50, m)
+    sites, theta = Sites.of(X, y), np.array([0.8 / m, 0.07])
+    whole, shared = Evidence(sites, KERNELS["rbf"]), SharedLengthscale(sites, KERNELS["rbf"])
+    jacobian = np.eye(2).repeat([m, 1], axis=1)
+    assert shared.loss(theta) == pytest.approx(whole.loss(theta @ jacobian))
+    np.testing.assert_allclose(shared.information(), jacobian @ whole.information() @ jacobian.T)
+    np.testing.assert_allclose(shared.gradient(), jacobian @ whole.gradient())
 
 
 @every_kernel

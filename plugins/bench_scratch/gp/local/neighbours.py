@@ -46,7 +46,7 @@ class NeighbourIndex:
         self._columns = np.flatnonzero(w) if w.any() else np.array([0])
         self._scales = np.sqrt(w[self._columns] / w.max()) if w.any() else np.ones(1)
         self._points = np.empty((len(X), len(self._columns)))
-        threads.map(self._place, linalg.row_blocks(*X.shape, PLACED_AT_ONCE))
+        threads.map(self._place, linalg.row_blocks(len(X), X.shape[1], PLACED_AT_ONCE))
         self._tree = None
         if _tree_is_faster(self._points):
             self._tree = KDTree(self._points, LEAF_SITES, balanced_tree=False, compact_nodes=False)

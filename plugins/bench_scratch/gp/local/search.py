@@ -30,7 +30,8 @@ from bench_scratch.sites import Sites
 PILOT_SITES = 300
 """For an exact fit, whose tests of the residuals find features that have no linear effect."""
 SHARES = 1 / 8, 1 / 4, 1 / 2
-"""Of the last round's conditionals, for the rounds before it."""
+"""Of the last round's conditionals, for the rounds before it. The first keeps the pilot's prior, so
+that no feature is switched off on little evidence."""
 FIRST_SHARE = 1 / 32
 """Of the conditionals. It costs about 0.5% of RMSE; a share of 1/100 left some s² too small."""
 FEWEST_CONDITIONALS = 400
