@@ -28,7 +28,8 @@ class GPRegressor(GlobalGP):
     Parameters
     ----------
     kernel : the covariance function.
-    prior : the prior on the lengthscales. None maximises the plain evidence.
+    prior : the prior on the lengthscales. None maximises the plain evidence of the rows as they
+        are, and leaves the variance uncalibrated.
     restarts : further searches from random starting points; the best of all is kept.
     max_iter : the most Newton steps in one search.
     random_state : seeds the restarts and the subsets of rows on which a search begins.
