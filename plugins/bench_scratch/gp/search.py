@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 from scipy.linalg import eigvalsh
@@ -14,29 +15,35 @@ from scipy.linalg import eigvalsh
 from bench_scratch import linalg
 from bench_scratch.gp import newton, quasi_newton
 from bench_scratch.gp.evidence import Evidence
+from bench_scratch.gp.intervals.calibration import MOST_HELD_OUT
 from bench_scratch.gp.kernels import Kernel
-from bench_scratch.gp.missed_features import revived
+from bench_scratch.gp.missed_features import LEAST_GAIN, next_start
 from bench_scratch.gp.newton import Descent, Likelihood
-from bench_scratch.gp.posterior import Fit, Posterior, profiled_loss
-from bench_scratch.gp.priors import LogNormal, Prior
+from bench_scratch.gp.posterior import Fit, Posterior
+from bench_scratch.gp.priors import PRIORS, LogNormal, Prior, Sparse
+from bench_scratch.gp.shared_lengthscale import SharedLengthscale
 from bench_scratch.inputs import Floats
 from bench_scratch.sites import Sites
 
-TOLERANCE, ROUGH_TOLERANCE = 0.03, 0.3
-"""In nats: for the answer, and for a result that is only a starting point."""
-FEWEST_ROWS, FEWEST_ROWS_PER_FEATURE = 100, 8
+LEAST_TOLERANCE = 0.03
+"""In nats. The plain evidence is always maximised this closely."""
+TOLERANCE, ROUGH_TOLERANCE = 0.001, 0.01
+"""In nats for each row, as NLPD is: for a fit with a prior, and for a starting point."""
+FEWEST_ROWS, FEWEST_ROWS_PER_FEATURE = 100, 3
 """For a subset to say something of the whole."""
-SUBSET_PRIOR = LogNormal(mean=-1.0, variance=16.0)
-"""Keeps a subset from switching off a feature that only the full data would show to matter."""
-LEAST_GAIN_PER_ROW = 0.25
-"""In nats over pure noise. A subset that gains less may have missed the signal altogether."""
+PILOT_PRIOR = LogNormal(mean=-2.5, variance=12.0)
+"""Keeps a pilot from switching off a feature that only more rows or steps would show to matter."""
+USUAL, ROUGH, NEARLY_LINEAR = STARTS = (1.0, 0.1), (5.0, 3e-3), (0.02, 1e-7)
+"""Each is Σwₘ and g. Features that can stand in for one another give the evidence several peaks."""
+CLEAR_LEAD = 3.0
+"""In nats, of one lengthscale over one for each feature: odds of 20 to 1."""
 NEARLY_COLLINEAR = 0.02
-"""The smallest eigenvalue of the features' correlations."""
+"""An eigenvalue of the features' correlations, over their mean."""
 MOST_NEWTON_FEATURES = 300
 """A Newton step costs M³, which is too much where M exceeds both this and N."""
 
 
-def isotropic(m: int, roughness: float = 1.0, g: float = 0.1) -> Floats:
+def isotropic(m: int, roughness: float, g: float) -> Floats:
     """Lengthscales of √(M / roughness), so that typical correlations do not depend on M."""
     return np.append(np.full(m, roughness / m), g)
 
@@ -46,67 +53,104 @@ class Search:
     kernel: Kernel
     prior: Prior
     max_iter: int
-    tolerance: float = TOLERANCE
+    is_pilot: bool = False
+
+    def tolerance(self, n: int) -> float:
+        """The nats that a search on n rows may leave ungained."""
+        if self.is_pilot:
+            return ROUGH_TOLERANCE * n
+        return max(0.0 if self.prior is PRIORS[None] else TOLERANCE * n, LEAST_TOLERANCE)
 
     def as_pilot(self) -> Search:
-        """The search to run on a subset of the rows, for a starting point."""
-        return replace(self, prior=SUBSET_PRIOR, tolerance=ROUGH_TOLERANCE)
+        """A rough search, for a starting point."""
+        return replace(self, prior=PILOT_PRIOR, is_pilot=True)
 
     def run(self, sites: Sites, restarts: int, rng: np.random.RandomState) -> Fit[Posterior]:
         """The best fit found. The rows must be in random order, since subsets are the first few."""
-        starts = self._starts(sites)
-        first = isotropic(sites.X.shape[1])
-        starts += list(first * np.exp(1.5 * rng.standard_normal((restarts, len(first)))))
-        evidence = Evidence(sites, self.kernel)
-        best = self._best_descent(evidence, starts)
-        return Fit(evidence.posterior(best.theta), best.iterations, best.converged)
+        evidence, found = self._climb(sites)
+        first = isotropic(sites.X.shape[1], *USUAL)
+        starts = first * np.exp(1.5 * rng.standard_normal((restarts, len(first))))
+        return _fit(evidence, sites, _best(found, *(self.descend(evidence, at) for at in starts)))
 
     def resume(self, sites: Sites, theta: Floats) -> Fit[Posterior]:
         """The fit at the peak nearest to θ."""
         evidence = Evidence(sites, self.kernel)
-        found = self.descend(evidence, theta, self.tolerance)
-        return Fit(evidence.posterior(found.theta), found.iterations, found.converged)
+        return _fit(evidence, sites, self.descend(evidence, theta))
 
-    def _starts(self, sites: Sites) -> list[Floats]:
-        """The optimum on a third of the rows, if those are enough."""
+    def _climb(self, sites: Sites) -> tuple[Evidence, Descent]:
+        """From a pilot's θ, found on a third of the rows, if those are enough."""
         n, m = len(sites) // 3, sites.X.shape[1]
         if n < max(FEWEST_ROWS, FEWEST_ROWS_PER_FEATURE * m):
-            # Features that can stand in for one another give the evidence several peaks.
-            second = [isotropic(m, roughness=5.0, g=0.003)] if _nearly_collinear(sites.X) else []
-            return [isotropic(m), *second]
-        some = sites[:n]
-        starts = self._starts(some)
-        found = self.as_pilot()._best_descent(Evidence(some, self.kernel), starts)
-        squares = float(some.counts @ some.y**2 + some.scatter.sum())
-        if profiled_loss(squares, 0.0, some.rows)[0] - found.loss < LEAST_GAIN_PER_ROW * n:
-            return [isotropic(m, roughness=4.0, g=0.3)]
-        return [found.theta]
+            evidence = Evidence(sites, self.kernel)
+            return evidence, self._from_nothing(sites, evidence)
+        start = self.as_pilot()._climb(sites[:n])[1].theta
+        evidence = Evidence(sites, self.kernel)
+        return evidence, self._past_missed_features(evidence, self.descend(evidence, start))
 
-    def _best_descent(self, evidence: Evidence, starts: list[Floats]) -> Descent:
-        steps = 0
-        if len(starts) > 1:
-            descents = [self.descend(evidence, start, ROUGH_TOLERANCE) for start in starts]
-            steps = sum(descent.iterations for descent in descents)
-            starts = [min(descents, key=lambda descent: descent.loss).theta]
-        best = self.descend(evidence, starts[0], self.tolerance)
-        steps += best.iterations
+    def _from_nothing(self, sites: Sites, evidence: Evidence) -> Descent:
+        m, collinear = evidence.X.shape[1], _nearly_collinear(evidence.X)
+        starts = [isotropic(m, *start) for start in (STARTS if collinear else [USUAL])]
+        # The sparse prior would switch features off on the way, so a pilot goes ahead of it.
+        opening = self.as_pilot() if isinstance(self.prior, Sparse) else self
+        found = _best(*(opening.descend(evidence, start) for start in starts))
+        if opening is not self:
+            last = self.descend(evidence, found.theta)
+            found = replace(last, iterations=found.iterations + last.iterations)
+        found = self._past_missed_features(evidence, found)
+        if collinear and not self.is_pilot and self.prior is not PRIORS[None]:
+            shared = self._shared_lengthscale(sites)
+            if shared.loss + CLEAR_LEAD < evidence.loss(found.theta):
+                return shared
+        return found
+
+    def _shared_lengthscale(self, sites: Sites) -> Descent:
+        m, plain = sites.X.shape[1], replace(self, prior=PRIORS[None], is_pilot=True)
+        start = isotropic(m, *NEARLY_LINEAR)[-2:]
+        found = plain.descend(SharedLengthscale(sites, self.kernel), start)
+        return replace(found, theta=found.theta.repeat([m, 1]))
+
+    def _past_missed_features(self, evidence: Evidence, found: Descent) -> Descent:
         gain = math.inf
-        while gain > 1 and best.converged and (start := revived(evidence, best.theta)) is not None:
-            retry = self.descend(evidence, start, self.tolerance)
-            steps += retry.iterations
-            gain = best.loss - retry.loss
-            best = retry if gain > 0 else best
-        return replace(best, iterations=steps)
+        while gain > LEAST_GAIN and found.converged:
+            start = _next_start(evidence, found.theta)
+            if start is None:
+                break
+            retry = self.descend(evidence, start)
+            gain, found = found.loss - retry.loss, _best(found, retry)
+        return found
 
-    def descend(self, evidence: Likelihood, theta: Floats, tolerance: float) -> Descent:
+    def descend(
+        self, evidence: Likelihood, theta: Floats, tolerance: float | None = None
+    ) -> Descent:
         """From θ to the nearest peak, by the optimiser that suits the table's shape."""
         n, m = evidence.X.shape
         wide = m > max(n, MOST_NEWTON_FEATURES)
         descend = quasi_newton.descend if wide else newton.descend
+        tolerance = tolerance or self.tolerance(n)
         return descend(evidence, self.prior, theta, tolerance, self.max_iter)
 
 
+def _fit(evidence: Evidence, sites: Sites, found: Descent) -> Fit[Posterior]:
+    posterior = evidence.posterior(found.theta)
+    held_out = partial(posterior.leave_one_out, sites, MOST_HELD_OUT)
+    return Fit(posterior, found.iterations, found.converged, held_out)
+
+
+def _best(*descents: Descent) -> Descent:
+    """The one with the least loss, and the steps of them all."""
+    best = min(descents, key=lambda descent: descent.loss)
+    return replace(best, iterations=sum(descent.iterations for descent in descents))
+
+
+def _next_start(evidence: Evidence, theta: Floats) -> Floats | None:
+    loss = evidence.loss(theta)
+    residuals, noise = evidence.residuals(), evidence.noise_variance
+    return next_start(evidence.X, residuals, theta, noise, lambda at: loss - evidence.loss(at))
+
+
 def _nearly_collinear(X: Floats) -> bool:
-    """Wide data is collinear by its shape alone, which does not count."""
+    """A wide table has small eigenvalues by its shape alone, so there the middle one must be."""
     n, m = X.shape
-    return 1 < m < n / 2 and bool(eigvalsh(linalg.gram(X))[0] < NEARLY_COLLINEAR * n)
+    eigenvalues = eigvalsh(linalg.gram(X if m <= n else X.T))
+    small = eigenvalues[0] if m < n / 2 else np.median(eigenvalues)
+    return bool(small < NEARLY_COLLINEAR * eigenvalues.mean())

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from numbers import Integral, Real
 from typing import Any, ClassVar
 
@@ -11,12 +12,13 @@ from sklearn.utils._param_validation import Interval
 from bench_scratch.gp.base import GlobalGP
 from bench_scratch.gp.bound import JITTER, Bound
 from bench_scratch.gp.inducing import cluster_centres
+from bench_scratch.gp.intervals.calibration import MOST_HELD_OUT
 from bench_scratch.gp.kernels import KERNELS, KernelName
 from bench_scratch.gp.newton import Descent
 from bench_scratch.gp.posterior import Fit, Posterior
 from bench_scratch.gp.priors import PRIORS, PriorName
 from bench_scratch.gp.quasi_newton import QuasiNewton
-from bench_scratch.gp.search import TOLERANCE, Search
+from bench_scratch.gp.search import LEAST_TOLERANCE, Search
 from bench_scratch.inputs import Floats
 from bench_scratch.sites import Sites
 
@@ -79,15 +81,13 @@ class SparseGPRegressor(GlobalGP):
 
         found, Z = self._search(_rounded(X), _rounded(y), rng)
         self.inducing_points_ = self._in_own_units(Z)
-        posterior = Bound(X, y, kernel, found.theta, Z).posterior()
-        return Fit(posterior, found.iterations, found.converged)
+        bound = Bound(X, y, kernel, found.theta, Z)
+        held_out = partial(bound.leave_one_out, MOST_HELD_OUT)
+        return Fit(bound.posterior(), found.iterations, found.converged, held_out)
 
     def _search(self, X: Floats, y: Floats, rng: np.random.RandomState) -> tuple[Descent, Floats]:
         theta = self._pilot_theta(X, y, rng)
         Z = cluster_centres(X, theta[:-1], self.n_inducing, rng)
-        # What the inducing points miss acts as noise. Starting without it makes the bound so steep
-        # that the line search can fail.
-        theta[-1] += Bound(X, y, KERNELS[self.kernel], theta, Z).unexplained / len(y)
         subset = max(SUBSET_ROWS_PER_POINT * self.n_inducing, 2 * MOST_PILOT_ROWS)
         if len(y) >= 2 * subset:
             rough, Z = self._descend(X[:subset], y[:subset], theta, Z)
@@ -113,7 +113,7 @@ class SparseGPRegressor(GlobalGP):
             return bound.loss, *bound.gradient()
 
         optimiser = QuasiNewton(objective, len(y), PRIORS[self.prior], least_g=JITTER / 10)
-        return optimiser.descend(theta, Z, max(self.tol * len(y), TOLERANCE), self.max_iter)
+        return optimiser.descend(theta, Z, max(self.tol * len(y), LEAST_TOLERANCE), self.max_iter)
 
 
 def _rounded(values: Floats) -> Floats:
