@@ -29,14 +29,15 @@ def table_suite(
 ) -> Suite:
     """`settings` say how to read the table. Without `regressors`, it has all the template's."""
     content = table_template()
+    for block in (*content["datasets"], *content["regressors"]):
+        block.pop("suits", None)
+        block.pop("cases", None)
     [dataset] = content["datasets"]
     reader = reader_for(path)
     content["datasets"] = [
         dataset | {"use": reader.name, "label": label, "params": {PATH: str(path.resolve()), **own}}
         for label, own in _for_each_target(name, settings, reader).items()
     ]
-    for block in content["regressors"]:
-        block.pop("suits", None)
     content["regressors"] = list(regressors) or content["regressors"]
     return parse_suite(content, name, origin="", base=Path.cwd())
 
@@ -49,17 +50,31 @@ def with_splits(suite: Suite, tables: Sequence[TableDescription], asked: SplitKi
     return replace(suite, settings=settings, split_causes=dict(enumerate(causes)))
 
 
+def sized_for(suite: Suite, tables: Sequence[TableDescription]) -> Suite:
+    """With the template's settings for each table's size."""
+    [template] = table_template()["datasets"]
+    datasets = [
+        block.model_copy(update=_set_by_cases(template, [table]))
+        for block, table in zip(suite.settings.datasets, tables, strict=True)
+    ]
+    return replace(suite, settings=suite.settings.model_copy(update={"datasets": datasets}))
+
+
 def suited_to(suite: Suite, tables: Sequence[TableDescription]) -> Suite:
     """With only those of the template's regressors that suit each table's size."""
     regressors = {block.label or block.use: block for block in suite.settings.regressors}
-    ranges = dict(zip(regressors, table_template()["regressors"], strict=True))
-    chosen = [[label for label in regressors if _suits(ranges[label], t)] for t in tables]
+    templates = dict(zip(regressors, table_template()["regressors"], strict=True))
+    chosen = [[label for label in regressors if _suits(templates[label], t)] for t in tables]
     kept = [label for label in regressors if any(label in own for own in chosen)]
     datasets = [
         block if own == kept else block.model_copy(update={"regressors": own})
         for block, own in zip(suite.settings.datasets, chosen, strict=True)
     ]
-    update = {"datasets": datasets, "regressors": [regressors[label] for label in kept]}
+    blocks = [
+        regressors[label].model_copy(update=_set_by_cases(templates[label], tables))
+        for label in kept
+    ]
+    update = {"datasets": datasets, "regressors": blocks}
     return replace(suite, settings=suite.settings.model_copy(update=update))
 
 
@@ -129,9 +144,14 @@ def _with_split(
     return block.model_copy(update={"params": params, "split": section}), cause
 
 
-def _suits(regressor: Mapping[str, Any], table: TableDescription) -> bool:
+def _set_by_cases(block: Mapping[str, Any], tables: Sequence[TableDescription]) -> Params:
+    suited = [case for case in block.get("cases", ()) if any(_suits(case, t) for t in tables)]
+    return {key: value for case in suited for key, value in case["set"].items()}
+
+
+def _suits(block: Mapping[str, Any], table: TableDescription) -> bool:
     size = {"rows": table.rows, "features": len(table.features)}
-    ranges = regressor.get("suits", {})
+    ranges = block.get("suits", {})
     return all(low <= size[name] <= high for name, (low, high) in ranges.items())
 
 

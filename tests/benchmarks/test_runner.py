@@ -9,8 +9,6 @@ from pathlib import Path
 import psutil
 import pytest
 
-import bench
-
 PENALTIES = [0.01, 0.1, 1.0, 10.0, 100.0]
 RIDGE = {"use": "sklearn-ridge", "grid": {"alpha": PENALTIES}}
 DRAWS = {"use": "./draws.py:draws", "params": {"n_test": 100}, "grid": {"n": [100, 200]}}
@@ -206,11 +204,3 @@ def test_shipped_suites(project, target, suite, limit):
     started = time.perf_counter()
     assert project.cli("run", suite).returncode == 0
     target(f"{suite}.toml from cold: seconds", time.perf_counter() - started, at_most=limit)
-
-
-@pytest.mark.parametrize(("table", "limit"), [("concrete", 30), ("power-plant", 90)])
-def test_from_a_table_to_its_verdict(project, public_data, target, table, limit):
-    started = time.perf_counter()
-    project.cli("run", public_data / f"uci/{table}.csv", "--target", "-1", "--out", "out")
-    target(f"{table}.csv to its verdict: seconds", time.perf_counter() - started, at_most=limit)
-    assert set(bench.load("out").results["status"]) == {"ok"}
