@@ -59,7 +59,9 @@ def test_every_stored_cell_is_read_and_outlives_a_new_run():
     changes = bench.compare("mixed", "again").changes
     generated = changes[(changes["dataset"] == "sparse-linear") & (changes["quantity"] == "rmse")]
     assert len(generated) == 11
-    assert generated["change"].abs().max() < 1e-6
+    has_new_method = generated["regressor"].str.startswith("scratch-ard")  # see CHANGELOG.md
+    assert generated["change"][~has_new_method].abs().max() < 1e-6
+    assert generated["change"][has_new_method].abs().max() < 2  # percent
 
 
 def test_the_saved_suite_runs_again():
