@@ -32,7 +32,7 @@ def exact_candidates(framings: list[Framing]) -> list[Candidate]:
     pilots = [(rows, Pilot.of(framings[-1].viewed(rows))) for rows in subsets]
     found = [_linear(framing) for framing in framings]
     found += [_blend(framing, pilots) for framing in framings]
-    if min(np.median(candidate.variance) for candidate in found) < MOST_NOISE_FOR_SMOOTH:
+    if _smooth_may_win(framings[0], pilots[0], found):
         found.append(_smooth(framings[0], pilots))
     return found
 
@@ -55,6 +55,15 @@ def _smooth(framing: Framing, pilots: list[tuple[Indices, Pilot]]) -> Candidate:
         smooth(framing.viewed(rows), framing.view, pilot.screen.shortlist) for rows, pilot in pilots
     ]
     return replace(_cross_fitted("smooth", framing, each), is_specialist=True)
+
+
+def _smooth_may_win(plain: Framing, pilot: tuple[Indices, Pilot], others: list[Candidate]) -> bool:
+    """It seldom does on measured data, so it is first tried on one fold."""
+    if min(np.median(other.variance) for other in others) > MOST_NOISE_FOR_SMOOTH:
+        return False
+    candidates = [_smooth(plain, [pilot]), *others]
+    own, *rest = (np.linalg.norm((c.mean - plain.sites.y)[::FOLDS]) for c in candidates)
+    return bool(own <= min(rest))
 
 
 def _outside_folds(n: int, folds: int) -> list[Indices]:
