@@ -9,6 +9,8 @@ Params: TypeAlias = Mapping[str, Any]
 """A plugin's keywords, as a suite gives them."""
 Versions: TypeAlias = tuple[tuple[str, str], ...]
 """Names with their versions, in order of name."""
+ScaleSetting: TypeAlias = Literal["auto", "plain", "sqrt", "log", "logit"]
+"""The scale on which regressors see the target; with "auto", the training rows decide."""
 
 SIZES = ("n", "n_test")
 """Parameters that every dataset takes, because the framework applies them."""
@@ -85,6 +87,7 @@ class Split:
     """For a split in time, the number of test blocks."""
     test_rows: tuple[int, ...] | None = None
     max_rows: int | None = None
+    max_test_rows: int | None = None
     all_train: bool = False
     """To refit a model for predicting. The kind still rules any cross-validation."""
     gap: int = 0
@@ -104,6 +107,9 @@ class DataRecipe:
     table: str = ""
     """The file of a table's arrays; empty for a generator."""
     split: Split = Split()
+    target_scale: ScaleSetting = "plain"
+    screened: bool = False
+    """A table's rows with a suspect value are set aside as it is read."""
 
     def is_same(self, other: "DataRecipe") -> bool:
         return self == other and repr(self.params) == repr(other.params)  # 1 == 1.0 == True
@@ -117,6 +123,8 @@ class ModelRecipe:
     params: Params = field(default_factory=dict)
     tune: Mapping[str, Sequence[Any]] = field(default_factory=dict)
     environment: Environment = HOME
+    max_rows: int | None = None
+    """Given more training rows, it is fitted to a random sample of so many."""
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from packaging.requirements import InvalidRequirement, Requirement
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, JsonValue, field_validator
 
 from bench.contracts import InputError
-from bench.protocol.recipes import Kind
+from bench.protocol.recipes import Kind, ScaleSetting
 
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 Label = Annotated[str, Field(min_length=1, max_length=200)]
@@ -55,10 +55,13 @@ class DatasetBlock(Block):
     sweep: Choices = {}
     repeats: Annotated[int, Field(ge=1)] | None = None
     standardize: bool = True
+    target_scale: ScaleSetting | None = None
+    suspects: Literal["keep", "set aside"] | None = None
     split: SplitSection | None = None
     decoys: Annotated[int, Field(ge=0, le=1000)] = 0
     regressors: Annotated[list[str], Field(min_length=1)] | None = None
     max_rows: Annotated[int, Field(ge=3)] | None = None
+    max_test_rows: Annotated[int, Field(ge=1)] | None = None
     reference: Label | None = None
     """The dataset that does rightly what this one does in another way."""
     scale: Positive | None = None
@@ -76,6 +79,7 @@ def _specifier(text: str) -> str:
 class RegressorBlock(Block):
     kind = "regressor"
     tune: Choices = {}
+    max_rows: Annotated[int, Field(ge=3)] | None = None
     family: Label | None = None
     """What the report calls it together with its like, such as "GP"."""
     requires: list[Annotated[str, AfterValidator(_specifier)]] | None = None
