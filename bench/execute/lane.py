@@ -56,10 +56,6 @@ class Lane:
         worker = self.worker(environment, threads)
         return worker if isinstance(worker, Failure) else worker.ask(request, limits, log)
 
-    def asking_for(self, job: Job, log: Log) -> Ask:
-        """With that job's limits and threads."""
-        return partial(self.ask, limits=job.limits, threads=job.threads, log=log)
-
     def run(self, job: Job) -> CellResult:
         if isinstance(result := self._measure(job, log := Log()), Failure):
             result = CellResult.of_failure(result, job.limits)
@@ -92,7 +88,7 @@ class Lane:
             cores = counted(machine.cores(), "core")
             reason = f"{job.threads} threads were asked for, and there are {cores}"
             return Failure("skipped", reason)
-        ask = self.asking_for(job, log)
+        ask: Ask = partial(self.ask, limits=job.limits, threads=job.threads, log=log)
         if job.model.environment == HOME:  # one worker takes every step, and no array need travel
             return ask(Measure(job), HOME)
         return self._steps.measure(job, ask)

@@ -20,8 +20,8 @@ _HELD_OUT = {
 
 
 @dataclass(frozen=True, kw_only=True)
-class Measured:
-    """In cross-validation, by the run's kind of split."""
+class CrossValidation:
+    """What it measured, by the run's kind of split."""
 
     split: Literal["random", "group", "time"]
     rows: int
@@ -51,7 +51,7 @@ class Card:
     features: Sequence[Annotated[Number | Category, Field(discriminator="kind")]]
     range_margin: float
     calibration: Calibration
-    measured: Measured
+    measured: CrossValidation
     reader: str
     reader_params: Mapping[str, JsonValue]
     versions: Mapping[str, str]
@@ -82,7 +82,7 @@ class Card:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Check:
+class KnownAnswers:
     """Made-up prepared rows, and what the regressor said of them when it was saved."""
 
     X: Sequence[Sequence[float]]

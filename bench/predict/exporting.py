@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from bench.contracts import Array, InputError
-from bench.predict.card import Card, Check
+from bench.predict.card import Card, KnownAnswers
 from bench.predict.model_file import Content, is_model_file, read_model, write_model
 from bench.predict.pipeline import Kept, Pipeline
 from bench.predict.workers import Workers
@@ -44,7 +44,7 @@ def save_pipeline(pipeline: Pipeline, path: Path) -> None:
     X = _made_up_rows(card)
     answer = kept.ask(requests.Predict(X, card.calibration.has_deviation))
     deviation = None if answer.deviation is None else answer.deviation.tolist()
-    check = Check(X=X.tolist(), middle=answer.mean.tolist(), deviation=deviation)
+    check = KnownAnswers(X=X.tolist(), middle=answer.mean.tolist(), deviation=deviation)
     file = kept.plugin.file if kept.plugin else ""
     folder = Path(file).parent if file else kept.workers.lane.folder
     try:
@@ -122,7 +122,7 @@ def _open(content: Content, workers: Workers, trust: Collection[str]) -> list[st
     return []
 
 
-def _answers_as_before(answer: Prediction, check: Check, spread: float) -> bool:
+def _answers_as_before(answer: Prediction, check: KnownAnswers, spread: float) -> bool:
     def agree(now: Array, then: Array, size: float) -> bool:
         limit = _TOLERANCE * max(size, np.abs(then).max())
         return now.shape == then.shape and bool(np.abs(now - then).max() <= limit)

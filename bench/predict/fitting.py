@@ -12,7 +12,7 @@ import numpy as np
 
 from bench.contracts import Array, Bounds, InputError
 from bench.predict.calibration import Calibration, HeldOut, calibrate, checked_coverage
-from bench.predict.card import Card, Measured
+from bench.predict.card import Card, CrossValidation
 from bench.predict.limits import natural_bounds, range_margin, within
 from bench.predict.pipeline import Kept, Pipeline
 from bench.predict.refitting import Judged, Refit, TableError, plan_refit, wherever_it_lies
@@ -93,7 +93,7 @@ def _fit(refit: Refit, workers: Workers) -> Pipeline:
         features=features,
         range_margin=range_margin(features, whole.X),
         calibration=calibration,
-        measured=Measured(
+        measured=CrossValidation(
             split=refit.split,
             rows=len(y),
             rmse=_rmse(held_out, y, calibration, whole.scale, bounds),

@@ -14,7 +14,7 @@ import numpy as np
 from pydantic import TypeAdapter, ValidationError
 
 from bench.contracts import Array, InputError, free_memory_mb
-from bench.predict.card import Card, Check
+from bench.predict.card import Card, KnownAnswers
 from bench.predict.widening import Widening
 from bench.protocol.encoding import Category
 
@@ -31,7 +31,7 @@ _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, ValueError, TypeE
 class Content:
     card: Card
     widening: Widening
-    check: Check
+    check: KnownAnswers
     regressor: bytes
 
 
@@ -40,7 +40,7 @@ def write_model(path: Path, content: Content) -> None:
     heading = {"kind": _KIND, "format": FORMAT}
     with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
         archive.writestr(_CARD, json.dumps(heading | card, indent=1, ensure_ascii=False))
-        archive.writestr(_CHECK, TypeAdapter(Check).dump_json(content.check))
+        archive.writestr(_CHECK, TypeAdapter(KnownAnswers).dump_json(content.check))
         for name, array in ((_ERRORS, content.widening.errors), (_SHIFTS, content.widening.shifts)):
             np.save(saved := io.BytesIO(), array, allow_pickle=False)
             archive.writestr(name, saved.getvalue())
@@ -105,13 +105,13 @@ def _content(archive: zipfile.ZipFile, card: Card) -> Content:
         return np.asarray(np.load(io.BytesIO(archive.read(name)), allow_pickle=False), float)
 
     widening = Widening(card.features, array(_ERRORS), array(_SHIFTS))
-    check = TypeAdapter(Check).validate_json(archive.read(_CHECK))
+    check = TypeAdapter(KnownAnswers).validate_json(archive.read(_CHECK))
     if not _sizes_agree(card, widening, check):
         raise ValueError("its parts do not fit together")
     return Content(card, widening, check, archive.read(_REGRESSOR))
 
 
-def _sizes_agree(card: Card, widening: Widening, check: Check) -> bool:
+def _sizes_agree(card: Card, widening: Widening, check: KnownAnswers) -> bool:
     categories = [each for each in card.features if isinstance(each, Category)]
     columns = sum(len(each.when_unknown) for each in card.features)
     return (

@@ -50,7 +50,7 @@ class Kept:
 
 
 @dataclass(frozen=True)
-class Block:
+class PredictedBlock:
     """The predictions for some of a table's rows."""
 
     table: pd.DataFrame
@@ -108,7 +108,7 @@ class Pipeline:
         table.attrs["notes"] = blocks[-1].notes
         return table
 
-    def predict_blocks(self, rows: Any, **settings: Any) -> Iterator[Block]:
+    def predict_blocks(self, rows: Any, **settings: Any) -> Iterator[PredictedBlock]:
         """The same a few thousand rows at a time, so that a file of any length fits in memory."""
         first_row, done = 0, 0.0
         for new in self._read(rows, settings):
@@ -118,7 +118,7 @@ class Pipeline:
                 table.index = pd.RangeIndex(first_row, first_row + len(some))
                 first_row += len(some)
                 share = done + (new.done - done) * (start + len(some)) / len(new.rows)
-                yield Block(table, deviation, share, list(new.notes))
+                yield PredictedBlock(table, deviation, share, list(new.notes))
             done = new.done
 
     def _predict(self, rows: Array, first_row: int) -> tuple[pd.DataFrame, Array]:

@@ -17,7 +17,7 @@ class TimingSamples:
 
 
 @dataclass(frozen=True)
-class Band:
+class Intervals:
     """95% intervals on a curved scale, where they do not follow from a mean and a deviation."""
 
     low: Values
@@ -29,7 +29,7 @@ class TestPredictions:
     y: Values
     mean: Values
     std: Values | None
-    band: Band | None = None
+    band: Intervals | None = None
     coverages: Values | None = None
     """With a `band`: the share of these rows inside the interval of each of `LEVELS`."""
 
@@ -60,7 +60,7 @@ class FittedLine:
     truth: Values | None
     train: Points
     test: Points
-    band: Band | None = None
+    band: Intervals | None = None
 
 
 @dataclass(frozen=True)

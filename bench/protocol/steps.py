@@ -31,12 +31,12 @@ class Steps:
             self._prepared = job, data
         return self._prepared[1]
 
-    def fit(self, job: Job, ask: Ask, keep: bool = False) -> Measured | Failure:
+    def fit(self, job: Job, ask: Ask) -> Measured | Failure:
         if isinstance(data := self.prepare(job, ask), Failure):
             return data
         if isinstance(folds := ask(MakeFolds(job), HOME) if job.model.tune else (), Failure):
             return folds
-        return ask(Fit(job, data, folds, keep), job.model.environment)
+        return ask(Fit(job, data, folds), job.model.environment)
 
     def measure(self, job: Job, ask: Ask) -> CellResult | Failure:
         if isinstance(measured := self.fit(job, ask), Failure):

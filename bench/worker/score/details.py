@@ -7,9 +7,9 @@ import numpy as np
 from bench.contracts import Array
 from bench.protocol.details import (
     LEVELS,
-    Band,
     Details,
     FittedLine,
+    Intervals,
     Points,
     Response,
     TestPredictions,
@@ -51,8 +51,8 @@ def _predictions(needs: Needs) -> TestPredictions:
     return TestPredictions(y.tolist(), needs.mean[shown].tolist(), std, band, coverages)
 
 
-def _band(curved: CurvedPrediction) -> Band:
-    return Band(curved.quantile(0.025).tolist(), curved.quantile(0.975).tolist())
+def _band(curved: CurvedPrediction) -> Intervals:
+    return Intervals(curved.quantile(0.025).tolist(), curved.quantile(0.975).tolist())
 
 
 def _weights(needs: Needs) -> Weights | None:

@@ -6,14 +6,12 @@ import math
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from bench_scratch import linalg
 from bench_scratch.inputs import EPSILON, Floats, is_constant
 from bench_scratch.linear.problem import BLOCK_ENTRIES, Problem
-
-Indices = NDArray[np.intp]
+from bench_scratch.sites import Indices
 
 SMALL_GRAM_FEATURES = 160
 """Up to this many, the whole Gram matrix costs less than finding out whether it is needed."""

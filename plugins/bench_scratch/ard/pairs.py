@@ -14,8 +14,9 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from bench_scratch import linalg
-from bench_scratch.ard.design import Design, Indices
+from bench_scratch.ard.design import Design
 from bench_scratch.inputs import Floats
+from bench_scratch.sites import Indices
 
 PLANES, ORDERS, BITS = 48, 8, 24
 """The columns are sorted ORDERS times, each time by BITS of the PLANES."""

@@ -13,8 +13,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from bench_scratch import linalg
-from bench_scratch.ard.design import Design, Indices
+from bench_scratch.ard.design import Design
 from bench_scratch.inputs import Floats
+from bench_scratch.sites import Indices
 
 COLLINEAR = 1e-10
 """A column with less than this of its squared length outside the chosen ones adds nothing."""
