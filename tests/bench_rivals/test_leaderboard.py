@@ -7,9 +7,9 @@ from bench_datasets.corpus import corpus
 SUITE = tomllib.loads((Path(__file__).parents[2] / "suites/leaderboard.toml").read_text("utf-8"))
 
 
-def test_it_has_every_table_once():
+def test_it_has_every_reported_table_once_and_none_for_tuning():
     names = [name for block in SUITE["datasets"] for name in corpus.members(**block["params"])]
-    assert sorted(names) == sorted(corpus.members())
+    assert sorted(names) == sorted(corpus.members(part="reported"))
 
 
 def test_every_regressor_enters_on_every_table():
