@@ -17,6 +17,7 @@ from sklearn.utils import check_random_state
 from sklearn.utils._param_validation import Interval, StrOptions
 
 from bench_scratch.gp.intervals.calibration import Calibration
+from bench_scratch.gp.intervals.second_opinion import SecondOpinion
 from bench_scratch.gp.intervals.unseen_values import UnseenValues
 from bench_scratch.gp.kernels import KERNELS
 from bench_scratch.gp.lookup import Lookup
@@ -126,11 +127,14 @@ class GlobalGP(BaseGP[Posterior]):
         self.log_evidence_ = self._in_target_units(fit.posterior.log_evidence, n)
 
 
-def _allowances(fit: Fit[Process], X: Floats) -> tuple[Calibration, UnseenValues]:
+def _allowances(fit: Fit[Process], X: Floats) -> tuple[Calibration, UnseenValues, SecondOpinion]:
     posterior = fit.posterior
     w, g = posterior.theta[:-1], float(posterior.theta[-1])
     parameters = len(np.unique(w[w > 0])) + 2  # A shared lengthscale is one. Then s² and σ².
+    held_out = fit.held_out()
+    calibration = Calibration.of(held_out, g * posterior.signal_variance, parameters, len(X))
     return (
-        Calibration.of(fit.held_out(), g * posterior.signal_variance, parameters, len(X)),
+        calibration,
         UnseenValues.of(X, w, lambda points: posterior.predict(points, False)[0]),
+        SecondOpinion.of(held_out, calibration.typical, int((w == 0).sum()), len(X)),
     )
