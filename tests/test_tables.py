@@ -13,6 +13,7 @@ from sklearn.tree import DecisionTreeRegressor
 
 import bench
 from bench.suite.for_table import sized_for, suited_to, table_suite
+from bench.support import machine
 
 
 def homes(rows=90, seed=0):
@@ -295,3 +296,22 @@ def test_samples_of_the_rows_are_taken_and_told(project):
     assert "Scored each repeat on a random 9 of its test rows." in said
     assert "Fitted to-50 to a random 50 of the training rows." in said
     assert run.fit_best("to-50").regressor.n_iter_ == 50
+
+
+@pytest.mark.parametrize(
+    ("cores", "memory_mb", "options", "jobs"),
+    [
+        (2, 20_000, {}, 2),
+        (64, 500_000, {}, 4),
+        (8, 8_000, {}, 1),
+        (2, 20_000, {"jobs": 1}, 1),
+        (2, 20_000, {"regressors": ["mean"]}, 1),
+    ],
+)
+def test_the_default_regressors_share_the_cores_that_memory_allows(
+    project, monkeypatch, cores, memory_mb, options, jobs
+):
+    monkeypatch.setattr(machine, "cores", lambda: cores)
+    monkeypatch.setenv(machine.MEMORY_VARIABLE, str(memory_mb))
+    run = bench.run(homes(), target="price", only="mean", report=False, **options)
+    assert run.info.jobs == jobs

@@ -24,7 +24,7 @@ def run(
     split: str | None = None,
     out: PathLike | None = None,
     store: PathLike = DEFAULT_STORE,
-    jobs: int = 1,
+    jobs: int | None = None,
     fresh: bool = False,
     report: bool = True,
     only: str | Sequence[str] = (),

@@ -38,6 +38,7 @@ if TYPE_CHECKING:
     from bench.results.run import Run
 
 DEFAULT_STORE = "results/store.sqlite"
+_MOST_JOBS_UNASKED = 4
 
 Progress: TypeAlias = Callable[[int, int], AbstractContextManager[Callable[[Cell], None]]]
 """Given how many cells there are and how many are cached, yields a call for each that ends."""
@@ -52,7 +53,7 @@ def no_progress(total: int, done: int) -> Iterator[Callable[[Cell], None]]:
 class Options:
     out: Path | None
     store: Path
-    jobs: int = 1
+    jobs: int | None = None
     fresh: bool = False
     report: bool = True
     only: Sequence[str] = ()
@@ -67,7 +68,7 @@ class Supervisor(ExitStack):
 
     def __init__(self, order: Order, options: Options) -> None:
         super().__init__()
-        if options.jobs < 1:
+        if options.jobs is not None and options.jobs < 1:
             raise InputError("--jobs: this must be 1 or more")
         self._order, self._options = order, options
         self._lane = self.enter_context(closing(Lane(order.suite.base)))
@@ -173,9 +174,18 @@ class Supervisor(ExitStack):
             taken.add(name)
         return self._survey.plan(draft, self._options.only)
 
+    @cached_property
+    def _jobs(self) -> int:
+        """Unasked, only the template's regressors run side by side: others may share a resource."""
+        if self._options.jobs or not self._order.chooses_regressors:
+            return self._options.jobs or 1
+        each_mb = settle_limits(self._suite.settings.limits).memory_mb
+        room = int(machine.memory_mb() / 2 / each_mb)
+        return max(1, min(_MOST_JOBS_UNASKED, machine.cores(), room))
+
     def _pool(self) -> Pool:
         if self._options.scheduler is None:
-            return LocalPool(self._lane, self._options.jobs)
+            return LocalPool(self._lane, self._jobs)
         from bench.execute.cluster import ClusterPool  # Dask is slow to import
 
         self._lane.close()
@@ -189,7 +199,7 @@ class Supervisor(ExitStack):
 
     def _info(self, plan: Plan, started: datetime) -> RunInfo:
         options, axes, notes = self._options, axis_columns(plan), list(plan.notes)
-        jobs, cores = options.jobs, machine.cores()
+        jobs, cores = self._jobs, machine.cores()
         if jobs > 1 and not options.scheduler and jobs * max(plan.threads) > cores:
             notes.append(
                 f"{jobs} jobs shared {counted(cores, 'core')}, which slowed the untimed cells."

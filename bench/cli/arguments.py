@@ -93,7 +93,7 @@ def _run_options(run: ArgumentParser) -> None:
     add("suite", metavar="SUITE|TABLE", help="a suite's path, a shipped suite's name, or a table")
     add("--out", type=Path, metavar="DIR", help="default: results/<suite>/<UTC time>/")
     add("--store", type=Path, metavar="FILE", help="finished cells; default: results/store.sqlite")
-    add("--jobs", type=int, default=1, metavar="N", help="cells at once; timed cells run alone")
+    add("--jobs", type=int, metavar="N", help="cells at once; timed cells run alone")
     add("--fresh", action="store_true", help="measure again what the store already has")
     add("--full", action="store_true", help="print every table, not only the overview")
     add("--no-report", action="store_true", help="write no report.html and no figures")
