@@ -60,3 +60,15 @@ def test_cholesky_refuses_an_indefinite_matrix():
 
 def test_row_blocks_cover_every_row_once():
     assert [(b.start, b.stop) for b in linalg.row_blocks(10, 5, 20)] == [(0, 4), (4, 8), (8, 10)]
+
+
+@pytest.mark.parametrize("size", [127, 128, 301, 639, 640])
+@pytest.mark.parametrize("overwrite", [False, True])
+def test_inverses_in_halves_leave_the_upper_triangle_unread(size, overwrite):
+    A = np.random.default_rng(size).normal(size=(size, 2 * size))
+    whole = A @ A.T
+    L = linalg.cholesky(np.asfortranarray(whole), clean=False)
+    given = L.copy(order="F")
+    inverse = linalg.cholesky_inverse(given, overwrite=overwrite)
+    assert_allclose(linalg.symmetrised(inverse), np.linalg.inv(whole), atol=1e-14)
+    assert np.shares_memory(inverse, given) if overwrite else np.array_equal(given, L)

@@ -149,8 +149,14 @@ def _next_start(evidence: Evidence, theta: Floats) -> Floats | None:
 
 
 def _nearly_collinear(X: Floats) -> bool:
-    """A wide table has small eigenvalues by its shape alone, so there the middle one must be."""
+    """A wide table has small eigenvalues by its shape alone, so there the middle one must be.
+
+    Columns of two values do not count, as a category's indicators always add up to one.
+    """
     n, m = X.shape
-    eigenvalues = eigvalsh(linalg.gram(X if m <= n else X.T))
+    graded = X[:, ((X.min(axis=0) < X) & (X.max(axis=0) > X)).any(axis=0)]
+    if not graded.size:
+        return False
+    eigenvalues = eigvalsh(linalg.gram(graded if graded.shape[1] <= n else graded.T))
     small = eigenvalues[0] if m < n / 2 else np.median(eigenvalues)
     return bool(small < NEARLY_COLLINEAR * eigenvalues.mean())
