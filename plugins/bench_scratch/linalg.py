@@ -115,10 +115,10 @@ def log_determinant(L: Floats) -> float:
 
 def triangular_inverse(L: Floats, *, overwrite: bool = False) -> Floats:
     """L⁻¹ by `trtri`. In halves, that of [A 0; B C] is [A⁻¹ 0; -C⁻¹BA⁻¹ C⁻¹]."""
-    inverse: Floats = np.asfortranarray(L) if overwrite else L.copy(order="F")
     if len(L) not in HALVED_SIZES:
-        inverse = lapack.dtrtri(inverse, lower=True, overwrite_c=True)[0]
-        return inverse
+        whole: Floats = lapack.dtrtri(L, lower=True, overwrite_c=overwrite)[0]
+        return whole
+    inverse = np.asfortranarray(L) if overwrite else L.copy(order="F")
     top, bottom = slice(len(L) // 2), slice(len(L) // 2, None)
     inverse[top, top] = first = triangular_inverse(L[top, top])
     inverse[bottom, bottom] = second = triangular_inverse(L[bottom, bottom])
