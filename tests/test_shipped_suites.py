@@ -1,10 +1,10 @@
 import json
 import re
-from importlib.metadata import version
 from importlib.util import find_spec
 
 import numpy as np
 import pytest
+from threadpoolctl import threadpool_limits
 
 import bench
 from bench.suite.shipped import shipped_suites
@@ -52,9 +52,20 @@ def test_preprocessing_gives_the_reference_errors(project):
     x0, x1, x2 = native["gpy-ard"][:3]
     assert x1 < 5e-4
     assert 0.035 < min(x0, x2) <= max(x0, x2) < 0.11
-    # The reference is GPy 1.16's. GPy 1.13 with SciPy 1.12 searches on, and does drop x1.
-    if not version("GPy").startswith("1.13."):
-        assert native["gpy-ard"][6:] == pytest.approx([0.016, 0.015, 0.016], abs=1e-3)
+    # With y raw it stalls at the published 0.016, 0.015 and 0.016 under AVX-512, and searches on
+    # under other BLAS kernels. So the answer is GPy's own, on this machine.
+    assert native["gpy-ard"][6:] == pytest.approx(gpys_own_relevance("raw-target"))
+
+
+def gpys_own_relevance(protocol):
+    import GPy
+
+    rows = cosine_product(reference=True, protocol=protocol, rng=np.random.default_rng(0)).sample()
+    kernel = GPy.kern.RBF(3, variance=0.01, ARD=True)
+    with threadpool_limits(1):
+        model = GPy.models.GPRegression(rows.X_train, rows.y_train[:, None], kernel)
+        model.optimize(max_iters=100_000)
+    return 1 / np.asarray(model.kern.lengthscale)
 
 
 @pytest.mark.parametrize("name", shipped_suites())
