@@ -144,3 +144,8 @@ def _is_plain(values: object, dimensions: int) -> bool:
 def _contiguous(matrix: Floats) -> Floats:
     """Either memory order serves BLAS; a strided view would be copied at every call."""
     return matrix if matrix.flags.forc else np.ascontiguousarray(matrix)
+
+
+def has_over_two_values(X: Floats) -> NDArray[np.bool_]:
+    """For each column."""
+    return np.asarray(((X.min(axis=0) < X) & (X.max(axis=0) > X)).any(axis=0))

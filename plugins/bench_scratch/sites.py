@@ -54,6 +54,11 @@ class Sites:
         """How many rows they stand for."""
         return round(float(self.counts.sum()))
 
+    @property
+    def replicates(self) -> int:
+        """The rows beyond each site's first, which are the degrees of freedom of the scatter."""
+        return self.rows - len(self)
+
     def find(self, X: Floats) -> Indices:
         """The number of the site at each row of X, or -1 if there is none."""
         labels = site_labels(np.vstack([self.X, X]))

@@ -43,7 +43,8 @@ class AutoRegressor(RegressorMixin, BaseEstimator):
         if len(self._columns) and not self._y_scaling.constant:
             self._views = Views.of(X)
             self._average = average = _learn(X, y, self._views)
-            self.relevance_[self._columns] = np.sqrt(average.effects())
+            # Members take an indicator for a balanced one. A rare one brings less variance.
+            self.relevance_[self._columns] = np.sqrt(average.effects()) * self._views.plain_scale
             names = [member.name for member in average.members]
             self.member_weights_ = dict(zip(names, average.weights.tolist(), strict=True))
         return self
@@ -96,8 +97,7 @@ def _learn(X: Floats, y: Floats, views: Views) -> Average:
 def _noise(plain: Framing) -> float:
     """The variance among replicates; 0 unless sites have two rows or more on average."""
     sites = plain.sites
-    freedom = sites.rows - len(sites)
-    return float(sites.scatter.sum()) / freedom if freedom >= len(sites) else 0.0
+    return float(sites.scatter.sum()) / sites.replicates if sites.replicates >= len(sites) else 0.0
 
 
 def _last_row_of_each_site(X: Floats) -> Indices:

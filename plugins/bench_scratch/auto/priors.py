@@ -89,7 +89,7 @@ def _with_replicates(of_means: Covariance, sites: Sites) -> Covariance:
     """
     if sites.rows == len(sites):
         return of_means
-    misfit, freedom = of_means.noise, sites.rows - len(sites) + MISFIT_FREEDOM
+    misfit, freedom = of_means.noise, sites.replicates + MISFIT_FREEDOM
     noise = max((sites.scatter.sum() + MISFIT_FREEDOM * misfit) / freedom, LEAST_NOISE)
     own = misfit - noise * float(np.mean(1 / sites.counts))
     effects = (Rough(np.full(sites.X.shape[2], UNRELATED), own),) if own > 0 else ()

@@ -86,7 +86,7 @@ def _next_noise(noise: float, solution: Solution, sites: Sites) -> float:
     """The scatter of replicates adds to what the sites' means say."""
     shares = noise / sites.counts
     size = shares @ solution.weights**2 + sites.scatter.sum() / noise
-    freedom = shares @ solution.precisions + sites.rows - len(sites)
+    freedom = shares @ solution.precisions + sites.replicates
     return max(noise * float(_ratio(size, freedom)), LEAST_NOISE)
 
 

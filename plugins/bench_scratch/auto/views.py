@@ -10,7 +10,7 @@ from scipy.stats import rankdata
 
 from bench_scratch import linalg
 from bench_scratch.auto.warps import Logarithm, normal_log_likelihood
-from bench_scratch.inputs import Floats, Scaling
+from bench_scratch.inputs import Floats, Scaling, has_over_two_values
 
 PLAIN, LOGGED, RANKED = range(3)
 MOST_KNOTS = 256
@@ -35,7 +35,7 @@ class Views:
     @classmethod
     def of(cls, X: Floats) -> Views:
         ordered = np.sort(X, axis=0)
-        is_graded = (ordered[1:] > ordered[:-1]).sum(axis=0) > 1
+        is_graded = has_over_two_values(X)
         places = np.linspace(0, len(X) - 1, min(len(X), MOST_KNOTS)).round().astype(int)
         knots, span = ordered[places], ordered[-1] - ordered[0]
         graded = knots[:, is_graded]

@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 from numbers import Integral
 from typing import Any, ClassVar, Generic, Self
 
@@ -19,10 +18,11 @@ from sklearn.utils._param_validation import Interval, StrOptions
 from bench_scratch.gp.intervals.calibration import Calibration
 from bench_scratch.gp.intervals.second_opinion import SecondOpinion
 from bench_scratch.gp.intervals.unseen_values import UnseenValues
-from bench_scratch.gp.kernels import KERNELS
+from bench_scratch.gp.kernels import KERNELS, KernelName
 from bench_scratch.gp.lookup import Lookup
 from bench_scratch.gp.posterior import Fit, Posterior, Process
 from bench_scratch.gp.priors import PRIORS, PriorName
+from bench_scratch.gp.search import Search
 from bench_scratch.inputs import Floats, Scaling, prediction_data, training_data
 from bench_scratch.sites import without_copies
 
@@ -39,19 +39,12 @@ class BaseGP(RegressorMixin, BaseEstimator, ABC, Generic[Process]):
         "max_iter": [Interval(Integral, 1, None, closed="left")],
         "random_state": ["random_state"],
     }
+    kernel: KernelName
     prior: PriorName | None
     max_iter: int
     random_state: int | None
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        return self._fit(X, y, self._learn)
-
-    def _fit(
-        self,
-        X: ArrayLike,
-        y: ArrayLike,
-        learn: Callable[[Floats, Floats, np.random.RandomState], Fit[Process]],
-    ) -> Self:
         self._validate_params()
         X, y = training_data(self, X, y)
         rows, targets = (X, y) if self.prior is None else without_copies(X, y)
@@ -68,7 +61,7 @@ class BaseGP(RegressorMixin, BaseEstimator, ABC, Generic[Process]):
         order = rng.permutation(len(targets))
         X = self._standardised(rows.take(order, axis=0))
         y = self._y_scaling.apply(targets[order])
-        fit = learn(X, y, rng)
+        fit = self._learn(X, y, rng)
         self._posterior = fit.posterior
         self._allowances = () if self.prior is None else _allowances(fit, X)
         self._describe(fit, len(y))
@@ -76,7 +69,7 @@ class BaseGP(RegressorMixin, BaseEstimator, ABC, Generic[Process]):
             warnings.warn(
                 f"{type(self).__name__} did not converge in max_iter={self.max_iter} iterations.",
                 ConvergenceWarning,
-                stacklevel=3,
+                stacklevel=2,
             )
         return self
 
@@ -94,6 +87,9 @@ class BaseGP(RegressorMixin, BaseEstimator, ABC, Generic[Process]):
     @abstractmethod
     def _learn(self, X: Floats, y: Floats, rng: np.random.RandomState) -> Fit[Process]:
         """Fit standardised rows, which come in random order."""
+
+    def _exact_search(self) -> Search:
+        return Search(KERNELS[self.kernel], PRIORS[self.prior], self.max_iter)
 
     def _widened(self, rows: Floats, mean: Floats, variance: Floats) -> Floats:
         """The deviation, from the textbook variance at standardised rows."""

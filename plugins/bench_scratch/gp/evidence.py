@@ -39,7 +39,7 @@ class Evidence:
         self.X, self.y, self.kernel = np.ascontiguousarray(sites.X), sites.y, kernel
         n = len(sites)
         self._shares, self._scatter = 1 / sites.counts, float(sites.scatter.sum())
-        self._rows, self._replicates = sites.rows, sites.rows - n
+        self._rows, self._replicates = sites.rows, sites.replicates
         self._log_counts = float(np.log(sites.counts).sum())
         self._matrix = np.zeros((n, n), order="F")
         self._panels = [

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from numbers import Integral
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,11 +11,9 @@ from sklearn.utils._param_validation import Interval
 
 from bench.contracts import free_memory_mb
 from bench_scratch.gp.base import GlobalGP
-from bench_scratch.gp.coordinates import SMALLEST_POSITIVE_W
-from bench_scratch.gp.kernels import KERNELS, KernelName
+from bench_scratch.gp.kernels import KernelName
 from bench_scratch.gp.posterior import Fit, Posterior
-from bench_scratch.gp.priors import PRIORS, PriorName
-from bench_scratch.gp.search import Search
+from bench_scratch.gp.priors import PriorName
 from bench_scratch.inputs import Floats, prediction_data
 from bench_scratch.sites import Sites
 
@@ -31,7 +29,7 @@ class GPRegressor(GlobalGP):
     prior : the prior on the lengthscales. None maximises the plain evidence of the rows as they
         are, and leaves the variance uncalibrated.
     restarts : further searches from random starting points; the best of all is kept.
-    max_iter : the most Newton steps in one search.
+    max_iter : the most iterations in one descent.
     random_state : seeds the restarts and the subsets of rows on which a search begins.
 
     Attributes
@@ -40,7 +38,7 @@ class GPRegressor(GlobalGP):
     relevance_ : each feature's deviation over its lengthscale; 0 if it is switched off.
     signal_variance_, noise_variance_ : s² and σ², in the units of y².
     log_evidence_ : ln p(y | X) about the mean of y, without the prior.
-    n_iter_ : Newton steps on all the rows.
+    n_iter_ : iterations on all the rows.
     converged_ : False if `max_iter` ended the search.
     """
 
@@ -75,18 +73,6 @@ class GPRegressor(GlobalGP):
             "Use LocalGPRegressor (scratch-local-gp) or SparseGPRegressor (scratch-sparse-gp)."
         )
 
-    def fit_from(self, other: GPRegressor, X: ArrayLike, y: ArrayLike) -> Self:
-        """Like `fit`, but by one descent from where a fit with the same columns ended.
-
-        It suits other rows of the same table, or a monotone transformation of its columns.
-        """
-        w, g = np.maximum(other.relevance_**2, SMALLEST_POSITIVE_W), other._posterior.theta[-1]
-
-        def resume(X: Floats, y: Floats, _: np.random.RandomState) -> Fit[Posterior]:
-            return self._search().resume(self._merged(X, y), np.append(w[self._columns], g))
-
-        return self._fit(X, y, resume)
-
     def leave_one_out(self, X: ArrayLike) -> tuple[Floats, Floats]:
         """For training rows X, the mean and deviation given all the rows that have other inputs.
 
@@ -103,13 +89,7 @@ class GPRegressor(GlobalGP):
         return self._y_scaling.restore(mean[site]), deviation[site] * self._y_scaling.scale
 
     def _learn(self, X: Floats, y: Floats, rng: np.random.RandomState) -> Fit[Posterior]:
-        return self._search().run(self._merged(X, y), self.restarts, rng)
-
-    def _search(self) -> Search:
-        return Search(KERNELS[self.kernel], PRIORS[self.prior], self.max_iter)
-
-    def _merged(self, X: Floats, y: Floats) -> Sites:
         self._sites = Sites.of(X, y)
         if reason := self.skip_reason(*self._sites.X.shape):
             raise MemoryError(reason)
-        return self._sites
+        return self._exact_search().run(self._sites, self.restarts, rng)

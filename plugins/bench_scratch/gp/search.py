@@ -22,7 +22,7 @@ from bench_scratch.gp.newton import Descent, Likelihood
 from bench_scratch.gp.posterior import Fit, Posterior
 from bench_scratch.gp.priors import PRIORS, LogNormal, Prior, Sparse
 from bench_scratch.gp.shared_lengthscale import SharedLengthscale
-from bench_scratch.inputs import Floats
+from bench_scratch.inputs import Floats, has_over_two_values
 from bench_scratch.sites import Sites
 
 LEAST_TOLERANCE = 0.03
@@ -33,7 +33,7 @@ FEWEST_ROWS, FEWEST_ROWS_PER_FEATURE = 100, 3
 """For a subset to say something of the whole."""
 PILOT_PRIOR = LogNormal(mean=-2.5, variance=12.0)
 """Keeps a pilot from switching off a feature that only more rows or steps would show to matter."""
-USUAL, ROUGH, NEARLY_LINEAR = STARTS = (1.0, 0.1), (5.0, 3e-3), (0.02, 1e-7)
+USUAL, ROUGH, NEARLY_LINEAR = (1.0, 0.1), (5.0, 3e-3), (0.02, 1e-7)
 """Each is Σwₘ and g. Features that can stand in for one another give the evidence several peaks."""
 CLEAR_LEAD = 3.0
 """In nats, of one lengthscale over one for each feature: odds of 20 to 1."""
@@ -72,11 +72,6 @@ class Search:
         starts = first * np.exp(1.5 * rng.standard_normal((restarts, len(first))))
         return _fit(evidence, sites, _best(found, *(self.descend(evidence, at) for at in starts)))
 
-    def resume(self, sites: Sites, theta: Floats) -> Fit[Posterior]:
-        """The fit at the peak nearest to θ."""
-        evidence = Evidence(sites, self.kernel)
-        return _fit(evidence, sites, self.descend(evidence, theta))
-
     def _climb(self, sites: Sites) -> tuple[Evidence, Descent]:
         """From a pilot's θ, found on a third of the rows, if those are enough."""
         n, m = len(sites) // 3, sites.X.shape[1]
@@ -89,7 +84,8 @@ class Search:
 
     def _from_nothing(self, sites: Sites, evidence: Evidence) -> Descent:
         m, collinear = evidence.X.shape[1], _nearly_collinear(evidence.X)
-        starts = [isotropic(m, *start) for start in (STARTS if collinear else [USUAL])]
+        kinds = [USUAL, ROUGH, NEARLY_LINEAR] if collinear else [USUAL]
+        starts = [isotropic(m, *kind) for kind in kinds]
         # The sparse prior would switch features off on the way, so a pilot goes ahead of it.
         opening = self.as_pilot() if isinstance(self.prior, Sparse) else self
         found = _best(*(opening.descend(evidence, start) for start in starts))
@@ -153,10 +149,10 @@ def _nearly_collinear(X: Floats) -> bool:
 
     Columns of two values do not count, as a category's indicators always add up to one.
     """
-    n, m = X.shape
-    graded = X[:, ((X.min(axis=0) < X) & (X.max(axis=0) > X)).any(axis=0)]
-    if not graded.size:
+    graded = X[:, has_over_two_values(X)]
+    n, m = graded.shape
+    if not m:
         return False
-    eigenvalues = eigvalsh(linalg.gram(graded if graded.shape[1] <= n else graded.T))
+    eigenvalues = eigvalsh(linalg.gram(graded if m <= n else graded.T))
     small = eigenvalues[0] if m < n / 2 else np.median(eigenvalues)
     return bool(small < NEARLY_COLLINEAR * eigenvalues.mean())

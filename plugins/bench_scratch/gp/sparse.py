@@ -18,7 +18,7 @@ from bench_scratch.gp.newton import Descent
 from bench_scratch.gp.posterior import Fit, Posterior
 from bench_scratch.gp.priors import PRIORS, PriorName
 from bench_scratch.gp.quasi_newton import QuasiNewton
-from bench_scratch.gp.search import LEAST_TOLERANCE, Search
+from bench_scratch.gp.search import LEAST_TOLERANCE
 from bench_scratch.inputs import Floats
 from bench_scratch.sites import Sites
 
@@ -43,7 +43,8 @@ class SparseGPRegressor(GlobalGP):
     ----------
     n_inducing : how many inducing points. Their positions are learned.
     kernel : the covariance function.
-    prior : the prior on the lengthscales. None maximises the plain bound.
+    prior : the prior on the lengthscales. None maximises the plain bound of the rows as they
+        are, and leaves the variance uncalibrated.
     tol : stop when 25 iterations raise the bound by less than this many nats for each row.
     max_iter : the most iterations on all the rows.
     random_state : seeds the subsets of rows and the first inducing points.
@@ -77,7 +78,7 @@ class SparseGPRegressor(GlobalGP):
         kernel = KERNELS[self.kernel]
         if len(y) <= self.n_inducing:
             self.inducing_points_ = self._in_own_units(X)
-            return Search(kernel, PRIORS[self.prior], self.max_iter).run(Sites.of(X, y), 0, rng)
+            return self._exact_search().run(Sites.of(X, y), 0, rng)
 
         found, Z = self._search(_rounded(X), _rounded(y), rng)
         self.inducing_points_ = self._in_own_units(Z)
@@ -101,7 +102,7 @@ class SparseGPRegressor(GlobalGP):
 
     def _pilot_theta(self, X: Floats, y: Floats, rng: np.random.RandomState) -> Floats:
         rows = np.clip(PILOT_ROWS_PER_POINT * self.n_inducing, FEWEST_PILOT_ROWS, MOST_PILOT_ROWS)
-        search = Search(KERNELS[self.kernel], PRIORS[self.prior], self.max_iter).as_pilot()
+        search = self._exact_search().as_pilot()
         theta = search.run(Sites.of(X[:rows], y[:rows]), 0, rng).posterior.theta
         # A smooth function fits nearly as well with a smaller s², hence a larger g, if w grows too.
         lift = max(1.0, LEAST_STARTING_G / theta[-1])

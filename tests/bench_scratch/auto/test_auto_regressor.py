@@ -188,3 +188,12 @@ def test_constants():
     mean, std = AutoRegressor().fit(np.ones_like(X), y).predict(new, return_std=True)
     assert_allclose(mean, y.mean())
     assert_allclose(std, y.std())
+
+
+def test_a_rare_flag_is_as_relevant_as_the_variance_that_it_brings():
+    rng = np.random.default_rng(0)
+    X = np.column_stack([rng.normal(size=500), np.arange(500) < 10])
+    parts = X * [1, 3]
+    model = AutoRegressor().fit(X, parts.sum(axis=1) + rng.normal(0, 0.1, 500))
+    wanted = parts[:, 1].std() / parts[:, 0].std()
+    assert model.relevance_[1] / model.relevance_[0] == pytest.approx(wanted, rel=0.2)

@@ -292,12 +292,3 @@ def test_leaving_out_a_row_leaves_out_all_that_share_its_inputs():
         assert std**2 == pytest.approx(K[i, i] - b @ K[rest, i])
     with pytest.raises(ValueError, match="fitted on"):
         model.leave_one_out(X + 1)
-
-
-@pytest.mark.parametrize("prior", ["sparse", "lognormal"])
-def test_a_fit_from_another_reaches_the_same_peak_sooner(prior):
-    X, y, *_ = draw(sine_and_line, 150, 4, 0.1)
-    cold = GPRegressor(prior=prior).fit(X[:120], y[:120])
-    warm = GPRegressor(prior=prior).fit_from(GPRegressor(prior=prior).fit(X, y), X[:120], y[:120])
-    assert warm.log_evidence_ == pytest.approx(cold.log_evidence_, abs=1)
-    assert warm.n_iter_ < cold.n_iter_

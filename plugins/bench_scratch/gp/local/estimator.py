@@ -10,13 +10,12 @@ from sklearn.utils._param_validation import Interval
 from sklearn.utils.validation import check_is_fitted
 
 from bench_scratch.gp.base import BaseGP
-from bench_scratch.gp.kernels import KERNELS, KernelName
+from bench_scratch.gp.kernels import KernelName
 from bench_scratch.gp.local.posterior import LocalPosterior
 from bench_scratch.gp.local.search import LocalSearch
 from bench_scratch.gp.local.threads import borrowed_threads
 from bench_scratch.gp.posterior import Fit
-from bench_scratch.gp.priors import PRIORS, PriorName
-from bench_scratch.gp.search import Search
+from bench_scratch.gp.priors import PriorName
 from bench_scratch.inputs import Floats
 from bench_scratch.sites import Sites
 
@@ -37,7 +36,8 @@ class LocalGPRegressor(BaseGP[LocalPosterior]):
     n_conditionals : the rows whose densities are maximised; any row may be their neighbour.
         None takes half of the rows, but no fewer than 2500 and no more than 20,000.
     kernel : the covariance function.
-    prior : the prior on the lengthscales. None maximises the plain evidence.
+    prior : the prior on the lengthscales. None maximises the plain evidence of the rows as they
+        are, and leaves the variance uncalibrated.
     tol : stop when less than this many nats for each conditional seem left to gain.
     max_iter : the most iterations in one round of the search.
     random_state : seeds the order of the rows.
@@ -87,7 +87,7 @@ class LocalGPRegressor(BaseGP[LocalPosterior]):
         conditionals = self.n_conditionals or int(np.clip(len(sites) // 2, *DEFAULT_CONDITIONALS))
         with borrowed_threads() as threads:
             search = LocalSearch(
-                Search(KERNELS[self.kernel], PRIORS[self.prior], self.max_iter),
+                self._exact_search(),
                 min(self.n_neighbours, len(sites)),
                 min(self.n_predict_neighbours, len(sites)),
                 self.tol,

@@ -41,7 +41,7 @@ class LocalEvidence:
         self._covered = covered = sites[positions]
         self.X, self.y, self._counts = covered.X, covered.y, covered.counts
         self._rows, self._scatter = covered.rows, float(covered.scatter.sum())
-        self._replicates = covered.rows - len(covered)
+        self._replicates = covered.replicates
         self._theta, self._loss = np.empty(0), math.inf
 
     def loss(self, theta: Floats) -> float:
