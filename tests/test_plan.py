@@ -172,3 +172,12 @@ def test_thinning_one_side_of_a_split_leaves_its_overlap(project, split, overlap
     assert results["n"].min() == 4
     assert results["n_test"].min() == 2
     assert results["overlap"].to_numpy() == pytest.approx(overlap)
+
+
+def test_thinned_blocks_in_time_have_the_overlap_of_whole_ones(project):
+    write_table(project, "t.csv", 2)
+    table = {"use": "file", "params": {"path": "t.csv"}, "split": {"kind": "time"}, "repeats": 5}
+    datasets = [table | {"label": "whole"}, table | {"label": "thinned", "max_test_rows": 2}]
+    overlap = project.run(datasets=datasets).results.groupby("dataset")["overlap"].apply(list)
+    assert overlap["whole"] == pytest.approx([4 / 20, 4 / 24, 4 / 28, 4 / 32, 4 / 36])
+    assert overlap["thinned"] == pytest.approx(overlap["whole"])

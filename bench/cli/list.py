@@ -1,6 +1,7 @@
 """`list`: what is installed, or what one plugin takes."""
 
 import textwrap
+import tomllib
 from argparse import Namespace
 from collections import defaultdict
 from collections.abc import Iterator
@@ -42,7 +43,7 @@ def _overview(registry: Registry) -> Iterator[str]:
             yield _wrap(f"{', '.join(names)}  (from {provider})")
     yield "Suites"
     for name, path in shipped_suites().items():
-        yield f"  {name:<15}{path.read_text('utf-8').splitlines()[0].removeprefix('# ')}"
+        yield _wrap(f"{name}: {tomllib.loads(path.read_text('utf-8'))['description']}")
     yield "\n`python -m bench list NAME` shows a plugin's parameters, or a suite."
 
 

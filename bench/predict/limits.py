@@ -7,7 +7,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from bench.contracts import Array, Bounds, InputError
-from bench.protocol.encoding import Category, Number
+from bench.protocol.encoding import Category, Number, column_starts
+from bench.protocol.target_scale import has_settled_at
 
 _NAMES_OF_SHARES = {
     1.0: re.compile(r"(?i)(?<![a-z])(proportion|fraction|share|probability|prob)(?![a-z])"),
@@ -35,9 +36,9 @@ def within(bounds: Bounds, values: Array) -> Array:
 
 def _stops_at(whole: float, y: Array, in_time: bool) -> bool:
     """Whether the largest values crowd so near it that some would have passed it if they could."""
+    if in_time:
+        return has_settled_at(whole, y)
     top = np.sort(y)[-min(_TOP_ROWS, max(2, len(y) // 10)) :]
-    if in_time:  # a rising series may only be on its way there
-        return bool(top[-2] == whole)
     return bool(top[0] >= _NEAR_THE_TOP * whole and whole - top[-1] <= top[-1] - top[0])
 
 
@@ -63,7 +64,7 @@ def range_margin(features: Sequence[Number | Category], X: Array) -> float:
     nearly all are. Each training row is therefore held against the range of the others. If few
     are beyond it, the margin is 0; else it is what all but a very few stay within. `X` is prepared.
     """
-    starts = np.cumsum([0, *(len(feature.when_unknown) for feature in features)])[:-1]
+    starts = column_starts(features)[:-1]
     farthest = np.zeros(len(X))
     for feature, column in zip(features, starts, strict=True):
         if isinstance(feature, Number):

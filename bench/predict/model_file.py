@@ -16,7 +16,7 @@ from pydantic import TypeAdapter, ValidationError
 from bench.contracts import Array, InputError, free_memory_mb
 from bench.predict.card import Card, KnownAnswers
 from bench.predict.widening import Widening
-from bench.protocol.encoding import Category
+from bench.protocol.encoding import Category, column_starts
 
 FORMAT = 1
 _KIND = "ard-bench model"
@@ -113,7 +113,7 @@ def _content(archive: zipfile.ZipFile, card: Card) -> Content:
 
 def _sizes_agree(card: Card, widening: Widening, check: KnownAnswers) -> bool:
     categories = [each for each in card.features if isinstance(each, Category)]
-    columns = sum(len(each.when_unknown) for each in card.features)
+    columns = column_starts(card.features)[-1]
     return (
         widening.shifts.shape == (widening.errors.size, len(card.features))
         and np.shape(check.X) == (len(check.middle), columns)

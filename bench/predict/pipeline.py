@@ -20,7 +20,7 @@ from bench.predict.widening import Widening, Z
 from bench.predict.workers import Workers
 from bench.protocol import requests
 from bench.protocol.arrays import NewRows, Prediction
-from bench.protocol.encoding import Category, encode
+from bench.protocol.encoding import Category, column_starts, encode
 from bench.protocol.recipes import HOME, Environment, Params, Plugin
 from bench.suite.readers import Reader, as_list, readers
 from bench.worker.plugins.loading import importable_from, load
@@ -71,7 +71,7 @@ class Pipeline:
         self.card, self.widening, self.kept = card, widening, kept
         self.label, self.target = card.label, card.target
         self._is_category = np.array([isinstance(each, Category) for each in card.features])
-        columns = sum(len(each.when_unknown) for each in card.features)
+        columns = column_starts(card.features)[-1]
         self._rows_at_once = max(1, min(_ROWS_AT_ONCE, _VALUES_AT_ONCE // columns))
         self.close = weakref.finalize(self, kept.workers.close)
         """Ends its workers now, and not only when it is no longer referred to."""

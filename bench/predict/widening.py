@@ -1,6 +1,5 @@
 """How much further a prediction may be off where a feature is unknown or beyond its range."""
 
-import heapq
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,12 +7,13 @@ from functools import cached_property
 import numpy as np
 
 from bench.contracts import Array
-from bench.protocol.encoding import Category, Encoded, Number
+from bench.protocol.encoding import Category, Encoded, Number, column_starts
+from bench.worker.halving import search_by_halving
 
 LEVEL = 0.95
 Z = 1.959963984540054
 """The deviations on each side that hold `LEVEL` of a normal distribution."""
-_FIRST_BLOCKS, _HALVINGS = 64, 64
+_HALVINGS = 64
 _GAPS_TO_LEARN_FROM = 10
 """With so many, what a model has learned of a feature's absence is mostly not chance."""
 
@@ -82,26 +82,18 @@ def measure_shifts(
     Many features are tried in blocks. Those with the largest shifts are halved, and the features
     of any that is left share its shifts.
     """
-    stand_ins = [feature.when_unknown for feature in features]
-    starts, stand_in = np.cumsum([0, *map(len, stand_ins)]), np.concatenate(stand_ins)
+    starts = column_starts(features)
+    stand_in = np.concatenate([feature.when_unknown for feature in features])
     given, shifts = predict(rows.X), np.empty(rows.unknown.shape)
-    largest_first: list[tuple[float, int, int]] = []
 
-    def try_without(first: int, end: int) -> None:
+    def try_without(first: int, end: int) -> float:
         X, columns = rows.X.copy(), slice(starts[first], starts[end])
         X[:, columns] = stand_in[columns]
         shift = given - predict(X)
         shifts[:, first:end] = shift[:, None] / (end - first)
-        if end - first > 1 and shift.any():
-            heapq.heappush(largest_first, (-float(shift @ shift), first, end))
+        return float(shift @ shift)
 
-    for block in np.array_split(np.arange(len(features)), min(len(features), _FIRST_BLOCKS)):
-        try_without(block[0], block[-1] + 1)
-    for _ in range(_HALVINGS):
-        if largest_first:
-            _, first, end = heapq.heappop(largest_first)
-            try_without(first, (first + end) // 2)
-            try_without((first + end) // 2, end)
+    search_by_halving(try_without, len(features), _HALVINGS)
     return shifts
 
 

@@ -123,3 +123,8 @@ def encode(features: Sequence[Number | Category], rows: Array) -> Encoded:
         np.column_stack([feature.is_unknown(values) for feature, values in pairs]),
         np.column_stack([feature.beyond(values) for feature, values in pairs]),
     )
+
+
+def column_starts(features: Sequence[Number | Category]) -> Array:
+    """Each feature's first prepared column, and then the count of them all."""
+    return np.cumsum([0, *(len(feature.when_unknown) for feature in features)])

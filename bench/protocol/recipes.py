@@ -10,6 +10,7 @@ Params: TypeAlias = Mapping[str, Any]
 Versions: TypeAlias = tuple[tuple[str, str], ...]
 """Names with their versions, in order of name."""
 ScaleSetting: TypeAlias = Literal["auto", "plain", "sqrt", "log", "logit"]
+MOST_TESTED_IN_TIME = 0.5
 """The scale on which regressors see the target; with "auto", the training rows decide."""
 
 SIZES = ("n", "n_test")
@@ -92,6 +93,19 @@ class Split:
     """To refit a model for predicting. The kind still rules any cross-validation."""
     gap: int = 0
     """For a split in time, the rows that are left unused before each test block."""
+
+    @property
+    def tested_in_time(self) -> float:
+        """The share of the rows that its test blocks hold together."""
+        return max(self.test_fraction, min(MOST_TESTED_IN_TIME, self.test_fraction * self.folds))
+
+    def shares(self, repeat: int) -> tuple[float, float]:
+        """Of the rows, those that it asks to train and to test."""
+        if self.kind == "time":
+            block = self.tested_in_time / self.folds
+            return 1 - block * (self.folds - repeat), block
+        tested = 1 / self.folds if self.kind == "kfold" else self.test_fraction
+        return 1 - tested, tested
 
 
 @dataclass(frozen=True)

@@ -124,3 +124,8 @@ class TargetScale:
     @property
     def _span(self) -> float:
         return (self.most or math.nan) + 2 * self.shift
+
+
+def has_settled_at(whole: float, series: Array) -> bool:
+    """Whether a series in time shows 1 or 100 to be its bound. One that only nears it may pass."""
+    return bool(np.count_nonzero(series == whole) >= 2)

@@ -125,8 +125,8 @@ def _overlap(cell: Cell, n: int, n_test: int) -> float:
     if dataset.test_rows:
         tested = len(dataset.test_rows[cell.repeat])
         return tested / max(dataset.description.rows_read - tested, 1)
-    share = 1 / split.folds if split.kind == "kfold" else split.test_fraction
-    return share / (1 - share)
+    training_share, test_share = split.shares(cell.repeat)
+    return test_share / training_share
 
 
 def _feature_rows(dataset: Dataset, relevance: Relevance) -> Iterator[tuple[object, ...]]:

@@ -3,7 +3,7 @@
 import tomllib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any
 
 import cloudpickle
 from pydantic import ValidationError
@@ -20,7 +20,7 @@ from bench.suite.schema import (
     locate,
 )
 from bench.suite.shipped import shipped_suites
-from bench.support.messages import unknown
+from bench.support.messages import literal_choices, unknown
 
 MAX_SUITE_BYTES = 256_000
 OBJECT_PREFIX = "<object "
@@ -88,8 +88,8 @@ def _explain(error: Mapping[str, Any]) -> str:
         case "extra_forbidden":
             return unknown("key", key, _section_at(parents).model_fields)
         case "literal_error" if isinstance(error["input"], str):
-            choices = get_args(_section_at(parents).model_fields[key].annotation)
-            return unknown(key, error["input"], choices)
+            expected = _section_at(parents).model_fields[key].annotation
+            return unknown(key, error["input"], literal_choices(expected))
         case "missing":
             return "this is required"
         case "value_error":

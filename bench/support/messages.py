@@ -2,6 +2,7 @@
 
 import difflib
 from collections.abc import Iterable
+from typing import Any, Literal, get_args, get_origin
 
 
 def unknown(kind: str, name: str, choices: Iterable[str]) -> str:
@@ -16,3 +17,11 @@ def unknown(kind: str, name: str, choices: Iterable[str]) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def literal_choices(annotation: object) -> list[Any]:
+    """The values that a `Literal`, or a union with some, names."""
+    if get_origin(annotation) is Literal:
+        return list(get_args(annotation))
+    options = [option for option in get_args(annotation) if get_origin(option) is Literal]
+    return [choice for option in options for choice in get_args(option)]

@@ -1,19 +1,17 @@
 """Total effects: ½ E[(f(x) - f(x with some columns redrawn))²], of a model or a true function."""
 
-import heapq
 import math
 from collections.abc import Callable, Iterable, Sequence
-from itertools import pairwise
 
 import numpy as np
 
 from bench.contracts import Array
+from bench.worker.halving import FIRST_PARTS, search_by_halving
 
 EFFECT_ROWS = 1024
 MOST_CALLS = 512
 """Of `predict`, for one list of blocks. A call takes time in proportion to M, so one for each of
 M features would take M²."""
-_FIRST_PARTS = 64
 _FEW_BLOCKS = 128
 _ROUNDING = 1e-13
 _LINEAR_WITHIN = 1e-9
@@ -76,23 +74,14 @@ class Redrawing:
         The blocks of a run that is still whole when the calls are spent share its effect evenly.
         """
         effects = np.zeros(len(blocks))
-        waiting: list[tuple[float, int, int]] = []
 
-        def measure(start: int, end: int) -> None:
+        def measure(start: int, end: int) -> float:
             effect = self.effect([column for block in blocks[start:end] for column in block])
             effects[start:end] = effect / (end - start)
-            if effect and end - start > 1:
-                # k weak blocks' effects scatter by √k, so one strong block stands out by this much.
-                heapq.heappush(waiting, (-effect / math.sqrt(end - start), start, end))
+            # k weak blocks' effects scatter by √k, so one strong block stands out by this much.
+            return effect / math.sqrt(end - start)
 
-        for start, end in pairwise(np.linspace(0, len(blocks), _FIRST_PARTS + 1, dtype=int)):
-            measure(start, end)
-        for _ in range((MOST_CALLS - _FIRST_PARTS) // 2):
-            if not waiting:
-                break
-            _, start, end = heapq.heappop(waiting)
-            measure(start, middle := (start + end) // 2)
-            measure(middle, end)
+        search_by_halving(measure, len(blocks), halvings=(MOST_CALLS - FIRST_PARTS) // 2)
         return effects
 
     def _half_mean_square(self, change: Array) -> float:

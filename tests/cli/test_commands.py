@@ -6,6 +6,7 @@ import sys
 import pytest
 
 from bench.cli import execute
+from bench.contracts import InputError
 
 BAD = """
 from toys import Least
@@ -57,6 +58,21 @@ def test_list_shows_parameters(project):
     assert "alpha" in project.cli("list", "scratch-map").stdout
     assert "penalty: float = 0.0" in project.cli("list", "./toys.py:Least").stdout
     assert "[[datasets]]" in project.cli("list", "map").stdout
+
+
+def test_list_says_what_each_suite_is_for(project):
+    listed = " ".join(project.cli("list").stdout.split())
+    assert "solvers: One least-squares problem by every solver: how many digits" in listed
+    assert "description =" not in listed
+
+
+@pytest.mark.parametrize(
+    ("key", "typed", "meant"),
+    [("suspects", "set_aside", "set aside"), ("target_scale", "Log", "log")],
+)
+def test_a_misspelt_choice_names_the_right_one(project, key, typed, meant):
+    with pytest.raises(InputError, match=f"unknown {key} '{typed}'.*'{meant}'"):
+        project.run(datasets=[{"use": "diabetes", key: typed}])
 
 
 def test_compare_and_report(project):

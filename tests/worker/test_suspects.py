@@ -90,7 +90,9 @@ def test_slips_decide_neither_a_run_nor_its_predictions(project):
 
     saved = (run.folder / "suite.toml").read_text("utf-8")
     refusing = project.write("keep.toml", saved.replace('"set aside"', '"keep"'))
-    assert bench.run(refusing, report=False).results["rmse"].mean() > 5
+    kept = bench.run(refusing, report=False).results
+    assert kept["rmse"].mean() > 5
+    assert set(kept["family"]) == set(run.results["family"])  # one table is not two datasets
 
 
 def test_generated_data_has_no_suspects_to_set_aside(project):

@@ -16,6 +16,7 @@ from bench.contracts import Feature, InputError
 from bench.protocol.target_scale import Prediction, TargetScale
 from bench.worker.data.preparation import Preparation
 from bench.worker.data.rough_fit import RoughFit
+from bench.worker.data.scale_choice import choose_scale
 from bench.worker.score.curved import CurvedPrediction
 from bench_metrics.accuracy import coverage95, crps, nlpd
 
@@ -99,6 +100,15 @@ def test_the_scale_suits_the_target_in_any_unit(table, kinds):
         X, y = drawn(table, 300, seed)
         assert (kind := scale_for(X, y).kind) in kinds
         assert scale_for(X, 100 * y).kind == kind
+
+
+def test_a_series_that_only_nears_100_is_not_capped_there():
+    X, y = drawn("share", 300)
+    y = 100 * y.clip(max=0.999)
+    assert choose_scale("auto", X, y).most == 100
+    assert choose_scale("auto", X, y, in_time=True).most is None
+    y[y.argsort()[-2:]] = 100
+    assert choose_scale("auto", X, y, in_time=True).most == 100
 
 
 def test_only_shares_have_log_odds():

@@ -52,6 +52,7 @@ def try_splits(session: Session, request: TrySplits) -> Sizes:
 def _describe_table(table: Table, folder: Path, screened: bool) -> TableDescription:
     arrays, notes = to_arrays(table, screened)
     assert table.target is not None
+    every_target = np.asarray(table.target.values, float)  # suspects too, set aside or not
     file = folder / f"{arrays.digest}.npz"
     arrays.save(file)
     stamps = None
@@ -63,7 +64,7 @@ def _describe_table(table: Table, folder: Path, screened: bool) -> TableDescript
         levels=[len(feature.levels or ()) or None for feature in arrays.features],
         related=arrays.related,
         target=str(table.target.name),
-        family=digest_bytes(arrays.y.tobytes())[:8],
+        family=digest_bytes(every_target[~np.isnan(every_target)].tobytes())[:8],
         rows=len(arrays.y),
         rows_read=len(table.target.values),
         has_groups=table.groups is not None,

@@ -48,6 +48,7 @@ class Draw:
             recipe.standardize,
             self._training_groups,
             recipe.target_scale,
+            in_time=recipe.split.kind == "time",
         )
 
     def stream(self, purpose: str) -> np.random.Generator:

@@ -75,6 +75,7 @@ class Preparation:
         standardize: bool,
         units: Array | None = None,
         target_scale: ScaleSetting = "plain",
+        in_time: bool = False,
     ) -> None:
         self.features, self._training = features, X
         self._low, self._high = np.fmin.reduce(X), np.fmax.reduce(X)
@@ -95,7 +96,8 @@ class Preparation:
         units = np.arange(len(y)) if units is None else units
         self._learn_effects(y, units)
         encoded = self._encode_training()
-        if (curve := choose_scale(target_scale, encoded, y)).is_curved and self._cross_fitted:
+        curve = choose_scale(target_scale, encoded, y, in_time)
+        if curve.is_curved and self._cross_fitted:
             self._learn_effects(curve.apply(y), units)
             encoded = self._encode_training()
         self.x = _learn_scaling(encoded, standardize)
@@ -224,7 +226,8 @@ def preparation_notes(features: Sequence[Feature], X: Array) -> list[str]:
     if numbers := {f.name: count for f, count in gaps if count and f.levels is None}:
         total = counted(sum(numbers.values()), "missing value")
         where = some([f"{name} ({count:,})" for name, count in numbers.items()])
-        notes.append(f"Imputed {total} from the training rows, and marked the gaps, in {where}.")
+        marked = ", and marked the gaps," if max(numbers.values()) > 1 else ","
+        notes.append(f"Imputed {total} from the training rows{marked} in {where}.")
     if blanks := [f"{f.name} ({count:,})" for f, count in gaps if count and f.levels is not None]:
         notes.append(f"Took blanks as a level of their own in {some(blanks)}.")
     levels = {f.name: len(f.levels) + (count > 0) for f, count in gaps if f.levels is not None}

@@ -11,7 +11,7 @@ import numpy as np
 
 from bench.contracts import Array, InputError
 from bench.protocol.recipes import ScaleSetting
-from bench.protocol.target_scale import Prediction, ScaleKind, TargetScale
+from bench.protocol.target_scale import Prediction, ScaleKind, TargetScale, has_settled_at
 from bench.worker.data.rough_fit import better_fit
 
 _FEWEST_ROWS, _MOST_ROWS = 15, 2000
@@ -42,7 +42,7 @@ class _Trial:
         return outweighs and self.quantile_loss < _CLEARLY_LESS * plain.quantile_loss
 
 
-def choose_scale(setting: ScaleSetting, X: Array, y: Array) -> TargetScale:
+def choose_scale(setting: ScaleSetting, X: Array, y: Array, in_time: bool = False) -> TargetScale:
     """Not yet standardised. `X` is encoded: it has a number in every place."""
     if setting == "plain" or y.min() == y.max():
         return TargetScale()
@@ -50,20 +50,20 @@ def choose_scale(setting: ScaleSetting, X: Array, y: Array) -> TargetScale:
         return _curve(setting, y)
     # No model can predict a lone extreme from the other rows, so it would favour any curve.
     is_worth_trying = len(y) >= _FEWEST_ROWS and not _is_skewed_by_one_row(y)
-    trials = _trials(X, y) if is_worth_trying else []
+    trials = _trials(X, y, in_time) if is_worth_trying else []
     better = [trial for trial in trials[1:] if trial.beats(trials[0])]
     return min(better, key=lambda trial: trial.quantile_loss).scale if better else TargetScale()
 
 
 def scale_of_the_noise(X: Array, y: Array) -> TargetScale:
     """The one on which the misses are likeliest as even noise, whatever it does to the means."""
-    trials = _trials(X, y)
+    trials = _trials(X, y, in_time=False)
     return min(trials, key=lambda trial: trial.typical_miss).scale if trials else TargetScale()
 
 
-def _trials(X: Array, y: Array) -> list[_Trial]:
+def _trials(X: Array, y: Array, in_time: bool) -> list[_Trial]:
     """The plain scale's first; none if it has no rival."""
-    if not (kinds := _suggested(y)):
+    if not (kinds := _suggested(y, in_time)):
         return []
     some = np.random.default_rng(0).permutation(len(y))[:_MOST_ROWS]
     scales = [TargetScale(), *(_curve(kind, y) for kind in kinds)]
@@ -79,15 +79,15 @@ def with_moments(scale: TargetScale, y: Array) -> TargetScale:
     return replace(scale, average=float(y.mean()), seen_average=average, seen_deviation=deviation)
 
 
-def _suggested(y: Array) -> list[ScaleKind]:
+def _suggested(y: Array, in_time: bool) -> list[ScaleKind]:
     if ((y == y.min()) | (y == y.max())).all():
         return []  # any curve through two values is a straight line
     kinds: list[ScaleKind] = ["sqrt", "log"] if _skewness(y) >= _LEAST_SKEW else []
     # A count's largest value may fall just short of 100 by chance, but then few others come near.
     whole = _whole(y)
-    if y.min() >= 0 and 0.9 * whole < y.max() <= whole and np.quantile(y, 0.9) > whole / 2:
-        kinds.append("logit")
-    return kinds
+    nears_it = y.min() >= 0 and 0.9 * whole < y.max() <= whole and np.quantile(y, 0.9) > whole / 2
+    is_share = nears_it and (not in_time or has_settled_at(whole, y))
+    return [*kinds, "logit"] if is_share else kinds
 
 
 def _is_skewed_by_one_row(y: Array) -> bool:

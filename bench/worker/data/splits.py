@@ -6,11 +6,10 @@ import numpy as np
 
 from bench.contracts import Array, InputError
 from bench.protocol.arrays import Folds
-from bench.protocol.recipes import SIZES, DataRecipe, Split
+from bench.protocol.recipes import MOST_TESTED_IN_TIME, SIZES, DataRecipe, Split
 from bench.worker.seeds import stream
 
 _INNER_FOLDS = 5
-_MOST_TESTED_IN_TIME = 0.5
 
 
 @dataclass(frozen=True)
@@ -53,10 +52,7 @@ def split_rows(rows: Rows, split: Split, seed: int, repeat: int) -> tuple[Array,
     if split.test_rows is not None:
         test = np.isin(rows.numbers, split.test_rows)
     elif split.kind == "time":
-        tested = max(
-            split.test_fraction, min(_MOST_TESTED_IN_TIME, split.test_fraction * split.folds)
-        )
-        return _checked(*_forward(rows, tested, split.folds, repeat, split.gap))
+        return _checked(*_forward(rows, split.tested_in_time, split.folds, repeat, split.gap))
     elif split.kind == "kfold":
         shuffle, fold = divmod(repeat, split.folds)
         test = _folds(rows.units, split.folds, stream(seed, shuffle, "split")) == fold
@@ -69,7 +65,7 @@ def inner_splits(rows: Rows, in_time: bool, rng: np.random.Generator, gap: int =
     """Cross-validation within training rows, under the same rules as the split around it."""
     if in_time:
         masks = [
-            _forward(rows, _MOST_TESTED_IN_TIME, _INNER_FOLDS, block, gap)
+            _forward(rows, MOST_TESTED_IN_TIME, _INNER_FOLDS, block, gap)
             for block in range(_INNER_FOLDS)
         ]
     else:

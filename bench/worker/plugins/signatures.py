@@ -9,7 +9,7 @@ from contextlib import suppress
 from functools import cache
 from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 
-from bench.support.messages import unknown
+from bench.support.messages import literal_choices, unknown
 
 _BEYOND_TOML = {"is_instance_of", "is_subclass_of", "needs_python_object", "callable_type"}
 """pydantic's complaints about a type, such as an array, that no suite's value could have."""
@@ -70,10 +70,8 @@ def type_problem(value: object, expected: Any) -> str | None:
 
 
 def _complaint(value: object, expected: Any) -> str:
-    options = get_args(expected) if get_origin(expected) is not Literal else (expected,)
-    choices = [c for option in options if get_origin(option) is Literal for c in get_args(option)]
-    if isinstance(value, str) and choices:
-        if type(None) in options:
+    if isinstance(value, str) and (choices := literal_choices(expected)):
+        if type(None) in get_args(expected):
             choices.append(None)
         return unknown("value", value, map(str, choices))
     return f"expected {spell(expected)}, not {value!r:.60}"
