@@ -53,7 +53,7 @@ class Catalog:
     ) -> None:
         """`fresh` trusts no remembered description."""
         self.lane, self._limits, self._threads = lane, limits, threads
-        self._store, self._fresh, self._may_install = store, fresh, may_install
+        self._store, self._fresh, self.may_install = store, fresh, may_install
         self._stamp = cache(stamp)
         self._answers: dict[str, Any] = {}
         self._plugin_files: dict[Plugin, list[str]] = {}
@@ -117,7 +117,7 @@ class Catalog:
         return found if all(unchanged) else None
 
     def _ask(self, request: Request[D], environment: Environment) -> D | Failure:
-        if not (self._may_install or environments.is_installed(environment)):
+        if not (self.may_install or environments.is_installed(environment)):
             return Failure("skipped", f"would install {environments.spell(environment)}")
         if isinstance(worker := self.lane.worker(environment, self._threads), Failure):
             return worker

@@ -35,6 +35,14 @@ class Survey:
         draft, settings = replace(draft, datasets=members), draft.suite.settings
         selection = select(draft, only)
         metrics, notes = self._metrics(draft)
+        # Datasets come first, so that no environment is built for a run that has no data.
+        sweeps = [
+            sweep
+            for source in draft.datasets
+            for sweep in self.sweeps(source, source.chosen_grid(selection.datasets))
+        ]
+        if all(isinstance(dataset.description, Failure) for sweep in sweeps for dataset in sweep):
+            self.catalog.may_install = False
         plan = Plan(
             entrants=[
                 entrant
@@ -42,11 +50,7 @@ class Survey:
                 if (grid := source.chosen_grid(selection.regressors))
                 for entrant in self.entrants(source, grid)
             ],
-            sweeps=[
-                sweep
-                for source in draft.datasets
-                for sweep in self.sweeps(source, source.chosen_grid(selection.datasets))
-            ],
+            sweeps=sweeps,
             threads=list(dict.fromkeys(settings.limits.threads)),
             metrics=metrics,
             metrics_named=settings.metrics is not None,

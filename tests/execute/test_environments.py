@@ -12,6 +12,7 @@ import pandas as pd
 import pytest
 
 import bench
+from bench.contracts import InputError
 from bench.execute import environments
 
 pytestmark = pytest.mark.install
@@ -48,6 +49,16 @@ def cache(project, monkeypatch, tmp_path_factory):
     monkeypatch.setenv(environments.CACHE_VARIABLE, str(folder := tmp_path_factory.mktemp("cache")))
     project.write("model.py", MODEL)
     return folder
+
+
+def test_nothing_is_built_for_a_run_without_data(project, cache):
+    block = {"use": "./model.py:Model", "requires": [publish(project.folder, 1)]}
+    with pytest.raises(InputError, match=r"absent\.csv"):
+        project.run(block, datasets=[{"use": "file", "params": {"path": "absent.csv"}}])
+    project.write("broken.py", "def rows(): raise RuntimeError('the server is down')")
+    results = project.run(block, datasets=[{"use": "./broken.py:rows"}]).results
+    assert results["reason"].str.contains("the server is down").all()
+    assert not list(cache.iterdir())
 
 
 def test_two_releases_meet_on_the_same_rows_and_a_cached_run_needs_neither(project, cache):

@@ -18,9 +18,10 @@ def suspect_notes(table: Table, numbers: Array, suspects: Sequence[Suspect]) -> 
         column = table.target if suspect.feature is None else table.features[suspect.feature]
         assert column is not None
         against = "its features suggest" if is_target else "the median is"
+        rounded = float(f"{suspect.expected:.3g}")  # so that 418000 is not spelt 4.18e+05
         return (
             f"{table.line_word} {lines[suspect.row]} has {column.name!r} = "
-            f"{column.values[numbers[suspect.row]]:.10g}, where {against} {suspect.expected:.3g}"
+            f"{column.values[numbers[suspect.row]]:.10g}, where {against} {rounded:.10g}"
         )
 
     def note(opening: str, some: Sequence[Suspect], closing: str) -> str:
