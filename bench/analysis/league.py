@@ -58,7 +58,7 @@ class League:
     failed_cells: pd.Series[int]
     """By regressor."""
 
-    @property
+    @cached_property
     def regressors(self) -> list[str]:
         return list(self.places.columns)
 
@@ -74,7 +74,7 @@ class League:
     def datasets(self) -> int:
         return len(self.family_places)
 
-    @property
+    @cached_property
     def datasets_needed(self) -> int:
         """The fewest with which winning on all of them is significant: 2 · 2⁻ᴰ · pairs ≤ α."""
         return math.ceil(math.log2(2 * pairs(len(self.regressors)) / ALPHA))
