@@ -11,6 +11,8 @@ from bench.analysis.intervals import t_critical
 from bench.analysis.league import MOST_TESTED, League, by_family
 
 RESAMPLES = 10_000
+_AT_ONCE = 100
+"""All the resamples of 10,000 datasets together would take 1.6 GB."""
 FEWEST_RESAMPLED = 5
 """Fewer datasets than this have too few different resamples for an interval."""
 
@@ -49,9 +51,11 @@ def _bootstrap(values: pd.DataFrame) -> pd.DataFrame:
     count = len(values)
     if count < FEWEST_RESAMPLED:
         return pd.DataFrame(np.nan, values.columns, ["low", "high"])
-    draws = np.random.default_rng(0).multinomial(count, np.full(count, 1 / count), RESAMPLES)
+    rng, chances, rows = np.random.default_rng(0), np.full(count, 1 / count), values.to_numpy()
+    batches = range(RESAMPLES // _AT_ONCE)
+    sums = np.vstack([rng.multinomial(count, chances, _AT_ONCE) @ rows for _ in batches])
     tail = special.ndtr(-np.sqrt(count / (count - 1)) * t_critical(count - 1))
-    ends = np.quantile(draws @ values.to_numpy() / count, [tail, 1 - tail], axis=0)
+    ends = np.quantile(sums / count, [tail, 1 - tail], axis=0)
     return pd.DataFrame(ends.T, values.columns, ["low", "high"])
 
 

@@ -26,6 +26,8 @@ def growth(view: View) -> list[str]:
 
 def between_families(view: View) -> Iterator[str]:
     """Each family's quickest against that of the family that is quickest most often."""
+    if not view.families:
+        return
     quickest = [quickest_members(view, problem) for problem in view.compared]
     leaders = [next(iter(own)) for own in quickest if len(own) > 1]
     if not leaders:

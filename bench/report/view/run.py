@@ -29,6 +29,7 @@ class View:
     def __init__(self, run: Run) -> None:
         self.run, self.info, self.metrics = run, run.info, run.info.metrics
         self._problems: dict[tuple[str, str], Problem] = {}
+        self._relative: dict[str, dict[str, Relative]] = {}
 
     @property
     def folder(self) -> str:
@@ -100,8 +101,10 @@ class View:
         """By regressor, where the metric is an error and has a ranking."""
         if not (self.ranking(metric) and self.run.leagues[metric].is_error):
             return {}
-        table = relative_errors(self.run.results, self.run.leagues[metric])
-        return {row.regressor: row for row in records(table, Relative)}
+        if metric not in self._relative:
+            table = relative_errors(self.run.results, self.run.leagues[metric])
+            self._relative[metric] = {row.regressor: row for row in records(table, Relative)}
+        return self._relative[metric]
 
     def problem_at(self, dataset: str, point: str) -> Problem:
         key = dataset, point
