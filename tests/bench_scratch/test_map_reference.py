@@ -23,7 +23,8 @@ def digits(found, exact):
 
 
 def powers(x, degree):
-    return x[:, None] ** np.arange(degree + 1)
+    # NumPy 1.26's `**` is not exact for whole numbers on processors with AVX-512.
+    return np.vander(x, degree + 1, increasing=True)
 
 
 def exact_least_squares(design, y, penalty=0):
