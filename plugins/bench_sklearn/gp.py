@@ -25,9 +25,9 @@ class _RecordsItsStarts(GaussianProcessRegressor):
         self.starts_: list[_Start] = []
         return super().fit(X, y)
 
-    def _constrained_optimization(self, *arguments: Any) -> tuple[Array, float]:
+    def _constrained_optimization(self, *arguments: Any, **keywords: Any) -> tuple[Array, float]:
         with warnings.catch_warnings(record=True, action="always") as heard:
-            theta, loss = super()._constrained_optimization(*arguments)
+            theta, loss = super()._constrained_optimization(*arguments, **keywords)
         failed = any(issubclass(warning.category, ConvergenceWarning) for warning in heard)
         self.starts_.append(_Start(loss, not failed))
         return theta, loss
