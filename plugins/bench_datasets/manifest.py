@@ -16,6 +16,9 @@ MANIFEST = Path(__file__).with_name("corpus.toml")
 
 Part = Literal["tuning", "reported"]
 
+_SEEN_IN_TUNING = ("auto-mpg", "cpus")
+"""The method of `scratch-auto` was first tried on copies of these."""
+
 
 @dataclass(frozen=True)
 class Listing:
@@ -37,7 +40,7 @@ class Listing:
     def part(self) -> Part:
         """By the name alone, so that nobody chooses, and a new table moves no other."""
         number = int(hashlib.sha256(self.name.encode()).hexdigest(), 16)
-        return "tuning" if number % 3 == 0 else "reported"
+        return "tuning" if number % 3 == 0 or self.name in _SEEN_IN_TUNING else "reported"
 
 
 def listings(name: str | Sequence[str] | None = None, part: Part | None = None) -> list[Listing]:

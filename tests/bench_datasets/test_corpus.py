@@ -14,8 +14,8 @@ from bench_datasets.corpus import checksum, corpus
 from bench_datasets.frames import to_column
 from bench_datasets.manifest import listings
 
-TUNING = """check-times chicago computers concrete diamonds graduate-earnings innsbruck-rain loans
-meats penguins quakes rice-farms saratoga"""
+TUNING = """auto-mpg check-times chicago computers concrete cpus diamonds graduate-earnings
+innsbruck-rain loans meats penguins quakes rice-farms saratoga"""
 
 
 @pytest.fixture(scope="module")
@@ -108,7 +108,7 @@ def test_the_parts_never_change():
 
 def test_members_keep_their_order_and_share_other_params():
     assert corpus.members(name="cpus") == {"cpus": {"name": "cpus"}}
-    assert list(corpus.members(name=["meats", "cpus", "loans"], part="tuning", n=50).items()) == [
+    assert list(corpus.members(name=["meats", "ames", "loans"], part="tuning", n=50).items()) == [
         ("meats", {"name": "meats", "n": 50}),
         ("loans", {"name": "loans", "n": 50}),
     ]
@@ -121,7 +121,7 @@ def test_members_keep_their_order_and_share_other_params():
         ({"name": ["cpus", "xyz"]}, "no table 'xyz'; it has air-quality, "),
         ({"name": []}, "empty list"),
         ({"part": "test"}, "not 'test'"),
-        ({"name": "cpus", "part": "tuning"}, "'tuning' has none of these tables: cpus"),
+        ({"name": "ames", "part": "tuning"}, "'tuning' has none of these tables: ames"),
         ({}, "one call gives one table"),
     ],
 )
