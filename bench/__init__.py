@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from bench.api.functions import compare, export, load, load_model, run
+    from bench.api.run import Run
     from bench.contracts import InputError
-    from bench.results.run import Run
 
 __all__ = ["InputError", "Run", "compare", "export", "load", "load_model", "run"]
-_HOMES = {"InputError": "bench.contracts", "Run": "bench.results.run"}
+_HOMES = {"InputError": "bench.contracts", "Run": "bench.api.run"}
 
 
 def __getattr__(name: str) -> Any:

@@ -12,8 +12,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.tree import DecisionTreeRegressor
 
 import bench
-from bench.suite.for_table import sized_for, suited_to, table_suite
 from bench.support import machine
+from bench.tabular.suite import sized_for, suited_to, table_suite
 
 
 def homes(rows=90, seed=0):

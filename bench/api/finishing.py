@@ -4,12 +4,12 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from bench.analysis.scaling import scaling_laws
+from bench.api.run import Run
 from bench.execute.schedule import FinishedCell
 from bench.plan.cells import Plan
 from bench.report.findings import write_findings
 from bench.results.frames import write_frame
 from bench.results.info import RunInfo
-from bench.results.run import Run
 from bench.results.writing import write_cells
 
 

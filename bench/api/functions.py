@@ -6,15 +6,16 @@ from pathlib import Path
 from typing import Any
 
 from bench.analysis.comparison import Aspect, Comparison, compare_runs
+from bench.api.run import Run
 from bench.api.subjects import PathLike, Regressors, Subject, order_for
 from bench.api.supervisor import DEFAULT_STORE, Options, Progress, Supervisor, no_progress
 from bench.contracts import InputError
-from bench.predict.exporting import open_pipeline, require_room, save_pipeline
-from bench.predict.fitting import fit_pipeline
-from bench.predict.model_file import is_model_file
-from bench.predict.pipeline import Pipeline
 from bench.results.compared import compared_runs
-from bench.results.run import Run
+from bench.tabular.model.exporting import open_pipeline, require_room, save_pipeline
+from bench.tabular.model.fitting import fit_pipeline
+from bench.tabular.model.model_file import is_model_file
+from bench.tabular.model.pipeline import Pipeline
+from bench.tabular.model.refitting import judged_in
 
 
 def run(
@@ -77,7 +78,7 @@ def export(
     Returns it, as `fit_best` does. `dataset` picks one of several tables.
     """
     run = run if isinstance(run, Run) else load(run)
-    judged, path = run.judged(regressor, dataset), Path(out).expanduser()
+    judged, path = judged_in(run, run.objects, regressor, dataset), Path(out).expanduser()
     if run.info.regressors[judged.label].environment:
         raise InputError(
             f"{judged.label} lives in an environment of its own, which a model file cannot hold. "

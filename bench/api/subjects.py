@@ -2,22 +2,22 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias, cast, get_args
 
+from bench.api.supervisor import Order
 from bench.contracts import InputError
 from bench.execute.store import tables_folder
-from bench.protocol.descriptions import SplitKind
 from bench.protocol.recipes import Params
 from bench.results.info import INFO_FILE
-from bench.suite.for_table import table_suite
 from bench.suite.readers import PATH, TARGET, reader_for
 from bench.suite.reading import find_suite, parse_suite, read_toml
-from bench.suite.schema import Suite
 from bench.support.messages import unknown
-from bench.support.moved import possible_moves
+from bench.tabular.inspection import Inspect
+from bench.tabular.split_advice import SplitKind
+from bench.tabular.suite import settled, table_suite
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -25,19 +25,6 @@ if TYPE_CHECKING:
 PathLike: TypeAlias = str | os.PathLike[str]
 Subject: TypeAlias = "PathLike | Mapping[str, Any] | pd.DataFrame"
 Regressors: TypeAlias = Sequence[Any] | Mapping[str, Any]
-
-
-@dataclass(frozen=True)
-class Order:
-    """A suite, and how much of it is still to be decided."""
-
-    suite: Suite
-    for_a_table: bool = False
-    """It was made from the template, and is saved in the run's folder."""
-    chooses_regressors: bool = False
-    """They depend on the table's size."""
-    split: SplitKind | None = None
-    """What the user asks for, over what the table's rows call for."""
 
 
 def order_for(
@@ -55,7 +42,8 @@ def order_for(
     elif not isinstance(subject, str | os.PathLike) or TARGET in table:
         path, name = _table_file(subject, table, store)
         suite = table_suite(path, name, table, blocks)
-        return Order(suite, True, chooses_regressors=not blocks, split=_split_kind(split))
+        settle = partial(settled, suite, split=_split_kind(split), chooses_regressors=not blocks)
+        return Order(suite, Inspect, settle, side_by_side=not blocks)
     else:
         path = find_suite(Path(subject))
         if path.suffix.lower() in reader_for(path).suffixes:
@@ -69,11 +57,13 @@ def order_for(
         raise InputError(f"{min(table)}: this is no option for a suite; only a table has settings")
     if blocks and isinstance(own := content.get("regressors", []), list):
         content["regressors"] = [*own, *blocks]
-    return Order(parse_suite(content, name, origin, base))
+    return Order(parse_suite(content, name, origin, base), Inspect)
 
 
 def _follow_moved_tables(content: dict[str, Any], folder: Path) -> None:
     """The suite that a run saves names its table in full, and may have been moved with it."""
+    from bench.tabular.model.refitting import possible_moves
+
     blocks = content.get("datasets")
     for block in blocks if isinstance(blocks, list) else ():
         match block:

@@ -6,12 +6,11 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from functools import cached_property
+from functools import cached_property, partial
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
-from bench.api.subjects import Order
 from bench.contracts import InputError
 from bench.execute.catalog import Catalog
 from bench.execute.lane import Lane
@@ -19,23 +18,23 @@ from bench.execute.pools import LocalPool, Pool
 from bench.execute.schedule import Schedule
 from bench.execute.store import Store
 from bench.execute.survey import Survey
-from bench.plan.blocks import Located
 from bench.plan.cells import Cell, Plan
 from bench.plan.draft import make_draft, settle_limits
-from bench.protocol.descriptions import TableDescription
-from bench.protocol.outcomes import Failure
+from bench.protocol.descriptions import DataDescription
+from bench.protocol.recipes import DataRecipe
+from bench.protocol.requests import Request
 from bench.results import describing, output_folder
 from bench.results.columns import RESULT_COLUMNS
 from bench.results.info import Axes, RunInfo, write_info
 from bench.results.writing import axis_columns
-from bench.suite.for_table import save_suite, sized_for, suited_to, with_splits
-from bench.suite.schema import FOR_THE_REPORT, DatasetBlock, Suite
+from bench.suite.reading import save_suite
+from bench.suite.schema import FOR_THE_REPORT, Suite
 from bench.support import machine
 from bench.support.digests import digest
 from bench.support.messages import counted
 
 if TYPE_CHECKING:
-    from bench.results.run import Run
+    from bench.api.run import Run
 
 DEFAULT_STORE = "results/store.sqlite"
 _MOST_JOBS_UNASKED = 4
@@ -47,6 +46,19 @@ Progress: TypeAlias = Callable[[int, int], AbstractContextManager[Callable[[Cell
 @contextmanager
 def no_progress(total: int, done: int) -> Iterator[Callable[[Cell], None]]:
     yield lambda cell: None
+
+
+@dataclass(frozen=True)
+class Order:
+    """What is to be run."""
+
+    suite: Suite
+    describe_data: Callable[[str, DataRecipe], Request[DataDescription]]
+    """Makes the request that has a dataset read, and a table's arrays saved in the given folder."""
+    settle: Callable[[Survey], Suite] | None = None
+    """Gives the suite in full, where some of it depends on the data."""
+    side_by_side: bool = False
+    """Cells may run at once unasked. A stranger's regressors might share a resource."""
 
 
 @dataclass(frozen=True)
@@ -97,7 +109,7 @@ class Supervisor(ExitStack):
             started = datetime.fromisoformat(earlier.started)
         info = self._info(plan, started)
         write_info(folder, info)
-        if self._order.for_a_table and not earlier:
+        if not self._suite.origin and not earlier:
             save_suite(folder, self._suite)
         schedule.recall(hardware, since=started.timestamp() if options.fresh else 0)
         try:
@@ -140,24 +152,11 @@ class Supervisor(ExitStack):
             fresh=options.fresh,
             may_install=not options.dry_run,
         )
-        return Survey(catalog, self._store.tables)
+        return Survey(catalog, partial(self._order.describe_data, str(self._store.tables)))
 
     @cached_property
     def _suite(self) -> Suite:
-        """For a table, once it has been read."""
-        suite = self._order.suite
-        if not self._order.for_a_table:
-            return suite
-        tables = [self._table(source) for source in make_draft(suite).datasets]
-        suite = sized_for(with_splits(suite, tables, self._order.split), tables)
-        return suited_to(suite, tables) if self._order.chooses_regressors else suite
-
-    def _table(self, source: Located[DatasetBlock]) -> TableDescription:
-        [[dataset]] = self._survey.sweeps(source, [(source.label, {})])
-        if isinstance(table := dataset.description, Failure):
-            raise InputError(f"{source.label}: {table.reason}")
-        assert isinstance(table, TableDescription)
-        return table
+        return self._order.settle(self._survey) if self._order.settle else self._order.suite
 
     @cached_property
     def _identity(self) -> str:
@@ -176,8 +175,7 @@ class Supervisor(ExitStack):
 
     @cached_property
     def _jobs(self) -> int:
-        """Unasked, only the template's regressors run side by side: others may share a resource."""
-        if self._options.jobs or not self._order.chooses_regressors:
+        if self._options.jobs or not self._order.side_by_side:
             return self._options.jobs or 1
         each_mb = settle_limits(self._suite.settings.limits).memory_mb
         room = int(machine.memory_mb() / 2 / each_mb)

@@ -3,8 +3,6 @@
 import math
 from argparse import Namespace
 
-from rich.console import Console
-
 from bench.api.functions import compare
 from bench.contracts import InputError
 from bench.report.comparison import as_json, as_markdown, print_comparison
@@ -21,7 +19,7 @@ def main(arguments: Namespace) -> int:
         case "markdown":
             print(as_markdown(comparison))
         case _:
-            print_comparison(comparison, Console(width=80, highlight=False))
+            print_comparison(comparison)
     return int(comparison.regressed)
 
 

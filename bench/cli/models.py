@@ -5,8 +5,8 @@ import warnings
 from argparse import Namespace
 from collections.abc import Callable
 
-from bench.predict.workers import RegressorError
 from bench.report.text import printable
+from bench.tabular.model.workers import RegressorError
 
 FITTING = "Fitting the model, and checking its intervals"
 

@@ -11,9 +11,9 @@ from bench.cli.arguments import table_settings
 from bench.cli.models import FITTING, note, say, with_notes
 from bench.cli.progress import rows_bar, waiting
 from bench.contracts import InputError
-from bench.predict.pipeline import COLUMNS, Pipeline
 from bench.support.files import writing_text
 from bench.support.messages import counted
+from bench.tabular.model.pipeline import COLUMNS, Pipeline
 
 _HEADER = ",".join(["row", *COLUMNS])
 

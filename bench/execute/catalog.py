@@ -19,12 +19,10 @@ from bench.protocol.descriptions import Description, HomeDescription, PluginDesc
 from bench.protocol.outcomes import Failure
 from bench.protocol.recipes import HOME, Environment, Limits, Plugin
 from bench.protocol.requests import (
-    DescribeData,
     DescribeHome,
     DescribeMetric,
     DescribePlugin,
     Request,
-    TrySplits,
 )
 from bench.support import machine
 from bench.support.digests import digest, digest_bytes
@@ -122,7 +120,7 @@ class Catalog:
         if isinstance(worker := self.lane.worker(environment, self._threads), Failure):
             return worker
         limits = self._limits
-        if isinstance(request, DescribeData | TrySplits):
+        if hasattr(request, "data"):
             memory_mb = max(_SHARE_FOR_A_TABLE * machine.memory_mb(), limits.memory_mb)
             limits = replace(limits, memory_mb=memory_mb)
         found = worker.ask(request, limits)

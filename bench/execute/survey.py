@@ -1,8 +1,7 @@
 """From a draft to a plan: asking workers for each description that planning needs, in order."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 from bench.contracts import InputError
 from bench.execute.catalog import Catalog
@@ -14,21 +13,22 @@ from bench.plan.entrants import Entrant, entrants_of, environment_of
 from bench.plan.members import expanded
 from bench.protocol import requests
 from bench.protocol.descriptions import (
+    DataDescription,
     MetricDescription,
     PluginDescription,
     Requirements,
     TableDescription,
 )
 from bench.protocol.outcomes import Failure
-from bench.protocol.recipes import HOME, Environment, Params, Versions
+from bench.protocol.recipes import HOME, DataRecipe, Environment, Params, Versions
 from bench.suite.schema import DatasetBlock, RegressorBlock
 
 
 @dataclass(frozen=True)
 class Survey:
     catalog: Catalog
-    tables: Path
-    """The folder in which tables' arrays are kept."""
+    describe_data: Callable[[DataRecipe], requests.Request[DataDescription]]
+    """Makes the request that has a dataset read."""
 
     def plan(self, draft: Draft, only: Sequence[str] = ()) -> Plan:
         members = [member for source in draft.datasets for member in self._members(source)]
@@ -117,7 +117,7 @@ class Survey:
             return replace(dataset, description=plugin)
         source, recipe = dataset.source, dataset.recipe_to_describe(plugin)
         files = named_files(recipe.params, source.suite.base)
-        request = requests.DescribeData(recipe, str(self.tables))
+        request = self.describe_data(recipe)
         if isinstance(found := source.accept(self.catalog.describe(request, HOME, files)), Failure):
             return replace(dataset, description=found)
         dataset = dataset.described_as(found, plugin)

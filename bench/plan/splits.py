@@ -57,8 +57,8 @@ def explain_split(source: Located[DatasetBlock], table: TableDescription, split:
         return f"Split {order}{why}; the error is that on later rows{gap}{_in_time(table)}."
     if table.has_groups:
         return f"Split by group{why}; the error is that on new groups."
-    if not cause and source.block.split is None and table.advice and table.advice.kind != "random":
-        why = f" by default, although {table.advice.cause}"
+    if not cause and source.block.split is None and table.dependence:
+        why = f" by default, although {table.dependence}"
     settings = counted(table.settings, "distinct setting")
     if table.settings == table.rows:
         return f"Split at random{why}."

@@ -8,23 +8,11 @@ from dataclasses import dataclass, field
 from typing import TypeAlias
 
 from bench.contracts import Array
-from bench.protocol.encoding import Category, Number
-from bench.protocol.target_scale import Prediction as Prediction
-from bench.protocol.target_scale import TargetScale
+from bench.protocol.transform import Prediction as Prediction
+from bench.protocol.transform import TargetTransform
 
 Folds: TypeAlias = Sequence[tuple[Array, Array]]
 """For each fold of a cross-validation, its training rows and its held-out rows."""
-
-
-@dataclass(frozen=True)
-class Scaling:
-    centre: Array
-    scale: Array
-
-    def apply(self, values: Array) -> Array:
-        scaled: Array = values - self.centre
-        scaled /= self.scale
-        return scaled
 
 
 @dataclass(frozen=True)
@@ -47,7 +35,7 @@ class EffectProbes:
 class CurveProbes:
     """Where the target's scale is curved, so that a mean depends on the deviation around it."""
 
-    scale: TargetScale
+    scale: TargetTransform
     folds: Folds
     """On which to measure the error of a model that has no deviation."""
 
@@ -104,29 +92,3 @@ class Answers:
     """On a curved scale, the root mean square that stands in for a deviation that it lacks."""
     stretch: float = 1.0
     """A small change of a prediction counts for so many times its size in the `effects`."""
-
-
-@dataclass(frozen=True)
-class TrainingRows:
-    """For a model that is to predict: all of a table, or one fold of it. Targets are as given."""
-
-    features: Sequence[Number | Category]
-    scale: TargetScale
-    X: Array
-    y: Array
-    held_out: Array
-    """Not yet encoded. They are shuffled, but the rows of a group stand together."""
-    y_held_out: Array
-    independent: int
-    """How many of those share no group and no spell of time."""
-
-
-@dataclass(frozen=True)
-class NewRows:
-    """A block of rows to predict, not yet encoded."""
-
-    rows: Array
-    done: float
-    """The share of their table that has been read."""
-    notes: Sequence[str]
-    """On all that has been read."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, TypeAlias
+from typing import Any, TypeAlias
 
 from bench.contracts import MetricInfo
 from bench.protocol.recipes import Code, Params, Versions
@@ -101,22 +101,6 @@ class GeneratorDescription(Description):
     """Its design is its own, so the framework cannot apply `n` and `n_test`."""
 
 
-SplitKind: TypeAlias = Literal["random", "group", "time"]
-
-
-@dataclass(frozen=True)
-class SplitAdvice:
-    """The split that a table's rows call for."""
-
-    kind: SplitKind
-    cause: str
-    """It completes "Split by time, because ..."."""
-    group: str | None = None
-    time: str | None = None
-    """The left-out columns that a split of either kind would go by, whichever is advised."""
-    gap: int = 0
-
-
 @dataclass(frozen=True)
 class TableDescription(Description):
     file: str
@@ -139,11 +123,13 @@ class TableDescription(Description):
     settings_stay_whole: bool
     """Whether they are enough for each to stay on one side of a random split."""
     settings_stay_whole_in_time: bool
-    advice: SplitAdvice | None
-    """None if it has groups or times of its own."""
+    sources: Sequence[str]
+    """The files that it was read from."""
     units: Mapping[str, str]
     """By name, for the target and each feature that was written with one."""
     notes: Sequence[str]
+    dependence: str = ""
+    """How its rows depend on one another, if that makes a random split mislead."""
 
 
 DataDescription: TypeAlias = GeneratorDescription | TableDescription

@@ -6,9 +6,21 @@ from typing import Literal, TypeAlias
 
 from bench.protocol.details import Details, Values
 from bench.protocol.recipes import Limits, Params
-from bench.protocol.target_scale import ScaleKind
+from bench.protocol.transform import ScaleKind
 
 Status: TypeAlias = Literal["ok", "skipped", "timeout", "memory", "error", "crashed"]
+
+
+class PluginError(Exception):
+    """Ends a request for a reason that needs no traceback."""
+
+    def __init__(self, reason: str, status: Status = "error") -> None:
+        super().__init__(reason)
+        self.status = status
+
+
+def one_line(error: BaseException) -> str:
+    return " ".join(f"{type(error).__name__}: {error}"[:500].split()).removesuffix(":")
 
 
 @dataclass(frozen=True)

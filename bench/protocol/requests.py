@@ -4,10 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, Literal, TypeAlias, TypeVar, get_args
 
-from bench.contracts import Array, Feature
-from bench.protocol.arrays import Answers, Folds, NewRows, Prediction, PreparedData, TrainingRows
+from bench.protocol.arrays import Answers, Folds, PreparedData
 from bench.protocol.descriptions import (
-    DataDescription,
     HomeDescription,
     Members,
     MetricDescription,
@@ -20,7 +18,7 @@ from bench.protocol.details import TimingSamples
 from bench.protocol.outcomes import CellResult, Cost, Failure, Scores
 from bench.protocol.recipes import DataRecipe, Job, ModelRecipe, Params, Plugin
 
-R = TypeVar("R")
+R = TypeVar("R", covariant=True)
 
 
 class Request(Generic[R]):
@@ -29,7 +27,7 @@ class Request(Generic[R]):
         [base] = vars(cls)["__orig_bases__"]
         return get_args(base)[0]
 
-    def answered(self, reply: R) -> R:
+    def answered(self, reply: R) -> R:  # type: ignore[misc]
         """The worker passes each reply through this, so that mypy checks its type there too."""
         return reply
 
@@ -75,14 +73,6 @@ class ListMembers(Request[Members]):
 
 
 @dataclass(frozen=True)
-class DescribeData(Request[DataDescription]):
-    """A table is read now, and its arrays are saved in the folder `tables`."""
-
-    data: DataRecipe
-    tables: str
-
-
-@dataclass(frozen=True)
 class TrySplits(Request[Sizes]):
     """The sizes of a table's first split, once the first `repeats` have proved possible."""
 
@@ -118,7 +108,7 @@ class Fit(Request[Measured]):
     data: PreparedData
     folds: Folds = ()
     keep: bool = False
-    """Hold on to the model, for `Predict` and `SendRegressor`."""
+    """Hold on to the model, for later requests."""
 
 
 @dataclass(frozen=True)
@@ -134,66 +124,6 @@ class Measure(Request[CellResult | Failure]):
     """All three, for a regressor that needs no environment of its own."""
 
     job: Job
-
-
-# Predicting.
-
-
-@dataclass(frozen=True)
-class PrepareToPredict(Request[TrainingRows]):
-    job: Job
-
-
-@dataclass(frozen=True)
-class ReadNewRows(Request[NewRows | None]):
-    """Their first block."""
-
-    reading: int
-    """A number by which to ask for more."""
-    reader: Plugin
-    features: Sequence[Feature]
-    rows: object
-    """A file's path, or a DataFrame."""
-    settings: Params
-
-
-@dataclass(frozen=True)
-class ReadMoreRows(Request[NewRows | None]):
-    """The next block, or None after the last."""
-
-    reading: int
-
-
-@dataclass(frozen=True)
-class HasModel(Request[bool]):
-    pass
-
-
-@dataclass(frozen=True)
-class Predict(Request[Prediction]):
-    X: Array
-    with_deviation: bool
-
-
-@dataclass(frozen=True)
-class SendRegressor(Request[bytes]):
-    """The kept estimator, pickled."""
-
-
-@dataclass(frozen=True)
-class SaveRegressor(Request[bytes]):
-    """The kept estimator, as a model file holds it."""
-
-    X: Array
-    """Rows on which to compare it with any plainer form of itself."""
-
-
-@dataclass(frozen=True)
-class OpenRegressor(Request[list[str]]):
-    """Keep a saved estimator, unless it holds types that are not trusted. The reply names those."""
-
-    content: bytes
-    trusted: Sequence[str]
 
 
 # Checking a regressor.

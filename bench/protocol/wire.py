@@ -5,6 +5,7 @@ import io
 import pickle
 import socket
 import struct
+import sys
 from types import MappingProxyType
 from typing import Any
 
@@ -85,6 +86,6 @@ class _Pickler(pickle.Pickler):
 
 class _ProtocolOnly(pickle.Unpickler):
     def find_class(self, module: str, name: str) -> Any:
-        if not module.startswith("bench.protocol."):
+        if not (module.startswith("bench.") and module in sys.modules):
             raise pickle.UnpicklingError(f"its reply holds a {module}.{name}")
         return super().find_class(module, name)

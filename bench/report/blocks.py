@@ -44,6 +44,8 @@ class Table:
     """How many of the last rows sum up the others."""
     key: str = ""
     """What a paper refers to it by, if not by its title."""
+    wraps: bool = False
+    """A terminal keeps its columns side by side, and wraps their text."""
 
     @classmethod
     def of(

@@ -11,7 +11,7 @@ from bench.report.figures.style import drawing_style, saved
 from bench.report.files import PAGE, file_stem, replace_files, written_before
 from bench.report.page import Picture
 from bench.report.view import MOST_TABULATED, View
-from bench.results.run import Run
+from bench.results.folder import RunFolder
 from bench.support.messages import unknown
 
 FORMATS = ("svg", "pdf", "png")
@@ -19,7 +19,7 @@ _IN_THE_PAGE = {"svg", "pdf"}
 _OVERVIEW_COLUMNS = 12
 
 
-def build_report(run: Run, formats: Sequence[str] = ()) -> Path:
+def build_report(run: RunFolder, formats: Sequence[str] = ()) -> Path:
     """Write report.html, tables.md, tables.tex and figures/, and return the page's path.
 
     Figures are saved as SVG, in each of `formats`, and in any format that an earlier build saved.

@@ -7,11 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import pandas as pd
-import rich.table
 from pydantic_core import to_json
-from rich import box
-from rich.console import Console
-from rich.text import Text
 
 from bench.analysis.changes import IMPROVEMENT, NOT_COMPARED, REGRESSION
 from bench.analysis.columns import MEMORY
@@ -19,6 +15,7 @@ from bench.analysis.comparison import Comparison
 from bench.analysis.verdicts import CANNOT_TELL
 from bench.report import markdown, text
 from bench.report.blocks import Entry, Table
+from bench.report.terminal import Printer
 from bench.support.messages import counted
 
 ROWS = 40
@@ -46,15 +43,15 @@ def as_markdown(comparison: Comparison) -> str:
     return "\n\n".join([f"### {_conclusion(comparison)}", *parts])
 
 
-def print_comparison(comparison: Comparison, console: Console) -> None:
+def print_comparison(comparison: Comparison) -> None:
     """The conclusion comes last, next to the prompt."""
-    for block in _blocks(comparison):
-        if isinstance(block, Table):
-            _print_table(block, console)
-        else:
-            console.print(Text(text.printable(block)))
-        console.print()
-    console.print(Text(_conclusion(comparison), "bold red" if comparison.regressed else "bold"))
+    printer = Printer()
+    for part in (
+        *printer.render(_blocks(comparison)),
+        "",
+        printer.heading(_conclusion(comparison)),
+    ):
+        printer.console.print(part)
 
 
 def _blocks(comparison: Comparison) -> list[str | Table]:
@@ -72,7 +69,8 @@ def _blocks(comparison: Comparison) -> list[str | Table]:
 
 def _table(title: str, headers: Sequence[str], rows: Iterable[list[Entry]], total: int) -> Table:
     shown = list(rows)
-    return Table(title, headers, shown, text.left_out(len(shown), total, "rows", "--format json"))
+    notes = text.left_out(len(shown), total, "rows", "--format json")
+    return Table(title, headers, shown, notes, wraps=True)
 
 
 def _count(number: int) -> Entry:
@@ -188,18 +186,3 @@ def _signed(value: float) -> str:
 
 def _number(value: float) -> str:
     return "empty" if math.isnan(value) else f"{value:.3g}"
-
-
-def _print_table(table: Table, console: Console) -> None:
-    columns = (rich.table.Column(header, overflow="fold") for header in table.headers)
-    grid = rich.table.Table(
-        *columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0)
-    )
-    for row in table.rows:
-        grid.add_row(*map(_in_two_lines, row))
-    console.print(Text(table.title, "bold"), grid, *map(Text, table.notes), sep="\n")
-
-
-def _in_two_lines(entry: Entry) -> Text:
-    lines = map(text.printable, filter(None, [entry.text, entry.interval]))
-    return Text("\n".join(lines), "bold red" if entry.strong else "")

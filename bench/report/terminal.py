@@ -13,7 +13,7 @@ from bench.report import outline, text
 from bench.report.blocks import Block, Code, Column, Entry, Figures, Sentences, Table
 from bench.report.files import PAGE
 from bench.report.view import View
-from bench.results.run import Run
+from bench.results.folder import RunFolder
 from bench.support.messages import counted
 
 COLUMNS = 80
@@ -27,9 +27,9 @@ _IN_ASCII = str.maketrans(
 )
 
 
-def print_summary(run: Run, full: bool = False) -> None:
+def print_summary(run: RunFolder, full: bool = False) -> None:
     """Print the overview table, the findings and the folder; with `full`, every table first."""
-    view, printer = View(run), _Printer()
+    view, printer = View(run), Printer()
     opening = outline.opening(view, _OVERVIEW_ROWS, _OVERVIEW_COLUMNS)
     start = [
         printer.heading(f"{opening.title}: {_extent(run)}"),
@@ -58,7 +58,7 @@ def print_summary(run: Run, full: bool = False) -> None:
         printer.console.print(part, soft_wrap=isinstance(part, Text))
 
 
-def _extent(run: Run) -> str:
+def _extent(run: RunFolder) -> str:
     cached = int(run.results["cached"].sum()) if run.has_results else 0
     return counted(run.info.cells, "cell") + (f", {cached:,} of them cached" if cached else "")
 
@@ -68,7 +68,7 @@ def _is_for_the_page(block: Block) -> bool:
 
 
 def _shortened(
-    topics: Sequence[Sentences], lines: int, printer: "_Printer"
+    topics: Sequence[Sentences], lines: int, printer: "Printer"
 ) -> tuple[list[Sentences], int]:
     """Drop the last sentence of the fullest topic until the rest fit, and count those dropped."""
     kept, cut = list(topics), 0
@@ -79,7 +79,7 @@ def _shortened(
     return kept, cut
 
 
-class _Printer:
+class Printer:
     """Turns blocks into what Rich prints. Users' text is never read as markup."""
 
     def __init__(self) -> None:
@@ -121,10 +121,10 @@ class _Printer:
 
     def table(self, table: Table, whole: bool = True) -> Iterator[RenderableType]:
         """A wide table comes in parts, of which the summary has only the first."""
-        labels, *others = map(self._column, table.columns)
+        labels, *others = map(self._stacked if table.wraps else self._column, table.columns)
         parts = [[labels]]
         for column in others:
-            if len(parts[-1]) > 1 and _width([*parts[-1], column]) > COLUMNS:
+            if not table.wraps and len(parts[-1]) > 1 and _width([*parts[-1], column]) > COLUMNS:
                 parts.append([labels])
             parts[-1].append(column)
         notes = list(table.notes)
@@ -137,6 +137,13 @@ class _Printer:
                 yield ""
             yield _grid(part)
         yield from self.wrapped(" ".join(notes))
+
+    def _stacked(self, column: Column) -> list[Text]:
+        """The header, then the cells, each with its interval on a second line."""
+        header, entries = column
+        lines = (map(self._plain, filter(None, [each.text, each.interval])) for each in entries)
+        styles = ("bold" if each.strong else "" for each in entries)
+        return [Text(header), *map(Text, map("\n".join, lines), styles)]
 
     def _column(self, column: Column) -> list[Text]:
         """The header, then the cells, with their numbers, intervals and marks in line."""

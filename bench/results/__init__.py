@@ -1,1 +1,1 @@
-"""A run's folder: choosing it, writing it, and the `Run` that reads it."""
+"""A run's folder: choosing it, writing it, and the `RunFolder` that reads it."""

@@ -5,21 +5,21 @@ import re
 from collections.abc import Collection, Sequence
 
 from bench.analysis.comparison import ComparedRun
+from bench.results.folder import RunFolder
 from bench.results.info import RunInfo
-from bench.results.run import Run
 
 _SAVED_FRAME = re.compile(r'"[^"]*[0-9a-f]{32}\.parquet"')
 """In a suite's JSON, the file in which a DataFrame was saved, which is named by its digest."""
 
 
-def compared_runs(runs: Sequence[Run]) -> list[ComparedRun]:
+def compared_runs(runs: Sequence[RunFolder]) -> list[ComparedRun]:
     isolated = {
         label for run in runs for label, about in run.info.regressors.items() if about.environment
     }
     return [_compared(run, isolated) for run in runs]
 
 
-def _compared(run: Run, isolated: Collection[str]) -> ComparedRun:
+def _compared(run: RunFolder, isolated: Collection[str]) -> ComparedRun:
     info, content = run.info, run.info.as_json()
     settings = {
         "environment": content["environment"],

@@ -1,4 +1,4 @@
-"""From a file or a dict to a validated suite, or to a message that names place and cause."""
+"""A suite's file: reading it, with a message that names the place of any fault, and saving it."""
 
 import tomllib
 from collections.abc import Mapping, Sequence
@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import cloudpickle
+import tomli_w
 from pydantic import ValidationError
 
 from bench.contracts import InputError
@@ -20,8 +21,10 @@ from bench.suite.schema import (
     locate,
 )
 from bench.suite.shipped import shipped_suites
+from bench.support.files import write_text
 from bench.support.messages import literal_choices, unknown
 
+_HEADING = "# The suite that this run used. Edit it, and give it to `python -m bench run`.\n"
 MAX_SUITE_BYTES = 256_000
 OBJECT_PREFIX = "<object "
 """How a block's `use` begins where it stands for an estimator object."""
@@ -73,6 +76,24 @@ def parse_suite(content: Mapping[str, Any], name: str, origin: str, base: Path) 
         errors = sorted(invalid.errors(), key=lambda error: error["type"] != "extra_forbidden")
         lines = (locate(origin, e["loc"], _explain(e)) for e in errors[:5])
         raise InputError("\n".join(lines)) from None
+
+
+def save_suite(folder: Path, suite: Suite) -> None:
+    content = suite.settings.model_dump(exclude_unset=True)
+    # No file can hold an estimator object.
+    content["regressors"] = [b for b in content["regressors"] if b["use"] not in suite.objects]
+    for block in content["regressors"]:
+        if ".py:" in block["use"]:
+            block["use"] = str(suite.base / block["use"])
+    write_text(folder / "suite.toml", _HEADING + tomli_w.dumps(_with_none_as_text(content)))
+
+
+def _with_none_as_text(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _with_none_as_text(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_with_none_as_text(item) for item in value]
+    return "None" if value is None else value
 
 
 def _pickle(estimator: object) -> bytes:

@@ -16,10 +16,10 @@ from bench.protocol.descriptions import (
     PluginDescription,
     ValuesChecked,
 )
+from bench.protocol.outcomes import PluginError
 from bench.protocol.recipes import ModelRecipe, Plugin
 from bench.protocol.requests import CheckValues
 from bench.support.messages import unknown
-from bench.worker.errors import PluginError
 from bench.worker.plugins.building import constructor
 from bench.worker.plugins.fingerprint import fingerprint, measuring_fingerprint
 from bench.worker.plugins.loading import is_instance, keywords

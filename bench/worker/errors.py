@@ -6,16 +6,8 @@ import traceback
 from pathlib import Path
 
 from bench.contracts import InputError
-from bench.protocol.outcomes import Failure, Status
+from bench.protocol.outcomes import Failure, PluginError, one_line
 from bench.protocol.recipes import OWN_ENVIRONMENT_MARK
-
-
-class PluginError(Exception):
-    """Ends a request for a reason that needs no traceback."""
-
-    def __init__(self, reason: str, status: Status = "error") -> None:
-        super().__init__(reason)
-        self.status = status
 
 
 def as_failure(error: BaseException) -> Failure:
@@ -33,7 +25,3 @@ def as_failure(error: BaseException) -> Failure:
     if isinstance(error, SystemExit):
         return Failure("error", f"called sys.exit({error.code!r})")
     return Failure("memory" if isinstance(error, MemoryError) else "error", one_line(error))
-
-
-def one_line(error: BaseException) -> str:
-    return " ".join(f"{type(error).__name__}: {error}"[:500].split()).removesuffix(":")

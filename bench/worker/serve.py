@@ -15,7 +15,7 @@ from bench.worker import describing
 from bench.worker.errors import as_failure
 from bench.worker.model.checks import run_check
 from bench.worker.model.measuring import Fitter
-from bench.worker.session import Session
+from bench.worker.session import Session, Task
 
 R = TypeVar("R")
 
@@ -40,7 +40,7 @@ class _Server:
         if isinstance(content, Failure) and content.status == "memory":
             return requests.Reply(content, spoilt=True)
         # No cell follows a model that is kept, so it may leave its helpers running.
-        return requests.Reply(content, not self._fitter.keeps_a_model and self._session.is_spoilt())
+        return requests.Reply(content, self._session.kept is None and self._session.is_spoilt())
 
     def _answer_or_fail(self, request: requests.Request[R], _: Environment = HOME) -> R | Failure:
         try:
@@ -63,16 +63,8 @@ class _Server:
                 return request.answered(self._steps.measure(request.job, self._answer_or_fail))
             case requests.Fit():
                 return request.answered(fitter.fit(request))
-            case requests.HasModel():
-                return request.answered(fitter.keeps_a_model)
-            case requests.Predict():
-                return request.answered(fitter.predict(request))
-            case requests.SendRegressor():
-                return request.answered(fitter.pickled_regressor())
-            case requests.SaveRegressor() | requests.OpenRegressor():
-                from bench.worker.model import saving  # skops is slow to load, and no cell needs it
-
-                return saving.answer(session, fitter, request)
+            case Task():
+                return request.perform(session)
             case requests.RunCheck():
                 return request.answered(run_check(session, request))
         # Not at the top, since it needs libraries that a regressor's own environment may lack.

@@ -5,14 +5,18 @@ import os
 import threading
 import time
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeVar
 
+from bench.protocol.outcomes import PluginError
 from bench.protocol.recipes import Code, Plugin
+from bench.protocol.requests import Request
 from bench.protocol.stage import LimitName, Stage, post
-from bench.worker.errors import PluginError
+from bench.worker.fitted import Fitted
 from bench.worker.memory import Meter
 from bench.worker.plugins.fingerprint import fingerprint, measuring_fingerprint
 from bench.worker.plugins.loading import load
+
+R = TypeVar("R")
 
 
 class Session:
@@ -21,6 +25,8 @@ class Session:
         self.meter = Meter()
         self.overgrown = False
         """What plugins keep from cell to cell has grown beyond a cell's own limit."""
+        self.kept: Fitted | None = None
+        """A model that it was told to hold on to."""
         self._stages = stages
         self._loaded: set[Plugin] = set()
         self.settle()
@@ -75,6 +81,13 @@ class Session:
         except ChildProcessError:
             return self.overgrown or threading.active_count() > self._threads
         return True
+
+
+class Task(Request[R]):
+    """A request that brings its own code, so that a worker need not know the layers above it."""
+
+    def perform(self, session: Session) -> R:
+        raise NotImplementedError
 
 
 def require_same(what: str, planned: Code, found: Code) -> None:

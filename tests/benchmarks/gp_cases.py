@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bench.contracts import Feature
-from bench.worker.data.preparation import Preparation
+from bench.data.preparation import prepare
 from bench_datasets.corpus import corpus
 from bench_scratch.sites import site_labels
 
@@ -156,9 +156,9 @@ def corpus_case(name, n, draw=0):
     train = rng.permutation(np.flatnonzero(~held_out))[:n]
     test = rng.permutation(np.flatnonzero(held_out))[:1000]
     features = [Feature(column.name, column.levels) for column in table.features]
-    prepared = Preparation(features, X[train], y[train], True, units[train])
-    y = prepared.y.apply(y)
-    return Case(prepared.training_rows(), y[train], prepared.transform(X[test]), y[test], 1.0)
+    prepared = prepare(features, X[train], y[train], True, units[train])
+    y = prepared.transform.apply(y)
+    return Case(prepared.X, y[train], prepared.encoder.encode(X[test]), y[test], 1.0)
 
 
 @cache

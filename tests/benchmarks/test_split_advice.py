@@ -2,7 +2,7 @@
 
 import pytest
 
-from ..worker.row_orders import DEPENDENT, INDEPENDENT, share_split_at_random
+from ..tabular.row_orders import DEPENDENT, INDEPENDENT, share_split_at_random
 
 TABLES = 1000
 

@@ -16,8 +16,8 @@ from bench.api.subjects import order_for
 from bench.api.supervisor import Options, Supervisor
 from bench.execute.cluster import ClusterPool
 from bench.execute.remote import LEASE_SECONDS
+from bench.protocol.outcomes import PluginError
 from bench.protocol.recipes import Code
-from bench.worker.errors import PluginError
 from bench.worker.session import require_same
 
 MODELS = """

@@ -1,7 +1,7 @@
 import pytest
 
 from bench.execute.lane import Lane
-from bench.predict import workers
+from bench.tabular.model import workers
 
 
 @pytest.fixture(scope="session")

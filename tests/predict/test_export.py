@@ -15,13 +15,10 @@ from sklearn import ensemble, tree
 
 import bench
 from bench.cli import execute
-from bench.contracts import Feature
-from bench.predict import exporting, pipeline
-from bench.protocol.encoding import encode
 from bench.suite.registry import Registry
 from bench.suite.shipped import table_template, trusted_types
-from bench.worker.data.preparation import Preparation
-from bench.worker.model.forest import as_forest
+from bench.tabular.model import exporting, pipeline
+from bench.tabular.model.forest import as_forest
 
 OWN_MODELS = """
 import numpy as np
@@ -316,22 +313,3 @@ def test_plain_trees_give_scikit_learns_predictions_to_the_last_digit(model):
     model.fit(X[:300], X[:300, 0] * X[:300, 1])
     for rows in (X, X[:1], X + 0.05):  # the last lie on thresholds
         assert np.array_equal(as_forest(model).predict(rows), model.predict(rows))
-
-
-@pytest.mark.parametrize("standardize", [True, False])
-def test_the_plain_encoding_is_the_preparation(standardize):
-    def rows(count, rng):
-        X = np.column_stack(
-            [rng.normal(size=(count, 3)), 100 + rng.normal(0, 3e-14, count), np.full(count, np.nan)]
-            + [rng.integers(0, levels - 1, count) for levels in (3, 5, 80)]
-        )
-        X[::9, 1] = X[::7, 6] = X[0, 2] = np.nan
-        return X
-
-    rng = np.random.default_rng(0)
-    features = [Feature(name) for name in "abcde"]
-    features += [Feature(f"of {n}", tuple(map(str, range(n)))) for n in (3, 5, 80)]
-    preparation = Preparation(features, rows(400, rng), rng.normal(size=400), standardize)
-    new = rows(50, rng)
-    new[1], new[2, 3:], new[3, 5:] = np.nan, [99, 1, -1, -1, -1], [2, 4, 79]
-    assert np.array_equal(encode(preparation.encoding(), new).X, preparation.transform(new))

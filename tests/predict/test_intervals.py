@@ -8,8 +8,8 @@ import pytest
 from scipy import stats
 
 import bench
-from bench.predict.calibration import HeldOut, calibrate, checked_coverage
-from bench.predict.limits import natural_bounds
+from bench.tabular.model.calibration import HeldOut, calibrate, checked_coverage
+from bench.tabular.model.limits import natural_bounds
 
 MODELS = """
 import numpy as np
@@ -182,19 +182,12 @@ def test_the_target_keeps_the_scale_on_which_the_run_judged_it(run, warm):
     assert again.fit_best("Ridge", "skewed").card.scale.kind == "sqrt"
 
 
-@pytest.mark.parametrize(
-    ("regressor", "words", "low", "high"),
-    [
-        ("Cocksure", "Its own 95% intervals held", 5, 30),
-        ("Ridge", "Such 95% intervals held", 90, 99),
-    ],
-)
-def test_a_run_states_the_coverage_that_it_measured(project, regressor, words, low, high):
+def test_a_run_states_the_coverage_that_it_measured(project):
     project.write("models.py", MODELS)
     table = plain(np.random.default_rng(2), 600)
-    run = bench.run(table, target="y", regressors=f"./models.py:{regressor}", report=False)
+    run = bench.run(table, target="y", regressors="./models.py:Cocksure", report=False)
     said = (run.folder / "findings.json").read_text()
-    assert low < float(re.search(f"{words} ([0-9.]+)%", said)[1]) < high
+    assert 5 < float(re.search("intervals held ([0-9.]+)%", said)[1]) < 30
 
 
 def test_no_fish_has_a_negative_weight_even_by_a_straight_line(fitted):

@@ -10,7 +10,7 @@ from sklearn.linear_model import Ridge
 from sklearn.utils import all_estimators
 
 import bench
-from bench.worker.errors import PluginError
+from bench.protocol.outcomes import PluginError
 from bench.worker.model import threads
 
 POSITIVE = """

@@ -16,7 +16,7 @@ from bench.report.findings import (
     lessons,
 )
 from bench.report.view import View
-from bench.results.run import Run
+from bench.results.folder import RunFolder
 from bench.support.files import write_text
 
 FINDINGS_FILE = "findings.json"
@@ -28,7 +28,7 @@ class Findings:
     topics: list[Sentences]
 
 
-def write_findings(run: Run) -> None:
+def write_findings(run: RunFolder) -> None:
     view = View(run)
     found = findings(view)
     recommended = view.recommended if run.has_results else {}

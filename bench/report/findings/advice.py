@@ -8,7 +8,7 @@ from bench.analysis.standings import deciding_metric
 from bench.analysis.verdicts import CANNOT_TELL
 from bench.report import quantities, text
 from bench.report.blocks import Code
-from bench.report.findings import coverage, lessons
+from bench.report.findings import lessons
 from bench.report.quantities import FIT_TIME
 from bench.report.text import name, names
 from bench.report.view import Problem, View
@@ -87,8 +87,17 @@ def _on_one_dataset(view: View, problem: Problem, metric: str) -> list[str]:
             f"(95% interval: {text.percent(max(signal.low, 0))} to {text.percent(signal.high)})."
         )
     if signal:
-        sentences += coverage.of_intervals(problem, advice.regressor)
+        sentences.append(_on_intervals(problem, advice.regressor))
     return sentences
+
+
+def _on_intervals(problem: Problem, regressor: str) -> str:
+    if own := problem.standing("coverage95", regressor):
+        return (
+            f"Its own 95% intervals held {own.mean:.1%} of unseen rows; `predict` widens them "
+            "where they fall short."
+        )
+    return "`predict` sets 95% intervals from its errors on held-out rows, and says how they held."
 
 
 def _typical_error(signal: Signal) -> str:

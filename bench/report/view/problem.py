@@ -13,8 +13,8 @@ from bench.analysis.standings import deciding_metric
 from bench.protocol.details import Details
 from bench.report import text
 from bench.report.view.records import Band, FeatureSummary, Signal, Standing, records
+from bench.results.folder import RunFolder
 from bench.results.info import DatasetInfo
-from bench.results.run import Run
 from bench.suite.schema import DatasetBlock
 
 MOST_TABULATED = 50
@@ -35,7 +35,7 @@ def problem_title(dataset: str, point: str) -> str:
 
 @dataclass(frozen=True, eq=False)
 class Problem:
-    run: Run
+    run: RunFolder
     dataset: str
     point: str
     cells: pd.DataFrame

@@ -14,7 +14,7 @@ from bench.report.view import trends
 from bench.report.view.problem import MOST_DRAWN, Problem
 from bench.report.view.records import MeanRank, Recommendation, Relative, records
 from bench.report.view.trends import Sweep, Trend
-from bench.results.run import Run
+from bench.results.folder import RunFolder
 
 MOST_DATASETS, MOST_DRAWN_DATASETS, MOST_SWEEPS = 50, 9, 8
 FEW_DATASETS = 4
@@ -26,7 +26,7 @@ _PANELS_OF_A_KIND = 10
 
 
 class View:
-    def __init__(self, run: Run) -> None:
+    def __init__(self, run: RunFolder) -> None:
         self.run, self.info, self.metrics = run, run.info, run.info.metrics
         self._problems: dict[tuple[str, str], Problem] = {}
         self._relative: dict[str, dict[str, Relative]] = {}

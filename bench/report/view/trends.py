@@ -13,7 +13,7 @@ from bench.analysis.sweeps import SWEEP, is_swept, lies_on, sweep_costs
 from bench.report import text
 from bench.report.view.problem import MOST_DRAWN, Problem, without_threads
 from bench.report.view.records import Crossover, Law, records
-from bench.results.run import Run
+from bench.results.folder import RunFolder
 
 Lookup = Callable[[str, str], Problem]
 """Gives the problem of a dataset and a point."""
@@ -41,7 +41,7 @@ class Trend:
     thinned: bool
 
 
-def dataset_trends(run: Run, block_label: str, problem_at: Lookup) -> Iterator[Trend]:
+def dataset_trends(run: RunFolder, block_label: str, problem_at: Lookup) -> Iterator[Trend]:
     axes = run.info.axes.dataset
     if not axes:
         return
@@ -162,7 +162,7 @@ class Sweep:
         return table[(table["axis"] == self.axis) & (table["hardware"] == self.hardware)]
 
 
-def sweeps(run: Run, most: int, problem_at: Lookup) -> tuple[list[Sweep], int]:
+def sweeps(run: RunFolder, most: int, problem_at: Lookup) -> tuple[list[Sweep], int]:
     """The first sweeps, and how many there are."""
     results = run.results
     if not is_swept(results):

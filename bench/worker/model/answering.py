@@ -8,9 +8,9 @@ import numpy as np
 
 from bench.contracts import Array
 from bench.protocol.arrays import Answers, Attributes, EffectProbes, Prediction, PreparedData
-from bench.protocol.target_scale import TargetScale
-from bench.worker.effects import Redrawing, shares
-from bench.worker.model.fitted import Fitted
+from bench.protocol.transform import TargetTransform
+from bench.relevance.effects import Redrawing, shares
+from bench.worker.fitted import Fitted
 from bench.worker.model.training import Trainer
 from bench.worker.session import Session
 
@@ -56,7 +56,7 @@ def answer(
 
 
 def _as_means(
-    predict: Callable[[Array], Array], scale: TargetScale, answers: Answers
+    predict: Callable[[Array], Array], scale: TargetTransform, answers: Answers
 ) -> Callable[[Array], Array]:
     """In the target's own units. One typical deviation spares asking for each row's."""
     deviations = answers.test.deviation

@@ -5,11 +5,11 @@ from collections.abc import Callable
 import numpy as np
 
 from bench.contracts import Array
+from bench.protocol.outcomes import PluginError
 from bench.protocol.requests import CheckName, RunCheck
-from bench.worker.errors import PluginError
-from bench.worker.model.fitted import Fitted
+from bench.support.seeds import seed_globals
+from bench.worker.fitted import Fitted
 from bench.worker.model.training import Trainer
-from bench.worker.seeds import seed_globals
 from bench.worker.session import Session
 
 _ROWS, _NOISE = 120, 0.3

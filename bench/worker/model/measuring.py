@@ -8,23 +8,20 @@ from dataclasses import replace
 from time import perf_counter
 from typing import Any
 
-import cloudpickle
 import numpy as np
 
 from bench.contracts import Array
-from bench.protocol.arrays import Prediction, PreparedData
+from bench.protocol.arrays import PreparedData
 from bench.protocol.details import TimingSamples
-from bench.protocol.outcomes import Cost
+from bench.protocol.outcomes import Cost, PluginError
 from bench.protocol.recipes import Job, Plugin
-from bench.protocol.requests import Fit, Measured, Predict
-from bench.worker import seeds
-from bench.worker.errors import PluginError
+from bench.protocol.requests import Fit, Measured
+from bench.support import seeds
+from bench.worker.fitted import Fitted, as_vector
 from bench.worker.model.answering import answer
-from bench.worker.model.fitted import Fitted, as_vector
 from bench.worker.model.threads import ThreadPools, joblib_held_to
 from bench.worker.model.timing import is_noisy, now, sample_times, since, typical
 from bench.worker.model.training import Trainer
-from bench.worker.plugins.loading import modules_from_files
 from bench.worker.session import Session
 
 _WARM_UP_ROWS = 30
@@ -33,16 +30,11 @@ _SMALL_FOR_BLAS = 250  # rows and columns below which BLAS's work space stays un
 
 
 class Fitter:
-    """Answers a worker's requests to fit, and to use a model that it was told to keep."""
+    """Answers a worker's requests to fit."""
 
     def __init__(self, session: Session) -> None:
         self._session, self._pools = session, ThreadPools()
         self._warm: set[tuple[Plugin, str]] = set()
-        self.kept: Fitted | None = None
-
-    @property
-    def keeps_a_model(self) -> bool:
-        return self.kept is not None
 
     def fit(self, request: Fit) -> Measured:
         job = request.job
@@ -57,22 +49,8 @@ class Fitter:
             with self._pools.held_to(job.threads):
                 model, measured = self._measure(request, train, heard)
         if request.keep:
-            self.kept = model
+            self._session.kept = model
         return measured
-
-    def predict(self, request: Predict) -> Prediction:
-        assert self.kept is not None
-        self._session.begin("predicting", "seconds")
-        if request.with_deviation:
-            return self.kept.prediction(request.X)
-        return Prediction(self.kept.predict(request.X))
-
-    def pickled_regressor(self) -> bytes:
-        assert self.kept is not None
-        # The caller may hold an earlier version of a file that has been edited since.
-        for module in modules_from_files():
-            cloudpickle.register_pickle_by_value(module)
-        return bytes(cloudpickle.dumps(self.kept.regressor))
 
     def _warm_up(self, job: Job, train: Trainer, data: PreparedData) -> None:
         """Let the regressor decline, then pay once for its lazy imports and first-call costs."""

@@ -10,7 +10,7 @@ from typing import Any
 
 from threadpoolctl import ThreadpoolController
 
-from bench.worker.errors import PluginError
+from bench.protocol.outcomes import PluginError
 
 _SPARE_SHARE, _SPARE_SECONDS = 1.25, 0.05  # the kernel counts children's time in steps of 10 ms
 

@@ -13,9 +13,9 @@ import numpy as np
 
 from bench.contracts import Array
 from bench.protocol.arrays import Folds
+from bench.protocol.outcomes import PluginError, one_line
 from bench.protocol.recipes import ModelRecipe, Params
-from bench.worker.errors import PluginError, one_line
-from bench.worker.model.fitted import Fitted
+from bench.worker.fitted import Fitted
 from bench.worker.plugins.building import constructor
 from bench.worker.plugins.loading import load
 

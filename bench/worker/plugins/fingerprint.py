@@ -24,7 +24,8 @@ from bench.worker.plugins.libraries import Library
 
 MEASURING_CODE = (
     *("worker/**/*.py", "protocol/*.py", "execute/lane.py", "execute/process.py"),
-    *("contracts.py", "support/digests.py", "analysis/groups.py"),
+    *("data/*.py", "relevance/*.py", "scoring/*.py", "analysis/groups.py"),
+    *("contracts.py", "support/digests.py", "support/seeds.py"),
 )
 """All of ard-bench that a cell's result depends on, as patterns within its package."""
 

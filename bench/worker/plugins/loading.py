@@ -12,10 +12,10 @@ from types import ModuleType
 from typing import Any
 
 from bench.contracts import InputError
+from bench.protocol.outcomes import PluginError
 from bench.protocol.recipes import Params, Plugin
 from bench.support.digests import digest
 from bench.support.messages import unknown
-from bench.worker.errors import PluginError
 
 file_modules: dict[str, ModuleType] = {}
 """Those loaded from a plugin's file, by the names made up for them."""

@@ -7,8 +7,8 @@ from pathlib import Path
 from packaging.requirements import Requirement
 
 from bench.protocol.descriptions import Requirements
+from bench.protocol.outcomes import PluginError
 from bench.protocol.recipes import Plugin
-from bench.worker.errors import PluginError
 from bench.worker.plugins import libraries, loading
 from bench.worker.plugins.fingerprint import OWN_FILE, static_fingerprint
 

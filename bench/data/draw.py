@@ -1,0 +1,124 @@
+"""One repeat's rows, the same for every regressor."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from bench.contracts import Array, Feature, Generator, Sample
+from bench.data import generated
+from bench.data.preparation import prepare
+from bench.data.splits import Rows, inner_splits, table_rows
+from bench.data.tables import TableArrays
+from bench.protocol.arrays import Folds
+from bench.protocol.recipes import DataRecipe, decoy_name
+from bench.support.seeds import stream
+
+_LINE_POINTS = 200
+_SPELLS = 5
+"""In time, the training rows are cut into this many spells, within which noise may persist."""
+
+
+class Draw:
+    """`raw` is in the dataset's own units, with the decoys after its `m` features."""
+
+    def __init__(self, source: Generator | TableArrays, recipe: DataRecipe, repeat: int) -> None:
+        self.recipe, self.repeat = recipe, repeat
+        self.generator = source if isinstance(source, Generator) else None
+        self.related: Sequence[Sequence[int]] = ()
+        self._training_groups: Array | None = None
+        self._test_groups: Array | None = None
+        sample, features = (
+            self._generate(source) if isinstance(source, Generator) else self._split(source)
+        )
+        self.m = len(features)
+        self.decoys = Decoys(recipe, repeat, sample.X_train)
+        self.features = [*features, *self.decoys.features(features)]
+        X_train = self.decoys.added_to(sample.X_train, "train")
+        X_test = self.decoys.added_to(sample.X_test, "test")
+        self.raw = Sample(X_train, sample.y_train, X_test, sample.y_test)
+        self.prepared = prepare(
+            self.features,
+            X_train,
+            sample.y_train,
+            recipe.standardize,
+            self._training_groups,
+            recipe.target_scale,
+            in_time=recipe.split.kind == "time",
+        )
+        self.encoder = self.prepared.encoder
+
+    def stream(self, purpose: str) -> np.random.Generator:
+        return stream(self.recipe.seed, self.repeat, purpose)
+
+    @cached_property
+    def folds(self) -> Folds:
+        in_time = self.recipe.split.kind == "time"
+        return inner_splits(self.training_rows, in_time, self.stream("tune"), self.recipe.split.gap)
+
+    @cached_property
+    def feature_columns(self) -> list[list[int]]:
+        """Each feature's encoded columns."""
+        return [list(self.encoder.columns(j)) for j in range(len(self.features))]
+
+    @cached_property
+    def group_columns(self) -> list[list[int]]:
+        return [[c for j in group for c in self.feature_columns[j]] for group in self.related]
+
+    @property
+    def training_clusters(self) -> Array | None:
+        """Equal for training rows that may share their noise: a group, or one spell of time."""
+        if self.recipe.split.kind != "time":
+            return self._training_groups
+        times = self.training_rows.times
+        return np.asarray(np.searchsorted(np.sort(times), times) * _SPELLS // len(times))
+
+    @property
+    def test_clusters(self) -> Array | None:
+        in_time = self.recipe.split.kind == "time"
+        return np.zeros(len(self.raw.y_test), int) if in_time else self._test_groups
+
+    def line(self) -> Array | None:
+        """For a single numeric input: even steps over its whole range."""
+        if len(self.features) != 1 or self.features[0].levels is not None:
+            return None
+        both = np.concatenate([self.raw.X_train, self.raw.X_test])
+        return np.linspace(np.nanmin(both), np.nanmax(both), _LINE_POINTS)[:, None]
+
+    def _generate(self, generator: Generator) -> tuple[Sample, Sequence[Feature]]:
+        sample = generated.draw_sample(generator, self.recipe.seed, self.repeat)
+        self.training_rows = Rows(*[np.arange(len(sample.y_train))] * 3)
+        names = generated.feature_names(generator, sample.X_train.shape[1])
+        return sample, [Feature(name) for name in names]
+
+    def _split(self, table: TableArrays) -> tuple[Sample, Sequence[Feature]]:
+        rows = table.rows_to_split(in_time=self.recipe.split.kind == "time")
+        train, test = table_rows(rows, self.recipe, self.repeat)
+        self.training_rows, self.related = rows[train], table.related
+        if len(np.unique(units := table.rows.units[train])) < len(train):
+            self._training_groups, self._test_groups = units, table.rows.units[test]
+        return Sample(table.X[train], table.y[train], table.X[test], table.y[test]), table.features
+
+
+class Decoys:
+    """Shuffled copies of columns, which show how much relevance a useless one gets."""
+
+    def __init__(self, recipe: DataRecipe, repeat: int, X_train: Array) -> None:
+        self._seed, self._repeat = recipe.seed, repeat
+        self._copied = np.zeros(0, int)
+        if recipe.decoys:
+            # A copy of a constant column would be a decoy that anything beats.
+            varying = np.flatnonzero(np.fmin.reduce(X_train) < np.fmax.reduce(X_train))
+            rng = stream(recipe.seed, repeat, "decoys")
+            choices = rng.permutation(varying if len(varying) else X_train.shape[1])
+            self._copied = np.resize(choices, recipe.decoys)
+
+    def features(self, real: Sequence[Feature]) -> list[Feature]:
+        return [Feature(decoy_name(k), real[j].levels) for k, j in enumerate(self._copied)]
+
+    def added_to(self, X: Array, purpose: str) -> Array:
+        """Each set of rows is shuffled by itself, so no test value reaches a training row."""
+        if not len(self._copied):
+            return X
+        rng = stream(self._seed, self._repeat, f"{purpose} decoys")
+        return np.hstack([X, rng.permuted(X[:, self._copied], axis=0)])

@@ -1,0 +1,91 @@
+"""The rows on which a model's effects and response curves are measured."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from bench.contracts import Array
+from bench.data import generated
+from bench.data.draw import Draw
+from bench.data.encoding import Category
+from bench.protocol.arrays import EffectProbes
+from bench.relevance.effects import EFFECT_ROWS
+
+_RESPONSE_POINTS = 15
+_QUANTILE_ROWS = 5000
+_WIDE, _WIDE_ROWS = 2048, 256
+"""Beyond so many columns, effects use fewer rows: each copy of 1024 × 20,000 takes 160 MB."""
+
+
+def response_values(draw: Draw, features: Sequence[int]) -> Array:
+    """A column for each feature, of the values at which to hold it. Some may repeat.
+
+    They are quantiles of its training values, or its commonest levels; of very many levels, some
+    from the lowest effect to the highest. The last is NaN where a model can see that it is missing.
+    """
+    X = draw.raw.X_train
+    rising = np.sort(X[:: -(-len(X) // _QUANTILE_ROWS), features], axis=0)
+    last_known = np.maximum(np.count_nonzero(~np.isnan(rising), axis=0) - 1, 0)
+    steps = np.linspace(0.02, 0.98, _RESPONSE_POINTS)[:, None]
+    values = np.take_along_axis(rising, np.rint(steps * last_known).astype(int), axis=0)
+    for k, j in enumerate(features):
+        feature = draw.encoder.features[j]
+        if isinstance(feature, Category) or not values[0, k] < values[-1, k]:
+            known, counts = np.unique(X[~np.isnan(X[:, j]), j], return_counts=True)
+            if isinstance(feature, Category):
+                known = known[np.argsort(-counts, kind="stable")]
+                if feature.is_target_encoded:
+                    ranked = known[np.argsort(feature.table[feature.places(known), 0])]
+                    known = ranked[np.linspace(0, len(ranked) - 1, _RESPONSE_POINTS, dtype=int)]
+            elif len(known):  # nearly constant, as a rare flag is
+                known = known[[0, -1]]
+            values[:, k] = np.resize(known if len(known) else np.nan, _RESPONSE_POINTS)
+    absent = np.where(
+        [draw.encoder.features[j].shows_absence for j in features], np.nan, values[-1]
+    )
+    return np.vstack([values, absent])
+
+
+def effect_probes(draw: Draw, X: Array, with_responses: bool) -> EffectProbes:
+    """`X` has the prepared training rows."""
+    count = EFFECT_ROWS if X.shape[1] <= _WIDE else _WIDE_ROWS
+    row_weights = None
+    if draw.generator and not draw.generator.sample:
+        drawn = generated.effect_rows(draw.generator, draw.recipe.seed, draw.repeat, EFFECT_ROWS)
+        base, redrawn = (
+            draw.encoder.encode(draw.decoys.added_to(rows[:count], purpose))
+            for rows, purpose in zip(drawn, ("base", "redrawn"), strict=True)
+        )
+    else:
+        first, second, row_weights = pairs_of_rows(X, count, draw.stream("effect"))
+        base, redrawn = X[first], X[second]
+    grid = None
+    if with_responses:
+        grid = draw.encoder.encode(response_values(draw, range(len(draw.features))))
+    return EffectProbes(
+        base, redrawn, row_weights, draw.feature_columns, draw.group_columns, grid, draw.m
+    )
+
+
+def pairs_of_rows(
+    X: Array, count: int, rng: np.random.Generator
+) -> tuple[Array, Array, Array | None]:
+    """`count` rows, an independent partner for each, and the pairs' weights where they differ.
+
+    A plain sample of a long table would miss the few rows of a rare flag. So half of the pairs are
+    picked by how much of some column's variance they hold, and weighted to undo that.
+    """
+    if len(X) <= count:
+        # Every row about equally often: less noise than drawing with replacement.
+        rows = np.resize(rng.permutation(len(X)), count)
+        return rows, rng.permutation(rows), None
+    rows, partners = rng.permutation(len(X)), rng.permutation(len(X))
+    squares = np.square(X - X.mean(axis=0))
+    squares /= np.maximum(squares.sum(axis=0), np.finfo(float).tiny)
+    rarity = squares.max(axis=1) + np.finfo(float).eps
+    chances = (rarity[rows] + rarity[partners]) / (2 * rarity.sum())
+    half = count // 2
+    # Even steps through the summed chances cannot skip a pair that holds more than one step.
+    picked = np.searchsorted(np.cumsum(chances)[:-1], (np.arange(half) + rng.random()) / half)
+    chosen = np.append(np.arange(half), picked)
+    return rows[chosen], partners[chosen], 1 / (1 / len(X) + chances[chosen])

@@ -1,0 +1,1 @@
+"""The table tool: a user's table to a `Suite`, and a run of it to a model. Only `api/` uses it."""

@@ -1,0 +1,125 @@
+"""The width of a prediction's interval, set so that it holds on rows that were held out."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from bench.contracts import Array
+from bench.tabular.model.widening import LEVEL, Z, reach
+
+_BIN_ROWS, _MOST_BINS = 30, 10
+_LEAST_DEVIATION = 0.02
+"""Of the root mean squared error. A model that claims to be certain cannot be scaled to fit."""
+_SURE = 1.645
+"""Standard errors, for a one-sided 95%."""
+_PARTS = 5
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """Predictions for rows that the model was not fitted to, on its own scale."""
+
+    middle: Array
+    deviation: Array | None
+    errors: Array
+    added: Array
+    """The deviation that unknown features and extrapolation add."""
+
+    def __getitem__(self, rows: Array) -> "HeldOut":
+        deviation = None if self.deviation is None else self.deviation[rows]
+        return HeldOut(self.middle[rows], deviation, self.errors[rows], self.added[rows])
+
+
+@dataclass(frozen=True, kw_only=True)
+class Calibration:
+    """An interval is middle ± Z √((factor × deviation)² + added²), on the regressor's scale.
+
+    The fields are part of the model file's format.
+    """
+
+    has_deviation: bool
+    error: float
+    """The held-out root mean square. It is the deviation of a model that has none."""
+    least_deviation: float
+    middles: Sequence[float]
+    factors: Sequence[float]
+    """The factor is a broken line through these points, level beyond its ends."""
+
+    def deviation(self, middle: Array, own: Array | None) -> Array:
+        return np.full(len(middle), self.error) if own is None else own
+
+    def half_width(self, middle: Array, own: Array | None, added: Array) -> Array:
+        deviation = np.maximum(self.deviation(middle, own), self.least_deviation)
+        factor = np.interp(middle, self.middles, self.factors)
+        return np.asarray(Z * np.hypot(factor * deviation, added))
+
+
+def calibrate(rows: HeldOut) -> Calibration:
+    error = math.sqrt(np.mean(rows.errors**2))
+    least = max(_LEAST_DEVIATION * error, float(np.finfo(float).tiny))
+    own = np.full(len(rows.errors), error) if rows.deviation is None else rows.deviation
+    deviation = np.maximum(own, least)
+    # Rows that are much widened say little of the width that the others need.
+    plain = rows.added <= max(np.median(rows.added), np.median(np.abs(rows.errors)) / 2)
+    middles, shape = _shape(rows.middle[plain], np.abs(rows.errors / deviation)[plain])
+    expected = deviation * np.interp(rows.middle, middles, shape)
+    unexplained = np.sqrt(np.maximum((rows.errors / Z) ** 2 - rows.added**2, 0))
+    factor = max(
+        _factor((rows.errors / Z / expected)[plain], keeps_its_own=rows.deviation is not None),
+        float(reach(unexplained / expected)),
+    )
+    return Calibration(
+        has_deviation=rows.deviation is not None,
+        error=error,
+        least_deviation=least,
+        middles=middles.tolist(),
+        factors=(factor * shape).tolist(),
+    )
+
+
+def checked_coverage(rows: HeldOut) -> float | None:
+    """The share of the rows that their intervals hold, each part calibrated on the others alone."""
+    if (count := len(rows.errors)) < 2:
+        return None
+    part, held = np.arange(count) * _PARTS // count, 0
+    for k in np.unique(part):
+        tried = rows[part == k]
+        widths = calibrate(rows[part != k]).half_width(tried.middle, tried.deviation, tried.added)
+        held += int(np.count_nonzero(np.abs(tried.errors) <= widths))
+    return held / count
+
+
+def _factor(needed: Array, keeps_its_own: bool) -> float:
+    """From each row's. A model's own intervals are narrowed only where they are surely wide."""
+    count, factor = len(needed), float(reach(needed))
+    if LEVEL * (count + 1) > count:
+        # The largest of n errors holds only n / (n + 1) of new ones. This is Student's t over Z,
+        # to second order in 1 / n (Abramowitz and Stegun, 26.7.5).
+        allowance = 1 + (Z**2 + 1) / (4 * count) + (5 * Z**4 + 16 * Z**2 + 3) / (96 * count**2)
+        factor = max(factor, allowance * Z * math.sqrt(np.mean(needed**2)))
+    if not keeps_its_own or factor >= 1:
+        return factor
+    level = LEVEL + _SURE * math.sqrt(LEVEL * (1 - LEVEL) / count)
+    return 1.0 if level >= 1 else min(1.0, float(reach(needed, level)))
+
+
+def _shape(middle: Array, sizes: Array) -> tuple[Array, Array]:
+    """How the errors' sizes vary with the prediction: bins' middles, and their relative sizes.
+
+    The bins' logarithms are drawn together by the share of their scatter that is chance.
+    """
+    count = min(len(sizes) // _BIN_ROWS, _MOST_BINS)
+    level = np.zeros(1), np.ones(1)
+    if count < 2:
+        return level
+    bins = np.array_split(np.argsort(middle, kind="stable"), count)
+    middles = np.array([np.median(middle[rows]) for rows in bins])
+    means = np.array([sizes[rows].mean() for rows in bins])
+    if not means.all() or not np.diff(middles).all():
+        return level
+    logarithms = np.log(means / sizes.mean())
+    chance = np.mean([sizes[rows].var() / len(rows) for rows in bins] / means**2)
+    scatter = logarithms.var(ddof=1)
+    return (middles, np.exp(logarithms * (1 - chance / scatter))) if scatter > chance else level

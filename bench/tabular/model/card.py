@@ -1,0 +1,90 @@
+"""All that predicting needs to know besides the regressor. A model file holds it as model.json."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Annotated, Literal
+
+from pydantic import ConfigDict, Field, JsonValue
+
+from bench.contracts import Bounds
+from bench.data.encoding import Category, Number
+from bench.protocol.transform import TargetTransform
+from bench.support.messages import counted
+from bench.tabular.model.calibration import Calibration
+
+_HELD_OUT = {
+    "random": "held out at random",
+    "group": "of held-out groups",
+    "time": "later than those it was fitted to",
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class CrossValidation:
+    """What it measured, by the run's kind of split."""
+
+    split: Literal["random", "group", "time"]
+    rows: int
+    rmse: float
+    """In the target's own units."""
+    coverage: float | None
+    """Of the 95% intervals, on rows that had no part in setting their width."""
+    own_coverage: float | None
+    """Of the regressor's own intervals, if it has any."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Card:
+    """Its fields, and theirs, are a stored format: add one only with a default, and rename none."""
+
+    # A later release's field may change what the others mean.
+    __pydantic_config__ = ConfigDict(extra="forbid")
+
+    label: str
+    params: Mapping[str, JsonValue]
+    threads: Annotated[int, Field(ge=1)]
+    training_rows: int
+    target: str
+    unit: str
+    scale: TargetTransform
+    bounds: Bounds
+    features: Sequence[Annotated[Number | Category, Field(discriminator="kind")]]
+    range_margin: float
+    calibration: Calibration
+    measured: CrossValidation
+    reader: str
+    reader_params: Mapping[str, JsonValue]
+    versions: Mapping[str, str]
+
+    def statement(self) -> str:
+        """What was measured, in sentences."""
+        measured = self.measured
+        error = f"{measured.rmse:,.0f}" if measured.rmse >= 100 else f"{measured.rmse:.3g}"
+        if self.unit:
+            error += f" {self.unit}"
+        text = (
+            f"On {counted(measured.rows, 'row')} {_HELD_OUT[measured.split]}, it was typically off "
+            f"by {error} (root mean squared error)"
+        )
+        if measured.coverage is not None:
+            text += f", and its 95% intervals held {measured.coverage:.1%} of them"
+            if measured.own_coverage is not None:
+                text += f" ({measured.own_coverage:.1%} before calibration)"
+        return f"{text}.{self._spelt_bounds()}"
+
+    def _spelt_bounds(self) -> str:
+        least, most = self.bounds
+        if least is not None and most is not None:
+            return f" Predictions are kept between {least:g} and {most:g}."
+        if least is not None:
+            return f" Predictions are kept at {least:g} or above."
+        return "" if most is None else f" Predictions are kept at {most:g} or below."
+
+
+@dataclass(frozen=True, kw_only=True)
+class KnownAnswers:
+    """Made-up prepared rows, and what the regressor said of them when it was saved."""
+
+    X: Sequence[Sequence[float]]
+    middle: Sequence[float]
+    deviation: Sequence[float] | None

@@ -1,0 +1,67 @@
+"""What the worker that holds a model is asked. It may be in the regressor's own environment."""
+
+from dataclasses import dataclass
+
+import cloudpickle
+
+from bench.contracts import Array
+from bench.protocol.arrays import Prediction
+from bench.worker.plugins.loading import modules_from_files
+from bench.worker.session import Session, Task
+
+
+@dataclass(frozen=True)
+class HasModel(Task[bool]):
+    def perform(self, session: Session) -> bool:
+        return session.kept is not None
+
+
+@dataclass(frozen=True)
+class Predict(Task[Prediction]):
+    X: Array
+    with_deviation: bool
+
+    def perform(self, session: Session) -> Prediction:
+        assert session.kept is not None
+        session.begin("predicting", "seconds")
+        if self.with_deviation:
+            return session.kept.prediction(self.X)
+        return Prediction(session.kept.predict(self.X))
+
+
+@dataclass(frozen=True)
+class SendRegressor(Task[bytes]):
+    """The kept estimator, pickled."""
+
+    def perform(self, session: Session) -> bytes:
+        assert session.kept is not None
+        # The caller may hold an earlier version of a file that has been edited since.
+        for module in modules_from_files():
+            cloudpickle.register_pickle_by_value(module)
+        return bytes(cloudpickle.dumps(session.kept.regressor))
+
+
+@dataclass(frozen=True)
+class SaveRegressor(Task[bytes]):
+    """The kept estimator, as a model file holds it."""
+
+    X: Array
+    """Rows on which to compare it with any plainer form of itself."""
+
+    def perform(self, session: Session) -> bytes:
+        from bench.tabular.model.saving import save  # skops is slow to load
+
+        return save(session, self.X)
+
+
+@dataclass(frozen=True)
+class OpenRegressor(Task[list[str]]):
+    """Keep a saved estimator, unless it holds types that are not trusted. The reply names those."""
+
+    content: bytes
+    trusted: tuple[str, ...]
+
+    def perform(self, session: Session) -> list[str]:
+        from bench.tabular.model.saving import restore
+
+        return restore(session, self.content, self.trusted)

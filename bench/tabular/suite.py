@@ -1,0 +1,157 @@
+"""The suite for a user's own table, made from the shipped template."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Literal
+
+from bench.contracts import InputError
+from bench.execute.survey import Survey
+from bench.plan.blocks import Located
+from bench.plan.draft import make_draft
+from bench.protocol.outcomes import Failure
+from bench.protocol.recipes import Params
+from bench.suite.readers import PATH, TARGET, Reader, as_list, reader_for, readers
+from bench.suite.reading import parse_suite
+from bench.suite.schema import DatasetBlock, SplitSection, Suite
+from bench.suite.shipped import table_template
+from bench.tabular.inspection import InspectedTable
+from bench.tabular.split_advice import SplitKind
+
+_KINDS: dict[SplitKind, Literal["holdout", "group", "time"]] = {
+    "random": "holdout",
+    "group": "group",
+    "time": "time",
+}
+
+
+def table_suite(
+    path: Path, name: str, settings: Params, regressors: Sequence[Mapping[str, Any]]
+) -> Suite:
+    """`settings` say how to read the table. Without `regressors`, it has all the template's."""
+    content = table_template()
+    for block in (*content["datasets"], *content["regressors"]):
+        block.pop("suits", None)
+        block.pop("cases", None)
+    [dataset] = content["datasets"]
+    reader = reader_for(path)
+    content["datasets"] = [
+        dataset | {"use": reader.name, "label": label, "params": {PATH: str(path.resolve()), **own}}
+        for label, own in _for_each_target(name, settings, reader).items()
+    ]
+    content["regressors"] = list(regressors) or content["regressors"]
+    return parse_suite(content, name, origin="", base=Path.cwd())
+
+
+def settled(
+    suite: Suite, survey: Survey, split: SplitKind | None, chooses_regressors: bool
+) -> Suite:
+    """What `table_suite` leaves open, decided once the table has been read."""
+    tables = [_read(source, survey) for source in make_draft(suite).datasets]
+    suite = sized_for(with_splits(suite, tables, split), tables)
+    return suited_to(suite, tables) if chooses_regressors else suite
+
+
+def with_splits(suite: Suite, tables: Sequence[InspectedTable], asked: SplitKind | None) -> Suite:
+    """With each table's split written out: the one `asked` for, or else the one it calls for."""
+    pairs = zip(suite.settings.datasets, tables, strict=True)
+    blocks, causes = zip(*(_with_split(block, table, asked) for block, table in pairs), strict=True)
+    settings = suite.settings.model_copy(update={"datasets": list(blocks)})
+    return replace(suite, settings=settings, split_causes=dict(enumerate(causes)))
+
+
+def sized_for(suite: Suite, tables: Sequence[InspectedTable]) -> Suite:
+    """With the template's settings for each table's size."""
+    [template] = table_template()["datasets"]
+    datasets = [
+        block.model_copy(update=_set_by_cases(template, [table]))
+        for block, table in zip(suite.settings.datasets, tables, strict=True)
+    ]
+    return replace(suite, settings=suite.settings.model_copy(update={"datasets": datasets}))
+
+
+def suited_to(suite: Suite, tables: Sequence[InspectedTable]) -> Suite:
+    """With only those of the template's regressors that suit each table's size."""
+    regressors = {block.label or block.use: block for block in suite.settings.regressors}
+    templates = dict(zip(regressors, table_template()["regressors"], strict=True))
+    chosen = [[label for label in regressors if _suits(templates[label], t)] for t in tables]
+    kept = [label for label in regressors if any(label in own for own in chosen)]
+    datasets = [
+        block if own == kept else block.model_copy(update={"regressors": own})
+        for block, own in zip(suite.settings.datasets, chosen, strict=True)
+    ]
+    blocks = [
+        regressors[label].model_copy(update=_set_by_cases(templates[label], tables))
+        for label in kept
+    ]
+    update = {"datasets": datasets, "regressors": blocks}
+    return replace(suite, settings=suite.settings.model_copy(update=update))
+
+
+def _read(source: Located[DatasetBlock], survey: Survey) -> InspectedTable:
+    [[dataset]] = survey.sweeps(source, [(source.label, {})])
+    if isinstance(table := dataset.description, Failure):
+        raise InputError(f"{source.label}: {table.reason}")
+    assert isinstance(table, InspectedTable)
+    return table
+
+
+def _for_each_target(name: str, settings: Params, reader: Reader) -> dict[str, Params]:
+    """The settings of each dataset, by its label. No target is a feature of another."""
+    targets = list(dict.fromkeys(as_list(settings.get(TARGET))))
+    if not targets:
+        raise InputError(f"{TARGET}: name a column to predict")
+    if len(targets) == 1:
+        return {name: {**settings, TARGET: targets[0]}}
+    if (drop := reader.roles.drop) is None:
+        raise InputError(f"{TARGET}: the reader {reader.name} takes only one")
+    dropped = as_list(settings.get(drop))
+    return {
+        str(target): {
+            **settings,
+            TARGET: target,
+            drop: [*dropped, *(other for other in targets if other != target)],
+        }
+        for target in targets
+    }
+
+
+def _with_split(
+    block: DatasetBlock, table: InspectedTable, asked: SplitKind | None
+) -> tuple[DatasetBlock, str]:
+    """The block with its split, and the cause of that."""
+    if table.has_groups and table.has_times:
+        raise InputError("a table is split by group or by time, not both")
+    if (advice := table.advice) is None:
+        named: SplitKind = "group" if table.has_groups else "time"
+        if asked not in (None, named):
+            raise InputError(f"split: this cannot be {asked}, as a {named} column is named")
+        return block.model_copy(
+            update={"split": SplitSection(kind=_KINDS[named])}
+        ), "it was asked for"
+
+    kind, roles = asked or advice.kind, readers()[block.use].roles
+    cause = advice.cause if kind == advice.kind else "it was asked for"
+    params, section = dict(block.params), SplitSection(kind=_KINDS[kind])
+    if kind == "group":
+        if advice.group is None or roles.group is None:
+            raise InputError("split: no identifier repeats, so name the column that has the groups")
+        params[roles.group] = advice.group
+        cause += "" if kind == advice.kind else f", and {advice.group!r} repeats"
+    elif kind == "time":
+        if advice.time is not None and roles.time is not None:
+            params[roles.time] = advice.time
+            cause += "" if kind == advice.kind else f", and {advice.time!r} has dates"
+        section = SplitSection(kind="time", gap=advice.gap)
+    return block.model_copy(update={"params": params, "split": section}), cause
+
+
+def _set_by_cases(block: Mapping[str, Any], tables: Sequence[InspectedTable]) -> Params:
+    suited = [case for case in block.get("cases", ()) if any(_suits(case, t) for t in tables)]
+    return {key: value for case in suited for key, value in case["set"].items()}
+
+
+def _suits(block: Mapping[str, Any], table: InspectedTable) -> bool:
+    size = {"rows": table.rows, "features": len(table.features)}
+    ranges = block.get("suits", {})
+    return all(low <= size[name] <= high for name, (low, high) in ranges.items())
