@@ -1,8 +1,11 @@
 """A DataFrame that is given in place of a table's file."""
 
+import re
+from decimal import Decimal
 from io import BytesIO
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from bench.contracts import InputError
@@ -23,9 +26,9 @@ def save_frame(frame: object, folder: Path) -> Path:
             if kind.name.startswith("Sparse"):
                 frame[name] = frame[name].to_numpy()
             elif kind.name == "object":  # it may mix numbers and text
-                frame[name] = frame[name].astype("string")
-            elif kind.name == "category":  # Parquet keeps only categories of text
-                frame[name] = frame[name].astype(object).astype("string").astype("category")
+                frame[name] = _as_text(frame[name])
+            elif kind.name == "category":  # its levels may be of a type that Parquet lacks
+                frame[name] = _as_text(frame[name].astype(object)).astype("category")
         frame.to_parquet(content := BytesIO(), index=any(frame.index.names))
     except (ValueError, TypeError, NotImplementedError) as error:
         raise InputError(f"the DataFrame has a column that cannot be used: {error}") from None
@@ -33,3 +36,14 @@ def save_frame(frame: object, folder: Path) -> Path:
     if not (path.exists() and path.stat().st_size == content.tell()):
         write_bytes(path, content.getvalue())
     return path
+
+
+def _as_text(column: pd.Series) -> pd.Series:
+    """A fraction gets an exponent, so that the reader cannot take its point for thousands."""
+
+    def text(cell: object) -> str:
+        if not isinstance(cell, float | np.floating | Decimal):
+            return str(cell)
+        return re.sub(r"^-?\d+\.\d+$", r"\g<0>e0", str(cell).removesuffix(".0"))
+
+    return column.map(text, na_action="ignore").astype("string")

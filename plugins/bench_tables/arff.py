@@ -8,6 +8,7 @@ from datetime import datetime
 import numpy as np
 
 from bench.contracts import InputError
+from bench_tables import numerals
 from bench_tables.dates import full_years
 from bench_tables.grid import Cells, Grid
 from bench_tables.layout import Layout
@@ -37,7 +38,8 @@ def is_arff(text: Utf8) -> bool:
 def read_arff(text: Utf8, source: str, settings: Settings) -> Grid:
     lines = enumerate((line.decode().strip() for line in text[:].splitlines()), start=1)
     names, kinds, data_line = _declarations(lines, source)
-    rows = [_as_csv(line, f"{source}, line {at}", settings.separator) for at, line in lines]
+    body = list(lines)
+    rows = [_as_csv(line, f"{source}, line {at}", settings.separator) for at, line in body]
     if not names or not any(rows):
         raise InputError(f"{source} needs @attribute lines, then @data and its rows")
     layout = Layout(names, True, data_line + 1, len(names), [])
@@ -49,6 +51,8 @@ def read_arff(text: Utf8, source: str, settings: Settings) -> Grid:
             f"{count(len(names), 'attribute')} are declared"
         )
     columns = [_declared(grid, *pair) for pair in zip(grid.columns, kinds, strict=True)]
+    if any(WEIGHT.search(line) for _, line in body if "{" in line):
+        grid = grid.noting("Ignored the rows' weights: each row counts once.")
     return replace(grid, columns=columns)
 
 
@@ -101,7 +105,9 @@ def _unquoted(value: str) -> str:
 def _declared(grid: Grid, cells: Cells, kind: str) -> Cells:
     if kind.lower().startswith("date"):
         return _iso_dates(grid, cells, _unquoted(kind[len("date") :].strip()) or DEFAULT_DATE)
-    return replace(cells, nominal=kind.startswith("{"))
+    # A string that holds words or dates needs no declaration to be read as such.
+    is_code = kind.lower() == "string" and numerals.parse(cells.texts().unique()).found.any()
+    return replace(cells, nominal=kind.startswith("{") or bool(is_code))
 
 
 def _iso_dates(grid: Grid, cells: Cells, java_format: str) -> Cells:

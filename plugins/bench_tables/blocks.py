@@ -22,8 +22,8 @@ from bench_tables.arff import is_arff
 from bench_tables.columns import Interpreter
 from bench_tables.delimited import find_shape
 from bench_tables.footers import TAIL_ROWS, may_end_with_a_summary, without_footer
-from bench_tables.frames import parquet_errors, read_frame
-from bench_tables.grid import Cells, Grid
+from bench_tables.frames import as_frame, parquet_errors, read_frame
+from bench_tables.grid import Grid
 from bench_tables.layout import Layout
 from bench_tables.parsing import parse_body
 from bench_tables.settings import Settings
@@ -89,7 +89,7 @@ def _parquet_blocks(path: Path, settings: Settings) -> Iterator[Block] | None:
             pq.ParquetFile(path, buffer_size=2**16, pre_buffer=False) as file,
         ):
             for batch in file.iter_batches(rows, use_threads=False):
-                grid = read_frame(batch.to_pandas(), str(path), settings)
+                grid = read_frame(as_frame(batch, file), str(path), settings)
                 grid, done = replace(grid, lines=grid.lines + done), done + len(batch)
                 yield grid, done / size.num_rows
 
@@ -177,7 +177,7 @@ def _with_a_long_tail(blocks: Iterable[Block]) -> Iterator[Block]:
 
 def _joined(above: Grid, below: Grid) -> Grid:
     columns = [
-        Cells(upper.name, pa.chunked_array([*upper.texts().chunks, *lower.texts().chunks]))
+        replace(upper, values=pa.chunked_array([*upper.texts().chunks, *lower.texts().chunks]))
         for upper, lower in zip(above.columns, below.columns, strict=True)
     ]
     lines, uneven = np.r_[above.lines, below.lines], {**above.uneven, **below.uneven}

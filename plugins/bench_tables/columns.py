@@ -38,6 +38,7 @@ class Interpreter:
         self.grid, self.settings = grid, settings
         self.missing = MissingMarks(grid, settings, self._decimal_mark)
         self.remarks: dict[str, list[str]] = defaultdict(list)
+        self.notes: list[str] = []
         self.doubts: dict[str, str] = {}
         self.reading = cache(self._reading)
         self.holds_dates = cache(self._holds_dates)
@@ -70,23 +71,31 @@ class Interpreter:
             f"Read {remark} in {count(len(names), 'column')}: {listing(names)}."
             for remark, names in self.remarks.items()
         ]
-        return notes + self.missing.notes()
+        return notes + self.notes + self.missing.notes()
+
+    def remark(self, cells: Cells, what: str) -> None:
+        if cells.name not in self.remarks[what]:
+            self.remarks[what].append(cells.name)
 
     def doubt(self, cells: Cells, row: int, cause: str) -> None:
         where = f"{self.grid.place(row)}, column {cells.name!r}"
         self.doubts.setdefault(cells.name, f"{where}: {cause}")
 
+    def doubt_value(self, cells: Cells, row: int, cause: str) -> None:
+        self.doubt(cells, row, f"{cells.text(row)[:60]!r} {cause}")
+
     def meaning(self, cells: Cells) -> Meaning:
         if cells.nominal:
             return Meaning.CATEGORY
         if self.holds_dates(cells):
-            return Meaning.DATES
+            is_factor = dates.are_few_clock_times(cells.values, self._gaps(cells))
+            return Meaning.CATEGORY if is_factor else Meaning.DATES
         reading = self.reading(cells)
         if np.isnan(reading.values).all():  # words, or only marks such as "None" and "NA"
             return Meaning.CATEGORY if reading.strays or _has_two_marks(cells) else Meaning.NUMBERS
         if not reading.is_text:
             return Meaning.NUMBERS
-        self.remarks["a mix of numbers and text as text"].append(cells.name)
+        self.remark(cells, "a mix of numbers and text as text (`missing` marks text as gaps)")
         return Meaning.CATEGORY
 
     def _holds_dates(self, cells: Cells) -> bool:
@@ -108,19 +117,24 @@ class Interpreter:
             cause = (
                 "could have a decimal mark or a thousands separator; set `decimal` to '.' or ','"
             )
-            self._doubt_value(cells, reading.ambiguous_row, cause)
+            self.doubt_value(cells, reading.ambiguous_row, cause)
         for remark in reading.remarks:
-            if cells.name not in self.remarks[remark]:
-                self.remarks[remark].append(cells.name)
+            self.remark(cells, remark)
+        if cells.is_text and (gaps := np.isnan(reading.values)).any():
+            nil = [mark for mark in numerals.NIL if mark not in self.missing.texts(cells)]
+            if is_marked(cells.texts().filter(gaps).unique(), nil).any():
+                self.remark(cells, "None or a dash as missing (write 0 where it means zero)")
         values = self.missing.removed(cells, reading.values)
         if (infinite := np.isinf(values)).any():
             cause = f"is infinite ({count(int(infinite.sum()), 'such cell')}); correct it, or set "
-            self._doubt_value(cells, int(infinite.argmax()), cause + "`missing` to it")
+            self.doubt_value(cells, int(infinite.argmax()), cause + "`missing` to it")
         return Column(
             cells.name, values, unit="" if reading.unit == numerals.TRUTH else reading.unit
         )
 
-    def category(self, cells: Cells, exact: bool, known: Sequence[str] | None = None) -> Column:
+    def category(
+        self, cells: Cells, likeness: levels.Likeness, known: Sequence[str] | None = None
+    ) -> Column:
         """The column as levels, spelt like any that are `known`. A blank is NaN."""
         written, rows = distinct(cells.texts())
         mark = self._decimal_mark(cells)
@@ -134,13 +148,22 @@ class Interpreter:
             uses[spelling] += number
         del uses[""]
         if known is None:
-            names = levels.level_names(uses, mark, exact or cells.nominal)
+            names = levels.level_names(uses, mark, likeness, cells.nominal)
+            is_merged = len(set(names.values())) < len(names)
         else:
-            names = levels.known_names(list(uses), known, mark)
+            names = levels.known_names(list(uses), known, mark, likeness)
+            is_merged = any(
+                name != each and name.lower() not in ("true", "false")
+                for each, name in names.items()
+            )
         ordered = sorted(set(names.values()))
-        if len(ordered) < len(names) and known is None:
-            remark = "spellings that differ only in case, spaces or form as one level"
-            self.remarks[f"{remark} (`categorical` keeps them apart)"].append(cells.name)
+        if is_merged:
+            remedy = " (`categorical` keeps them apart)" if known is None else ""
+            self.remark(cells, f"spellings that differ only in case, spaces or form as one{remedy}")
+        every = {*ordered, *(known or ())}
+        if likeness is levels.as_words and len(set(map(str.casefold, every))) < len(every):
+            remedy = "spell them alike if they are one"
+            self.remark(cells, f"symbols that differ only in case as different levels ({remedy})")
         index = {level: code for code, level in enumerate(ordered)}
         codes = np.array([index[names[each]] if each else np.nan for each in spellings], float)
         return Column(cells.name, codes[rows], tuple(ordered))
@@ -152,7 +175,15 @@ class Interpreter:
         return Column(cells.name, np.where(absent[rows], np.nan, rows))
 
     def times(self, cells: Cells) -> dates.Times | dates.Unclear:
-        return dates.as_seconds(cells.values, self._gaps(cells))
+        times = dates.as_seconds(cells.values, self._gaps(cells))
+        if isinstance(times, dates.Times) and times.strays:
+            row = times.strays[0]
+            self.notes.append(
+                f"Took {count(len(times.strays), 'cell')} of {cells.name!r} as missing, from "
+                f"{self.grid.place(row)}: {cells.text(row)[:60]!r} is no date. Correct it, or set "
+                "`missing` to it."
+            )
+        return times
 
     def _read_alone(self, cells: Cells) -> None:
         """The reading of bare numbers is left for later, since it waits for every other column."""
@@ -212,9 +243,6 @@ class Interpreter:
             for cells in self.grid.columns
         )
 
-    def _doubt_value(self, cells: Cells, row: int, cause: str) -> None:
-        self.doubt(cells, row, f"{cells.text(row)[:60]!r} {cause}")
-
     def _doubt_strays(self, cells: Cells, values: Array, strays: Strays, remedy: str) -> None:
         cause = "is not written like the other numbers" if strays.measured else "is not a number"
         numbers = count(int(np.isfinite(values).sum()), "number")
@@ -224,7 +252,7 @@ class Interpreter:
         elif strays.measured:
             advice += ", or `decimal`"
         tally = f"the column has {numbers} and {count(strays.cells, 'other cell')}"
-        self._doubt_value(cells, strays.first_row, f"{cause} ({tally}). {advice}. {remedy}")
+        self.doubt_value(cells, strays.first_row, f"{cause} ({tally}). {advice}. {remedy}")
 
 
 def _has_two_marks(cells: Cells) -> bool:

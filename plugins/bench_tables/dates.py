@@ -2,8 +2,9 @@
 
 import calendar
 import re
+from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 
 import numpy as np
@@ -54,6 +55,7 @@ LEAP_YEAR = 2000
 EPOCH = date(1970, 1, 1)
 SECONDS_A_DAY = 86_400
 WRITE_IN_FULL = "write the dates as 2024-01-31"
+FEW_TIMES = 24
 
 
 @dataclass(frozen=True)
@@ -62,6 +64,8 @@ class Times:
     """NaN where missing."""
     remark: str | None = None
     """How they were read, if there was a choice."""
+    strays: Sequence[int] = ()
+    """The rows whose cell is no date in any format, such as TBD. They count as missing."""
 
 
 @dataclass(frozen=True)
@@ -71,10 +75,23 @@ class Unclear:
 
 
 def are_dates(texts: Texts, gaps: list[str]) -> bool:
-    """Dates or times of day, allowing for a few cells that are something else."""
+    """Dates or times of day, allowing for a few other cells, or a few other words in many."""
+    sample = _sample(texts, gaps)
+    if not len(sample) or (share := matches(sample, DATE).mean()) <= 0.5:
+        return False
+    return bool(max(share, matches(sample.unique(), DATE).mean()) >= 0.8)
+
+
+def are_few_clock_times(texts: Texts, gaps: list[str]) -> bool:
+    """Times of day that recur, as the levels of a factor do."""
+    sample = _sample(texts, gaps)
+    has_days = matches(sample, DATE) & ~matches(sample, rf"(?i)^\s*{CLOCK}\s*$")
+    return not has_days.any() and len(sample.unique()) <= min(FEW_TIMES, len(sample) / 2)
+
+
+def _sample(texts: Texts, gaps: list[str]) -> Texts:
     sample = texts.take(np.linspace(0, len(texts) - 1, min(len(texts), 5000), dtype=int))
-    present = sample.filter(pa.array(~is_marked(sample, gaps)))
-    return len(present) > 0 and bool(matches(present, DATE).mean() >= 0.8)
+    return sample.filter(pa.array(~is_marked(sample, gaps)))
 
 
 def durations(texts: Texts, gaps: list[str]) -> Array | None:
@@ -94,21 +111,30 @@ def as_seconds(cells: Texts, gaps: list[str]) -> Times | Unclear:
         return Times(to_numpy(stamps.cast(pa.int64()))[rows] / 1e6)
     texts = pc.replace_substring_regex(pc.utf8_lower(texts), r"[\s\x{a0}\x{202f}]+", " ")
     texts = pc.replace_substring_regex(pc.utf8_trim(texts, " "), COMPACT, r"\1-\2-\3 \4:\5")
-    parts = pc.extract_regex(texts, PARTS)
+    # A bare word, such as TBD, would pass for the name of a zone.
+    parts = pc.extract_regex(pc.if_else(matches(texts, r"\d"), texts, "?"), PARTS)
     days, day_of_text = distinct(pc.struct_field(parts, "day").fill_null("?"))
     written, clock = days.to_pylist(), _clock(parts, absent)
-    readings, unread = {}, {}
-    for order in ORDERS:
-        seconds = _day_numbers(written, order)[day_of_text] * SECONDS_A_DAY + clock
-        readings[order] = np.where(absent, np.nan, seconds)[rows]
-        unread[order] = (np.isnan(seconds) & ~absent)[rows]
-    possible = {order: readings[order] for order in ORDERS if not unread[order].any()}
+    readings = {
+        order: _day_numbers(written, order)[day_of_text] * SECONDS_A_DAY + clock for order in ORDERS
+    }
+    stray = np.isnan(list(readings.values())).all(axis=0) & ~absent
+    if 2 * stray[rows].sum() < (~absent)[rows].sum():
+        absent = absent | stray
+    unread = {order: ~np.isfinite(readings[order]) & ~absent for order in ORDERS}
+    possible = {
+        order: np.where(absent, np.nan, readings[order])[rows]
+        for order in ORDERS
+        if not unread[order].any()
+    }
     if not possible:
-        row = int(min(unread.values(), key=np.count_nonzero).argmax())
+        row = int(min((each[rows] for each in unread.values()), key=np.count_nonzero).argmax())
         return Unclear(row, f"is not a date in one clear format with the others; {WRITE_IN_FULL}")
     if "dmy" in possible and any("." in day for day in written):
         possible.pop("mdy", None)  # nobody writes the month first with points
-    return _chosen(possible)
+    times = _chosen(possible)
+    strays = np.flatnonzero(stray[rows]).tolist()
+    return replace(times, strays=strays) if isinstance(times, Times) else times
 
 
 def full_years(years: Array) -> Array | None:
@@ -150,7 +176,10 @@ def _chosen(possible: dict[str, Array]) -> Times | Unclear:
 
 
 def _clock(parts: Texts, absent: Array) -> Array:
-    """Seconds since midnight, in UTC where there is an offset; NaN for an impossible time."""
+    """Seconds since midnight, in UTC where there is an offset.
+
+    NaN for an impossible time, and infinite for one that cannot be compared with the rest.
+    """
 
     def text(name: str) -> Texts:
         return pc.struct_field(parts, name).fill_null("")
@@ -165,17 +194,18 @@ def _clock(parts: Texts, absent: Array) -> Array:
     offset = np.where(is_in(text("sign"), ["-"]), -offset, offset)
     # A zone's name gives no offset, so all the cells must have the same one.
     zones = distinct(pc.replace_substring_regex(text("zone"), "^(z|utc|gmt)$", ""))[1]
-    valid = (hour <= 24) & (minute < 60) & (second < 62) & (zones == zones[absent.argmin()])
+    offset[zones != np.bincount(zones, to_numpy(parts.is_valid()) & ~absent).argmax()] = -np.inf
+    valid = (hour <= 24) & (minute < 60) & (second < 62)
     return np.where(valid, 3600 * hour + 60 * minute + second - offset, np.nan)
 
 
 def _day_numbers(days: list[str], order: str) -> Array:
-    """Days since 1970, with NaN for those that cannot be read in this order."""
+    """Days since 1970; NaN for what is no day in this order, infinite if the century is unclear."""
     fields = [_fields(day, order) for day in days]
     numbers = np.full(len(days), np.nan)
     if short := [each for each in fields if each and each["y"] < 100]:
         if (years := full_years(np.array([each["y"] for each in short]))) is None:
-            return numbers
+            return np.array([np.inf if each else np.nan for each in fields])
         for shortened, year in zip(short, years.tolist(), strict=True):
             shortened["y"] = year
     for at, each in enumerate(fields):

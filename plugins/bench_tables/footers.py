@@ -40,13 +40,16 @@ def without_footer(grid: Grid, settings: Settings) -> Grid:
             raise InputError(f"{grid.source}: `footer` is {settings.footer}, so no row is left")
     else:
         end = _footer_start(grid, settings)
-    return grid if end == len(grid.lines) else without_rows_from(grid, end, repr(_label(grid, end)))
+    if end == len(grid.lines):
+        return grid
+    return without_rows_from(grid, end, repr(_label(grid, end)), settings)
 
 
-def without_rows_from(grid: Grid, end: int, what: str) -> Grid:
+def without_rows_from(grid: Grid, end: int, what: str, settings: Settings) -> Grid:
     skipped = count(len(grid.lines) - end, grid.line_word)
+    remedy = "" if settings.footer or settings.predicting else "; `footer` overrides that"
     return grid.above(end).noting(
-        f"Skipped {skipped} below the data, from {grid.place(end)} ({what})."
+        f"Skipped {skipped} below the data, from {grid.place(end)} ({what}){remedy}."
     )
 
 

@@ -29,6 +29,8 @@ class Cells:
     """Whether the format itself declares it a category."""
     mark: str | None = None
     """Where these are a block of a file's rows: the decimal mark that the whole column shows."""
+    stated_unit: str = ""
+    """What a row of units, or the cells' format in a workbook, says of its bare numbers."""
     unit: str = ""
     """The one to expect, from the training rows or the blocks above, however few cells have it."""
 
@@ -58,6 +60,8 @@ class Grid:
     """Whether the format is one that is saved where 1.250 means 1250."""
     uneven: Mapping[int, int] = field(default_factory=dict)
     """For each line with too few or too many cells, how many it has."""
+    comments: Sequence[int] = ()
+    """The lines below the header that were skipped as comments."""
     notes: Sequence[str] = ()
 
     def place(self, row: int) -> str:

@@ -1,19 +1,19 @@
 """Where a table starts: titles, the header, rows of units, and the first row of data."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from bench.contracts import Array, InputError
-from bench_tables.grid import Record, is_uneven
+from bench_tables.grid import Cells, Record, is_uneven
 from bench_tables.head import COMMENT, Kind, Profile, classify, usual_width
 from bench_tables.messages import count
 from bench_tables.names import UNNAMED, as_position, fold
-from bench_tables.numerals import PLAIN
+from bench_tables.numerals import MISSING, PLAIN
 from bench_tables.settings import BLANKS, NO_LINE, Settings
-from bench_tables.texts import tidy
+from bench_tables.texts import Texts, tidy
 
 COMMENT_START = re.compile(r"^\s*[#%/]+\s*((columns|fields|names|variables)\s*[:=]\s*)?", re.I)
 
@@ -28,6 +28,14 @@ class Layout:
     needed: int
     """How many cells a row must have."""
     notes: list[str]
+    units: Mapping[int, str] = field(default_factory=dict)
+    """What a row between the header and the data has for each column, by its position."""
+
+    def columns(self, values: Sequence[Texts]) -> list[Cells]:
+        return [
+            Cells(name, values[at], stated_unit=self.units.get(at, ""))
+            for at, name in enumerate(self.names)
+        ]
 
 
 def find_layout(
@@ -117,7 +125,8 @@ class Head:
         if self.profile.numbers[header] > self.profile.words[header] or self.commented[header]:
             notes.append(f"Took {self._describe(header)} as the `header`.")
         names = self._names(header, first, width)
-        return Layout(names, True, self.lines[first], self._needed(names, header, first), notes)
+        needed, units = self._needed(names, header, first), self._units(names, header, first)
+        return Layout(names, True, self.lines[first], needed, notes, units)
 
     def _given_header(self) -> int | None:
         line = self.settings.header
@@ -215,9 +224,7 @@ class Head:
     def _is_remark(self, row: int) -> bool:
         """A row of units, a second row of names or a ruled line, between header and data."""
         cells, numbers = self.rows[row], self.profile.numbers[row]
-        joined = "".join(cells)
-        is_rule = "---" in joined and re.fullmatch(r"[-=:+\s]*", joined)
-        if is_rule or self.commented[row]:
+        if _is_rule(cells) or self.commented[row]:
             return True
         if numbers > cells.count("1"):  # which is the unit of a pure number
             return False
@@ -242,6 +249,15 @@ class Head:
         if len(names) == width - 1 and self._has_row_names(first, width):
             names.insert(0, "")
         return names
+
+    def _units(self, names: list[str], header: int, first: int) -> dict[int, str]:
+        """From the first row below the header that is no ruled line."""
+        rows = (row for row in range(header + 1, first) if not _is_rule(self.rows[row]))
+        if (row := next(rows, None)) is None:
+            return {}
+        shift = len(names) - len(self.rows[header]) if len(self.rows[row]) < len(names) else 0
+        cells = enumerate(map(tidy, self.rows[row][: len(names) - shift]), start=shift)
+        return {at: unit for at, unit in cells if unit not in (*MISSING, names[at])}
 
     def _needed(self, names: list[str], header: int, first: int) -> int:
         needed = max((at + 1 for at, name in enumerate(names) if name), default=len(names))
@@ -272,6 +288,11 @@ class Head:
         text = ", ".join(filter(None, map(tidy, self.rows[row][:20])))
         shown = text if len(text) <= 40 else f"{text[:37]}..."
         return f"{self.line_word} {self.lines[row]} ({shown!r})"
+
+
+def _is_rule(cells: list[str]) -> bool:
+    joined = "".join(cells)
+    return "---" in joined and bool(re.fullmatch(r"[-=:+\s]*", joined))
 
 
 def _is_monotone(values: Array) -> bool:

@@ -1,17 +1,16 @@
 """A grid as rows to predict: the training features, in their order and of their kinds."""
 
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from bench.contracts import Column, Feature, InputError, Table
+from bench_tables import levels, units
 from bench_tables.columns import Interpreter
 from bench_tables.grid import Cells, Grid
 from bench_tables.messages import count, listing
-from bench_tables.names import UNNAMED, Names, as_position
-from bench_tables.numerals import CURRENCY
+from bench_tables.names import UNNAMED, Names, as_position, fold
 from bench_tables.settings import Settings
 
 DURATION = "h:m:s"
@@ -25,6 +24,7 @@ class NewRows:
         self._positions: list[int] = []
         self._earlier: Interpreter | None = None
         self._units: dict[str, str] = {}
+        self._in_percent: set[str] = set()
         self._notes: dict[str, None] = {}
         self._first_line = self._rows = 0
 
@@ -36,6 +36,7 @@ class NewRows:
             except InputError as error:
                 refusal = refusal or error
                 self._units.clear()
+                self._in_percent.clear()
         raise refusal or InputError(
             f"{grid.source} has no header, and its {count(len(grid.columns), 'column')} cannot be "
             f"matched to the model's {count(len(self._features), 'feature')}. Add a header, or "
@@ -62,7 +63,7 @@ class NewRows:
         columns = [
             self._numbers(interpreter, cells[at], feature)
             if feature.levels is None
-            else interpreter.category(cells[at], exact=False, known=feature.levels)
+            else interpreter.category(cells[at], self._likeness(feature), feature.levels)
             for at, feature in features.items()
         ]
         remarks = interpreter.finish()
@@ -76,14 +77,28 @@ class NewRows:
             return column  # 0 needs no unit
         row, reading = int(measured[0]), interpreter.reading(cells)
         unit = DURATION if reading.strays else reading.unit
-        cause = ""
-        if feature.unit and column.unit and column.unit != feature.unit:
-            cause = f"is in {column.unit!r}, and the model was trained on {feature.unit!r}"
-        elif not _go_together(unit, self._units.setdefault(feature.name, unit)):
-            cause = "is not written like the numbers above it"
-        if cause:
-            interpreter.doubt(cells, row, f"{cells.text(row)[:60]!r} {cause}. Convert it.")
-        return column
+        if units.are_percentages(column.values):
+            self._in_percent.add(feature.name)
+        try:
+            is_large = feature.name in self._in_percent
+            factor = units.factor(feature, column.unit, cells.stated_unit, is_large)
+        except units.UnitError as error:
+            interpreter.doubt_value(cells, row, str(error))
+            return column
+        if not units.go_together(unit, self._units.setdefault(feature.name, unit)):
+            cause = "is not written like the numbers above it. Convert it."
+            interpreter.doubt_value(cells, row, cause)
+        if cells.stated_unit == units.FRACTION and not feature.unit:
+            remedy = "multiply by 100 if the model was trained on 43"
+            interpreter.remark(cells, f"43% as the 0.43 that the workbook holds ({remedy})")
+        return replace(column, values=column.values * factor)
+
+    def _likeness(self, feature: Feature) -> levels.Likeness:
+        given = self._settings.categorical
+        names = {fold(name) for each in given for name in (each, *each.split(","))}
+        # A position was one in the training file, so here it could be any feature's.
+        is_exact = fold(feature.name) in names or any(as_position(n) is not None for n in names)
+        return levels.as_written if is_exact else levels.as_words
 
     def _gaps(self, grid: Grid) -> list[str]:
         """Predictions are joined back by position, which a skipped line would shift."""
@@ -94,11 +109,6 @@ class NewRows:
             return []
         skipped = count(extra, grid.line_word)
         return [f"Among the rows, {skipped} began no row, and got no prediction."]
-
-
-def _go_together(unit: str, other: str) -> bool:
-    """As within one grid, where a price may lack its currency."""
-    return unit == other or ("" in (unit, other) and bool(re.fullmatch(CURRENCY, unit + other)))
 
 
 def _by_name(grid: Grid, settings: Settings) -> list[int]:

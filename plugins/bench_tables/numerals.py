@@ -10,10 +10,12 @@ import pyarrow.compute as pc
 from bench.contracts import Array
 from bench_tables.texts import Texts, is_in, matches, to_numpy
 
+NIL = ("None", "-", "--", "---", "–", "—")
+"""The marks of a gap that some people write for 0."""
 MISSING = (
-    *("", "NA", "N/A", "n.a.", "NaN", "-NaN", "NULL", "?", "<NA>", "\\N", "NaT", "None", "missing"),
-    *(".", "..", "...", "-", "--", "---", "–", "—"),
-    *("#N/A", "#DIV/0!", "#VALUE!", "#NUM!", "#REF!", "#NAME?", "#NULL!"),
+    *("", "NA", "N/A", "n.a.", "NaN", "-NaN", "NULL", "?", "<NA>", "\\N", "NaT", "missing"),
+    *(".", "..", "...", *NIL),
+    *("#N/A", "#DIV/0!", "#VALUE!", "#NUM!", "#REF!", "#NAME?", "#NULL!", "#SPILL!", "#CALC!"),
 )
 """Among numbers, in any letter case. Among text, each may well be a level of its own."""
 TRUTH = "true/false"
@@ -29,7 +31,11 @@ NUMBER = (
 )
 MAY_BE_NUMBER = rf"^\s*([^a-zA-Z\s]|{CURRENCY}|(?i:true|false))"
 BEFORE_DIGITS = rf"^[^\w.,]*(?:{CURRENCY})?[^\w.,]*"
-AFTER_DIGITS = r"(?:[^\d.,eE]\D*\d?|[eE]\D+)?$"
+PLUS_MINUS = r"\s*(?:±|\+ ?/? ?[-−]|\+ ?[\d.,]+ ?/? ?[-−])\s*[$€£¥]?[\d.,]*\d"
+LAST_DIGITS = r"\s*\([\d.,]*\d\)"
+UNCERTAINTY = f"(?:{PLUS_MINUS}|{LAST_DIGITS})"
+"""What follows the value in 33.7 ± 0.4, 33.7 +0.4/-0.3 and 5.43(2)."""
+AFTER_DIGITS = rf"(?:[^\d.,eE]\D*\d?|[eE]\D+|\D*{UNCERTAINTY}.*)?$"
 AMBIGUOUS = rf"{BEFORE_DIGITS}[1-9]\d?\d?[.,]\d{{3}}{AFTER_DIGITS}"
 """Such as 1,250 or 1.250, which is a number under either decimal mark."""
 ORDINAL_ENDINGS = ("st", "nd", "rd", "th")
@@ -39,6 +45,12 @@ RESPELLINGS = {
     '^"(.*)"$': r"\1",
     "(?i)^true$": f"1 {TRUTH}",
     "(?i)^false$": f"0 {TRUTH}",
+}
+WITHOUT_UNCERTAINTY = {
+    rf"^\(([^()]*\d){PLUS_MINUS}\)": r"\1",  # these brackets are no minus sign
+    rf"(\d ?[^\d\s.,]\S*){PLUS_MINUS}.*": r"\1",  # the value has its own unit or exponent
+    rf"(\d){PLUS_MINUS}[eE][-+]?\d+": r"\1 ±?",  # no number: is the exponent the value's too?
+    rf"(\d){UNCERTAINTY}(\D|$)": r"\1\2",
 }
 FIRST_CELLS = 200
 """A look at these often spares a pass over a whole column."""
@@ -86,6 +98,9 @@ def parse(texts: Texts) -> Numerals:
     texts = pc.utf8_trim_whitespace(pc.utf8_normalize(texts, "NFKC"))
     for pattern, replacement in RESPELLINGS.items():
         texts = pc.replace_substring_regex(texts, pattern, replacement)
+    if matches(texts, rf"\d.*{UNCERTAINTY}").any():
+        for pattern, replacement in WITHOUT_UNCERTAINTY.items():
+            texts = pc.replace_substring_regex(texts, pattern, replacement)
     parts = pc.extract_regex(texts, NUMBER)
 
     def part(*names: str) -> Texts:

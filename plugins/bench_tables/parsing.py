@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from bench.contracts import Array, InputError
-from bench_tables.grid import Cells, Grid, Record, as_columns, is_uneven
+from bench_tables.grid import Grid, Record, as_columns, is_uneven
 from bench_tables.head import COMMENT
 from bench_tables.layout import Layout
 from bench_tables.settings import BLANKS
@@ -67,25 +67,32 @@ def parse_body(text: Utf8, start: int, source: str, separator: str, layout: Layo
         _refuse_open_quotes(text[start:].splitlines(), lines, heights, source, separator, layout)
     lines += layout.first_line
 
-    others = [
-        Record(int(lines[at]), record.cells)
-        for at, written in misfits.items()
-        for record in split(io.StringIO(written), separator)
-        if not record.blank and not COMMENT.match(written)
-    ]
-    columns, lines = _rows_only(columns, lines[fits], separator)
+    others, comments = [], []
+    for at, written in misfits.items():
+        for record in split(io.StringIO(written), separator):
+            if COMMENT.match(written) and not _is_row(record.cells, layout):
+                comments.append(int(lines[at]))
+            elif not record.blank:
+                others.append(Record(int(lines[at]), record.cells))
+    lines = lines[fits]
+    if separator == BLANKS:  # where a comment may happen to have a row's width
+        is_comment = is_in(columns[0], ["#", "%", "//"])
+        comments += lines[is_comment].tolist()
+        columns, lines = _without(is_comment, columns, lines)
+    columns, lines = _without(_blank_rows(columns), columns, lines)
     if others:
         lines = np.r_[lines, [record.line for record in others]]
         columns = _merged(columns, as_columns(others, width), lines)
         lines.sort()
     return Grid(
         source,
-        [Cells(name, values) for name, values in zip(layout.names, columns, strict=True)],
+        layout.columns(columns),
         lines,
         line_word="line",
         has_header=layout.has_header,
         points_may_group=points_may_group,
         uneven={at: len(cells) for at, cells in others if is_uneven(cells, width, layout.needed)},
+        comments=sorted(comments),
         notes=layout.notes,
     )
 
@@ -160,15 +167,22 @@ def _refuse_open_quotes(
             )
 
 
-def _rows_only(columns: list[Texts], lines: Array, separator: str) -> tuple[list[Texts], Array]:
-    """Without the empty records, and without comments that happen to have a row's width."""
-    no_row = is_blank(columns[0])
+def _is_row(cells: list[str], layout: Layout) -> bool:
+    """A row may start as a comment does, with #ff0000, and end with a spare separator."""
+    fits = not is_uneven(cells, len(layout.names), layout.needed)
+    return fits and cells[0] not in ("#", "%", "//") and any(map(str.strip, cells[1:]))
+
+
+def _blank_rows(columns: list[Texts]) -> Array:
+    blank = is_blank(columns[0])
     for column in columns[1:]:
-        if not no_row.any():
+        if not blank.any():
             break
-        no_row = no_row & is_blank(column)
-    if separator == BLANKS:
-        no_row = no_row | is_in(columns[0], ["#", "%", "//"])
+        blank = blank & is_blank(column)
+    return blank
+
+
+def _without(no_row: Array, columns: list[Texts], lines: Array) -> tuple[list[Texts], Array]:
     if not no_row.any():
         return columns, lines
     kept = pa.array(~no_row)

@@ -11,6 +11,7 @@ from bench_tables import numerals
 from bench_tables.texts import Texts, distinct, is_marked, matches
 
 INFINITE = r"(?i)^\s*[-+]?(inf|infinity|∞)\s*$"
+CODE = r"^\s*\d+ ?\(\d+\)\s*$"
 FEW = 10
 MANY = 20
 """Distinct cells: a category has few, while measurements and codes have many."""
@@ -34,6 +35,8 @@ class Reading:
     unit: str = ""
     remarks: tuple[str, ...] = ()
     strays: Strays | None = None
+    is_coded: bool = False
+    """Whether it is a few recurring codes such as 1(2), which only look like numbers."""
     ambiguous_row: int | None = None
     """A row whose value depends on a decimal mark that nothing shows."""
 
@@ -43,7 +46,7 @@ class Reading:
         if self.unit.isalpha() and np.fmin.reduce(self.values) == np.fmax.reduce(self.values):
             return True  # one name that starts with a digit, such as 1Fam
         if (strays := self.strays) is None:
-            return False
+            return self.is_coded
         numbers = self.values[~np.isnan(self.values)]
         different = len(np.unique(numbers))
         fractions = bool((numbers != np.round(numbers)).any())
@@ -87,10 +90,16 @@ def read_numbers(cells: Texts, mark: str, missing: Sequence[str], unit: str = ""
         f"{grouping!r} as a thousands separator": matches(
             texts, rf"\d[{grouping}]\d{{3}}($|[^\deE])"
         ).any(),
+        "the values without their uncertainties": matches(
+            texts, rf"\d.*{numerals.UNCERTAINTY}"
+        ).any(),
+        "(12) and 12- as -12": ((values < 0) & matches(texts, r"^[^-−–‐]*\d[^-−–‐]*-?\s*$")).any(),
         "true and false as 1 and 0": unit == numerals.TRUTH,
         f"the numbers without their {unit!r}": unit not in ("", numerals.TRUTH),
     }
-    return Reading(values[rows], unit, tuple(remark for remark, true in remarks.items() if true))
+    said = tuple(remark for remark, true in remarks.items() if true)
+    is_coded = len(texts) <= min(MANY, len(rows) / 2) and matches(texts, CODE)[found].all()
+    return Reading(values[rows], unit, said, is_coded=bool(is_coded and found.any()))
 
 
 def _commonest(units: Array, cells: Array) -> str:

@@ -6,6 +6,8 @@ from enum import Enum
 import numpy as np
 
 from bench.contracts import Array, Column
+from bench_tables.grid import Cells
+from bench_tables.texts import matches
 
 LONG_RUN = 20
 """Fewer rows than this may count up by design."""
@@ -28,9 +30,13 @@ DATE_RANGES = [(20_000, 70_000), (18_000_101, 21_001_231), (5e8, 5e18)]
 class Reason(Enum):
     EMPTY = "empty"
     CONSTANT = "constant"
-    DATES = "dates or times"
-    NUMBERED = "identifiers or row names (`categorical` keeps one, or use it as `group`)"
+    DATES = "dates or times (`categorical` keeps one, or use it as `time`)"
+    NUMBERED = "identifiers or row names (rename one to keep its numbers, or use it as `group`)"
     LABELS = "identifiers or free text (`categorical` keeps one, or use it as `group`)"
+    ANNOTATED = "numbers with text that cannot be read (leave only the number, or set `flags`)"
+
+
+IDENTIFIERS = (Reason.NUMBERED, Reason.LABELS, Reason.ANNOTATED)
 
 
 def varies(values: Array) -> bool:
@@ -59,6 +65,11 @@ def are_labels(column: Column) -> bool:
     if is_named_as_identifier(column.name) and levels > FEW_LEVELS:
         return bool(filled < FEW_ROWS_A_LEVEL * levels)
     return bool(levels == filled > 2 or levels > max(FEW_LEVELS, filled / 2))
+
+
+def reason_for_labels(cells: Cells) -> Reason:
+    is_measured = matches(cells.texts(slice(LONG_RUN)), r"^\W*\d+[.,]\d+[^\d.,]")
+    return Reason.ANNOTATED if is_measured.mean() > 0.5 else Reason.LABELS
 
 
 def reason_for_numbers(column: Column) -> Reason | None:

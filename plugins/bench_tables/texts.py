@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 from datetime import timedelta
+from decimal import Decimal
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -21,6 +22,8 @@ def cell_text(value: object) -> str:
     """A typed cell as text. A fraction gets an exponent, so its point cannot pass for thousands."""
     if isinstance(value, timedelta):
         value = value.total_seconds()
+    if isinstance(value, Decimal) and value.is_finite():
+        value = int(value) if value == int(value) else float(value)
     if isinstance(value, float | np.floating):
         if np.isnan(value):
             return ""

@@ -2,12 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from bench.contracts import Array, Column, InputError, Table
-from bench_tables import dates, screening
+from bench_tables import dates, levels, screening, units
 from bench_tables.columns import Interpreter, Meaning
 from bench_tables.footers import ends_with_sums, without_rows_from
 from bench_tables.grid import Cells, Grid
@@ -47,21 +47,28 @@ def training_table(grid: Grid, settings: Settings) -> Table:
     interpreter = Interpreter(grid, settings)
     interpreter.read_ahead([c for at, c in enumerate(grid.columns) if at not in roles.drop])
     if settings.footer is None and ends_with_sums(_numbers(interpreter, roles)):
-        grid = without_rows_from(grid, len(grid.lines) - 1, "the sums of the rows above")
+        grid = without_rows_from(grid, len(grid.lines) - 1, "the sums of the rows above", settings)
         interpreter = Interpreter(grid, settings)
     target = interpreter.numbers(grid.columns[roles.target], TARGET_REMEDY)
     columns = _sort_columns(interpreter, roles)
     groups = times = None
     if roles.group is not None:
         cells = grid.columns[roles.group]
-        codes = interpreter.category(cells, exact=roles.group in roles.categorical).values
+        # Parting p01 from P01 would test on a group that was trained on; joining two cannot.
+        likeness = levels.as_written if roles.group in roles.categorical else levels.in_any_case
+        codes = interpreter.category(cells, likeness).values
         if (np.isnan(codes) & ~np.isnan(target.values)).any():
-            interpreter.remarks["each blank as a group of its own"].append(cells.name)
+            interpreter.remark(cells, "each blank as a group of its own")
         groups = np.where(np.isnan(codes), len(codes) + np.arange(len(codes)), codes).astype(int)
     if roles.time is not None:
         times = _times(interpreter, grid.columns[roles.time])
         _require_most(interpreter, grid.columns[roles.time], times, target)
     notes = [*grid.notes, *interpreter.finish()]
+    if grid.comments:
+        notes.append(
+            f"Skipped {count(len(grid.comments), 'comment')} below the header, from line "
+            f"{grid.comments[0]}; give any that is data a cell for each column."
+        )
 
     _check_target(grid, target)
     if settings.target is None:
@@ -156,12 +163,12 @@ def _sort_columns(interpreter: Interpreter, roles: Roles) -> Sorted:
         else:
             column, reason = _read_column(interpreter, position, position in roles.categorical)
             if reason is None:
-                columns.features.append(column)
+                columns.features.append(_with_unit(interpreter, cells, column))
             else:
                 columns.left_out[reason].append(cells.name)
         if reason is Reason.DATES and screening.varies(column.values):
             columns.dates.append(column)
-        elif reason in (Reason.LABELS, Reason.NUMBERED) and screening.repeats(column.values):
+        elif reason in screening.IDENTIFIERS and screening.repeats(column.values):
             columns.identifiers.append(column)
     return columns
 
@@ -173,14 +180,18 @@ def _read_column(
     cells = interpreter.grid.columns[position]
     match Meaning.CATEGORY if is_categorical else interpreter.meaning(cells):
         case Meaning.DATES:
-            times = interpreter.times(cells)
-            unknown = np.full(len(cells.values), np.nan)
-            seconds = times.seconds if isinstance(times, dates.Times) else unknown
-            return Column(cells.name, seconds), Reason.DATES
+            if isinstance(times := interpreter.times(cells), dates.Times):
+                return Column(cells.name, times.seconds), Reason.DATES
+            interpreter.notes.append(
+                f"{cells.name!r} cannot guide the split: {interpreter.grid.place(times.row)} "
+                f"({cells.text(times.row)[:60]!r}) {times.cause}."
+            )
+            return Column(cells.name, np.full(len(cells.values), np.nan)), Reason.DATES
         case Meaning.CATEGORY:
             if not is_categorical and screening.are_labels(labels := interpreter.labels(cells)):
-                return labels, Reason.LABELS
-            column = interpreter.category(cells, exact=is_categorical)
+                return labels, screening.reason_for_labels(cells)
+            likeness = levels.as_written if is_categorical else levels.as_words
+            column = interpreter.category(cells, likeness)
             return column, screening.sameness(column.values)
         case Meaning.NUMBERS:
             column = interpreter.numbers(cells, FEATURE_REMEDY)
@@ -194,16 +205,27 @@ def _read_column(
             return column, screening.sameness(column.values) or Reason.NUMBERED
 
 
+def _with_unit(interpreter: Interpreter, cells: Cells, column: Column) -> Column:
+    """The feature with the unit that rows to predict will be held to."""
+    if named := units.other_in_name(column.name, column.unit, is_sure=False):
+        row = int(np.nan_to_num(column.values).astype(bool).argmax())
+        cause = f"is in {column.unit!r}, and the column's name says {named!r}. Correct either."
+        interpreter.doubt_value(cells, row, cause)
+    if column.unit or column.levels is not None:
+        return column
+    return replace(column, unit=units.stated(cells.stated_unit))
+
+
 def _times(interpreter: Interpreter, cells: Cells) -> Array:
     if not interpreter.holds_dates(cells):
         return interpreter.numbers(cells, "`time` takes numbers or dates.").values
     match interpreter.times(cells):
         case dates.Times(seconds, remark):
             if remark:
-                interpreter.remarks[f"the dates {remark},"].append(cells.name)
+                interpreter.remark(cells, f"the dates {remark},")
             return seconds
         case dates.Unclear(row, cause):
-            interpreter.doubt(cells, row, f"{cells.text(row)[:60]!r} {cause}")
+            interpreter.doubt_value(cells, row, cause)
             return np.zeros(len(cells.values))
 
 

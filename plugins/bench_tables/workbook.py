@@ -1,6 +1,7 @@
 """Excel and OpenDocument workbooks: choosing the sheet, and reading its cells."""
 
 from bisect import bisect_left, bisect_right
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -8,19 +9,22 @@ from python_calamine import (
     CalamineError,
     CalamineSheet,
     CalamineWorkbook,
+    CellError,
     MergedCellsNotSupported,
     SheetTypeEnum,
     SheetVisibleEnum,
 )
 
 from bench.contracts import InputError
-from bench_tables.grid import Cells, Grid, Record, as_columns
+from bench_tables.grid import Grid, Record, as_columns
 from bench_tables.head import Profile, classify, take_head
 from bench_tables.layout import find_layout
 from bench_tables.messages import count, listing
 from bench_tables.names import Names, as_position, fold
 from bench_tables.settings import Settings
-from bench_tables.texts import cell_text
+from bench_tables.texts import cell_text, matches
+from bench_tables.units import FRACTION
+from bench_tables.xlsx import read_looks
 
 
 def read_workbook(path: Path, settings: Settings) -> Grid:
@@ -39,11 +43,26 @@ def read_workbook(path: Path, settings: Settings) -> Grid:
     body = [record for record in records if record.line >= layout.first_line]
     if filled := _fill_merged(sheet, body):
         notes.append(f"Filled {count(filled, 'range')} of merged cells, each with its value.")
-    columns = as_columns(body, len(layout.names))
+    columns = layout.columns(as_columns(body, len(layout.names)))
+    lines, looks = np.array([record.line for record in body]), read_looks(path, sheet.name)
+    for at, cells in enumerate(columns):
+        shown = looks.percent_rows.get(at + (sheet.start or (0, 0))[1])
+        if shown and 2 * np.isin(lines, shown).sum() > matches(cells.values, r"^-?\d").sum():
+            columns[at] = replace(cells, stated_unit=FRACTION)
+    if len(hidden := np.intersect1d(lines, looks.hidden_rows)):
+        notes.append(
+            f"Read {count(len(hidden), 'hidden row')} too, from row {hidden[0]}; to leave such "
+            "rows out, delete them or copy the visible ones to a new sheet."
+        )
+    if looks.uncalculated:
+        notes.append(
+            f"Took {count(len(looks.uncalculated), 'formula')} without a saved value as blank, "
+            f"from {looks.uncalculated[0]}; open the workbook and save it again."
+        )
     return Grid(
         source,
-        [Cells(name, values) for name, values in zip(layout.names, columns, strict=True)],
-        np.array([record.line for record in body]),
+        columns,
+        lines,
         has_header=layout.has_header,
         points_may_group=True,
         notes=[*notes, *layout.notes],
@@ -86,8 +105,9 @@ def _open(book: CalamineWorkbook, name: str) -> CalamineSheet:
 
 
 def _records(sheet: CalamineSheet, most: int | None = None) -> list[Record]:
-    rows = enumerate(sheet.to_python(nrows=most), start=(sheet.start or (0, 0))[0] + 1)
-    records = (Record(line, list(map(cell_text, row))) for line, row in rows)
+    rows = sheet.to_python(nrows=most, preserve_errors=True)
+    texts = ([c.value if type(c) is CellError else cell_text(c) for c in row] for row in rows)
+    records = map(Record._make, enumerate(texts, start=(sheet.start or (0, 0))[0] + 1))
     return [record for record in records if not record.blank]
 
 

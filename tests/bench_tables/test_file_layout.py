@@ -71,7 +71,7 @@ def test_the_header_is_found_without_the_targets_name(read, cells, variant):
     ("variant", "note"),
     [
         ("title", "Skipped 1 line above the data, from line 1 ('Survey of 2024, final')."),
-        ("total", "Skipped 1 line below the data, from line 6 ('Total')."),
+        ("total", "Skipped 1 line below the data, from line 6 ('Total'); `footer` overrides that."),
         ("cp1252", "Decoded the text as cp1252; `encoding` overrides that."),
         ("decimal commas", "Read decimal commas in 2 columns: 'y', 'depth'."),
     ],
