@@ -29,13 +29,17 @@ def read_parquet(path: Path, settings: Settings) -> Grid:
 def as_frame(rows: pa.Table | pa.RecordBatch, file: pq.ParquetFile) -> pd.DataFrame:
     """PyArrow alone makes floats of whole numbers with a null, and keeps only text categories."""
     whole = {pa.int64(): pd.Int64Dtype(), pa.uint64(): pd.UInt64Dtype()}
-    frame: pd.DataFrame = rows.to_pandas(types_mapper=whole.get)
+    has_nulls = any(each.null_count and each.type in whole for each in rows.columns)
+    frame: pd.DataFrame = rows.to_pandas(types_mapper=whole.get if has_nulls else None)
     described = (file.schema_arrow.pandas_metadata or {}).get("columns", ())
     categories = {each["name"] for each in described if each["pandas_type"] == "categorical"}
     if saved := (file.metadata.metadata or {}).get(b"ARROW:schema"):
         schema = pa.ipc.read_schema(pa.py_buffer(b64decode(saved)))
         categories |= {each.name for each in schema if pa.types.is_dictionary(each.type)}
-    return frame.astype({name: "category" for name in frame if str(name) in categories})
+    for name in frame:
+        if str(name) in categories:
+            frame[name] = frame[name].astype("category")
+    return frame
 
 
 @contextmanager
