@@ -14,17 +14,16 @@ import threading
 import traceback
 from contextlib import suppress
 
-import psutil
-
 _DIE_WITH_PARENT, _ADOPT_ORPHANS = 1, 36  # prctl(2): PR_SET_PDEATHSIG, PR_SET_CHILD_SUBREAPER
+_AS_WORKER = "--worker"
 
 
 def main(channel: int, lifeline: int, stages: int) -> None:
     _prctl(_ADOPT_ORPHANS, 1)
-    worker = os.fork()
-    if worker == 0:
-        os.close(lifeline)
-        _become_worker(channel, stages)
+    os.set_inheritable(lifeline, False)
+    # A new program, not a fork: on macOS, urllib is unsafe in a process that was only forked.
+    command = [sys.executable, *sys.orig_argv[1:], _AS_WORKER]
+    worker = os.posix_spawn(sys.executable, command, os.environ, setpgroup=0)
     os.close(channel)
     threading.Thread(target=_kill_on_close, args=(lifeline, worker), daemon=True).start()
     _, status = os.waitpid(worker, 0)
@@ -36,12 +35,10 @@ def main(channel: int, lifeline: int, stages: int) -> None:
 
 def _become_worker(channel: int, stages: int) -> None:
     try:
-        os.setpgid(0, 0)
         _prctl(_DIE_WITH_PARENT, signal.SIGKILL)
         _prctl(_ADOPT_ORPHANS, 1)
         gc.disable()  # until the session has settled: imports make no garbage
-        # Only after the fork: forking once BLAS has started its threads can hang.
-        from bench.worker.serve import serve
+        from bench.worker.serve import serve  # not at the top, or the guardian would load NumPy
 
         serve(channel, stages)
     except BaseException:
@@ -63,6 +60,8 @@ def _kill_descendants(group: int) -> None:
     with suppress(ChildProcessError):
         while True:
             if os.waitpid(-1, os.WNOHANG)[0] == 0:
+                import psutil  # seldom needed, and at the top it would delay every worker's start
+
                 # One that left the group lives on, and has been adopted by this process.
                 for stray in psutil.Process().children(recursive=True):
                     with suppress(psutil.Error):
@@ -76,4 +75,8 @@ def _prctl(option: int, value: int) -> None:
 
 
 if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+    channel, lifeline, stages = map(int, sys.argv[1:4])
+    if _AS_WORKER in sys.argv:
+        _become_worker(channel, stages)
+    else:
+        main(channel, lifeline, stages)

@@ -1,3 +1,5 @@
+import sys
+
 import psutil
 import pytest
 
@@ -108,6 +110,16 @@ def test_nothing_outlives_a_killed_supervisor(project):
     supervisor.kill()
     supervisor.communicate()
     project.wait_for(lambda: not survivors(project), seconds=10)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_a_worker_is_a_new_program_and_not_a_bare_fork(project):
+    flags = "int(open('/proc/self/stat').read().rpartition(')')[2].split()[6])"
+    project.write(
+        "spy.py", PRELUDE + plugin("Spy", "fit", f"self.n_iter_ = {flags}; super().fit(X, y)")
+    )
+    forked_without_exec = 0x40  # the kernel's PF_FORKNOEXEC
+    assert not int(project.run("./spy.py:Spy").results["n_iter"][0]) & forked_without_exec
 
 
 def test_a_limit_skips_the_larger_sizes_of_that_regressor(project):
