@@ -1,6 +1,7 @@
 """Progress: a bar on a terminal, and a line now and then in a log."""
 
 import sys
+import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -32,18 +33,25 @@ def progress_bar(total: int, done: int) -> Iterator[Callable[[Cell], None]]:
 
 @contextmanager
 def progress_log(total: int, done: int) -> Iterator[Callable[[Cell], None]]:
-    started = logged = time.monotonic()
+    """By the clock, so that a log shows life during a long cell too."""
+    started, ended, latest = time.monotonic(), threading.Event(), ""
 
     def advance(cell: Cell) -> None:
-        nonlocal done, logged
-        done, now = done + 1, time.monotonic()
-        # Ever more rarely, so that a run of hours does not fill its log.
-        if now - logged >= max(_LOG_SECONDS, (now - started) / 10):
-            logged = now
-            line = f"{done:,} of {total:,} cells after {now - started:,.0f} s: {_spell(cell)}"
+        nonlocal done, latest
+        done, latest = done + 1, f"; the last was {_spell(cell)}"
+
+    def log() -> None:
+        while not ended.wait(_LOG_SECONDS):
+            line = f"{done:,} of {total:,} cells after {time.monotonic() - started:,.0f} s{latest}"
             print(line, file=sys.stderr, flush=True)
 
-    yield advance
+    logger = threading.Thread(target=log)
+    logger.start()
+    try:
+        yield advance
+    finally:
+        ended.set()
+        logger.join()
 
 
 @contextmanager
