@@ -1,12 +1,13 @@
 """Cells on a Dask cluster: one lane for each of its workers, however they come and go."""
 
+import logging
 import os
 import sys
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -38,10 +39,10 @@ class ClusterLane:
         self.lease.start()
 
     def run(self, job: Job) -> CellResult:
-        try:
+        result = None
+        # Losing the scheduler is no loss of this worker, so it does not count against the cell.
+        with _while_connected(self._client), suppress(KilledWorker, CancelledError, OSError):
             result = self._submit(job)
-        except (KilledWorker, CancelledError, OSError):
-            result = None
         if result is None:
             self.abandon()
             raise LaneLost(f"the Dask worker {self._address} was lost")
@@ -89,6 +90,10 @@ class ClusterPool:
         self._lanes: dict[str, ClusterLane] = {}
         self._refreshed, self._is_waiting = 0.0, False
         self._open = ExitStack()
+        # Dask logs a traceback for a lost scheduler, of which `_while_connected` tells in a line.
+        log = logging.getLogger("distributed.client")
+        log.addFilter(self._is_connected)
+        self._open.callback(log.removeFilter, self._is_connected)
         self._open.callback(self._client.close)
         # Tables go as part of a task: `scatter` fails, or stalls, if its worker leaves meanwhile.
         quiet = {"distributed.admin.large-graph-warning-threshold": "1TB"}
@@ -96,7 +101,10 @@ class ClusterPool:
 
     def hardware(self) -> set[str]:
         while True:
-            answers = self._client.run(machine.hardware, on_error="return") if self.lanes() else {}
+            answers = {}
+            if self.lanes():
+                with _while_connected(self._client):
+                    answers = self._client.run(machine.hardware, on_error="return")
             if any(isinstance(answer, ImportError) for answer in answers.values()):
                 raise InputError("--scheduler: install this ard-bench where the workers run")
             if found := {answer for answer in answers.values() if isinstance(answer, str)}:
@@ -116,10 +124,12 @@ class ClusterPool:
             lane.lease.join(max(0, deadline - time.monotonic()))
         self._open.close()
 
+    def _is_connected(self, _: logging.LogRecord) -> bool:
+        return bool(self._client.status == "running")
+
     def _refresh(self) -> None:
-        if self._client.status != "running":
-            raise OSError(f"the scheduler at {self._address} has gone")
-        present = set(self._client.nthreads())
+        with _while_connected(self._client):
+            present = set(self._client.nthreads())
         if not present and not self._is_waiting:
             print(f"Waiting for a worker to join {self._address}", file=sys.stderr)
         self._is_waiting = not present
@@ -129,6 +139,21 @@ class ClusterPool:
             if address not in self._lanes or self._lanes[address].ended.is_set():
                 self._lanes[address] = ClusterLane(self._client, address, self._base, self._sources)
         self._refreshed = time.monotonic()
+
+
+@contextmanager
+def _while_connected(client: Any) -> Iterator[None]:
+    """Without its scheduler, a call to Dask may wait, or fail in any of several ways."""
+    if client.status == "running":
+        try:
+            yield
+        except Exception as error:
+            if client.status == "running" and not isinstance(error, OSError):
+                raise
+        else:
+            if client.status == "running":
+                return
+    raise OSError("the connection to the Dask scheduler was lost")
 
 
 def _connect(address: str) -> Any:

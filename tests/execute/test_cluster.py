@@ -7,6 +7,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 from types import SimpleNamespace
 
+import pandas as pd
 import psutil
 import pytest
 from distributed import Client
@@ -68,6 +69,7 @@ def cluster(project, monkeypatch, tmp_path_factory):
         address = json.loads((home / "file").read_text())["address"]
         yield SimpleNamespace(
             address=address,
+            scheduler=scheduler,
             workers=workers,
             add_worker=add_worker,
             trail=lambda: [line.split() for line in trail.read_text().splitlines()],
@@ -154,6 +156,20 @@ def test_a_run_says_what_it_waits_for_when_all_workers_leave(project, cluster):
     cluster.add_worker()
     assert supervisor.wait(timeout=120) == 0
     assert list(bench.load("out").results["status"]) == ["ok"] * 30
+
+
+def test_a_lost_scheduler_takes_one_line_and_costs_no_finished_cell(project, cluster):
+    with Client(cluster.address, set_as_default=False) as client:
+        client.wait_for_workers(2)
+    suite = project.suite("./models.py:Slow", repeats=500)
+    words = ("run", suite, "--no-report", "--scheduler", cluster.address, "--out", "out")
+    supervisor = project.start(*words)
+    project.wait_for(lambda: len(cluster.trail()) > 8)
+    cluster.scheduler.kill()
+    errors = supervisor.communicate(timeout=60)[1].splitlines()
+    [line] = [line for line in errors if " cells after " not in line]
+    assert (supervisor.returncode, "scheduler was lost" in line) == (1, True)
+    assert set(pd.read_csv("out/results.csv")["status"]) == {"ok"}
 
 
 def test_tls_without_its_settings_names_them(project):
