@@ -76,6 +76,9 @@ def parser() -> ArgumentParser:
         "--only", choices=["accuracy", "cost"], help="only the metrics, or only time and memory"
     )
 
+    cache = command("cache", "show what the entrants' own environments take on disk")
+    cache.add_argument("--clean", action="store_true", help="remove them all")
+
     new = command("new-plugin", "write an installable package with a working regressor")
     new.add_argument("name", metavar="NAME", help="the folder, the package and the regressor")
     new.add_argument("--dataset", action="store_true", help="add a dataset")

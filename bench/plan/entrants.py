@@ -1,11 +1,13 @@
 """From a regressor block to its entrants, and to the environment that they run in."""
 
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 from packaging.requirements import Requirement
+from packaging.specifiers import SpecifierSet
 
 from bench.contracts import InputError
 from bench.plan.blocks import Located, identity
@@ -14,6 +16,8 @@ from bench.protocol.outcomes import Failure
 from bench.protocol.recipes import HOME, Environment, ModelRecipe, Params
 from bench.suite.schema import RegressorBlock
 from bench.support.digests import digest, digest_bytes
+
+_PYTHON = ".".join(map(str, sys.version_info[:3]))
 
 
 @dataclass(frozen=True)
@@ -36,7 +40,10 @@ class Entrant:
 def environment_of(source: Located[RegressorBlock], found: Requirements) -> Environment:
     """`requires` adds to what the plugin declares. An empty one keeps it in ard-bench's own."""
     block = source.block
-    if not (block.python or (found.declared if block.requires is None else block.requires)):
+    if not (block.python or block.requires or (block.requires is None and needs_its_own(found))):
+        if not _allows_this_python(found):
+            problem = f"an empty list keeps it in Python {_PYTHON}, and it needs {found.python}"
+            raise source.error(problem, "requires")
         return HOME
     if source.plugin.pickled:
         raise source.error("an estimator object can run only in the environment that made it")
@@ -46,17 +53,32 @@ def environment_of(source: Located[RegressorBlock], found: Requirements) -> Envi
     try:
         return own_environment(found, block.requires or (), python)
     except InputError as error:
-        raise source.error(str(error), "requires") from None
+        raise source.error(str(error), "requires" if block.requires else "use") from None
+
+
+def needs_its_own(found: Requirements) -> bool:
+    return bool(found.declared) or not _allows_this_python(found)
 
 
 def own_environment(
     found: Requirements, requires: Sequence[str] = (), python: str = ""
 ) -> Environment:
+    if found.uv_settings:
+        raise InputError(
+            f"its `script` block sets `tool.uv.{found.uv_settings[0]}`, which ard-bench does not "
+            "follow; write `name @ URL` in `dependencies`, or give pip or uv the index"
+        )
     # Without a declaration, what it imports here is what it needs there.
     requires = tuple(dict.fromkeys((*requires, *(found.declared or found.imported))))
     urls = (urlsplit(Requirement(text).url or "") for text in requires)
     files = (Path(unquote(url.path)) for url in urls if url.scheme == "file")
-    return Environment(requires, python, found.own_packages, tuple(map(_archive_digest, files)))
+    archives = tuple(map(_archive_digest, files))
+    allowed = found.python if python or not _allows_this_python(found) else ""
+    return Environment(requires, python, found.own_packages, archives, requires_python=allowed)
+
+
+def _allows_this_python(found: Requirements) -> bool:
+    return _PYTHON in SpecifierSet(found.python)
 
 
 def _archive_digest(file: Path) -> str:

@@ -65,6 +65,10 @@ class Requirements(Description):
     """The installed libraries that it imports."""
     own_packages: tuple[str, ...] = ()
     """The top-level packages of its own source, which no index could supply."""
+    python: str = ""
+    """The block's `requires-python`."""
+    uv_settings: tuple[str, ...] = ()
+    """The keys of the block's `[tool.uv]`."""
 
 
 @dataclass(frozen=True)

@@ -62,6 +62,8 @@ class Environment:
     """A digest of each local file that `requires` names: a wheel may be rebuilt under one name."""
     resolved: Versions = ()
     """What `requires` came to when the run was planned, and so must come to again."""
+    requires_python: str = ""
+    """The versions that the plugin allows. Without `python`, any one of them is found."""
 
 
 HOME = Environment()

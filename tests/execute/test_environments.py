@@ -112,6 +112,14 @@ def test_a_release_meets_its_checkout_and_a_rebuilt_wheel_is_seen(project):
         project.run({"use": "level:Model", "requires": [f"level @ {project.folder.as_uri()}"]})
 
 
+def test_an_edit_is_seen_when_the_cache_is_the_projects_own_folder(project, monkeypatch):
+    monkeypatch.setenv(environments.CACHE_VARIABLE, str(project.folder))
+    for number in (1, 22):
+        project.write("model.py", regressor_that_says(number))
+        run = project.run({"use": "./model.py:Model", "requires": ["numpy"]})
+        assert run.results["n_iter"][0] == number
+
+
 def test_an_unusable_cache_folder_costs_only_its_entrant(project, monkeypatch):
     monkeypatch.setenv(environments.CACHE_VARIABLE, str(project.write("a file", "")))
     own = {"use": "./toys.py:Least", "label": "own", "requires": ["numpy"]}
@@ -132,6 +140,14 @@ def test_a_declared_requirement_serves_run_check_and_predict(project):
     assert "needs level" in at_home["reason"][0]
 
 
+def test_a_run_builds_again_an_environment_that_lost_numpy(project, cache):
+    block = {"use": "./model.py:Model", "requires": [publish(project.folder, 1)]}
+    project.run(block)
+    [numpy] = cache.glob("environments/*/lib/*/site-packages/numpy")
+    shutil.rmtree(numpy)
+    assert list(project.run(block, repeats=2).results["status"]) == ["ok", "ok"]
+
+
 def test_an_interrupted_build_and_two_at_once_leave_nothing_broken(project, cache):
     suite = project.suite({"use": "./model.py:Model", "requires": [publish(project.folder, 1)]})
     killed = project.start("run", suite, "--no-report", start_new_session=True)
@@ -145,13 +161,33 @@ def test_an_interrupted_build_and_two_at_once_leave_nothing_broken(project, cach
     assert said.count("Building an environment") == 1
 
 
-def test_another_python_with_another_scikit_learn(project):
+@pytest.fixture
+def other_python():
     root = Path(os.environ.get("PYENV_ROOT", Path.home() / ".pyenv"))
     minor = 12 if sys.version_info.minor != 12 else 11
     found = [*root.glob(f"versions/3.{minor}.*/bin/python"), shutil.which(f"python3.{minor}")]
     if not found[0]:
         pytest.skip(f"there is no Python 3.{minor}")
-    other = {"requires": ["scikit-learn==1.6.1", "numpy<2"], "python": str(found[0])}
+    return minor, Path(found[0])
+
+
+def test_requires_python_finds_another_python(project, other_python, monkeypatch):
+    minor, interpreter = other_python
+    monkeypatch.setenv("PATH", f"{interpreter.parent}{os.pathsep}{os.environ['PATH']}")
+    monkeypatch.setenv("UV_PYTHON_DOWNLOADS", "never")
+    declaration = f'# /// script\n# requires-python = "==3.{minor}.*"\n# ///\nimport sys\n'
+    project.write("model.py", declaration + regressor_that_says("sys.version_info.minor"))
+    here = {"use": "./model.py:Model", "label": "here", "python": sys.executable}
+    results = project.run("./model.py:Model", here).results
+    assert (results["n_iter"][0], results["status"][1]) == (minor, "error")
+    assert "requires-python" in results["reason"][1]
+    with pytest.raises(InputError, match=rf"needs ==3\.{minor}"):
+        project.run({"use": "./model.py:Model", "requires": []})
+
+
+def test_another_python_with_another_scikit_learn(project, other_python):
+    minor, interpreter = other_python
+    other = {"requires": ["scikit-learn==1.6.1", "numpy<2"], "python": str(interpreter)}
     run = project.run("sklearn-ard", {"use": "sklearn-ard", "label": "old", **other}, timing=True)
     assert run.results["rmse"][1] == pytest.approx(run.results["rmse"][0], rel=1e-3)
     resolved = run.info.regressors["old"].environment.resolved
