@@ -107,6 +107,8 @@ class Feature:
     name: str
     levels: tuple[str, ...] | None = None
     unit: str = ""
+    seen: tuple[float, float] | None = None
+    """A number's least and greatest value in the training rows."""
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""What release 0.1.0 stored must open whole. `released/` holds what that release wrote."""
+"""What a release stored must open whole. `released/` holds what each of them wrote."""
 
 import os
 import shutil
@@ -18,15 +18,23 @@ WRITTEN_IN = "/home/user/project"
 
 
 @pytest.fixture(autouse=True)
-def released(project):
-    shutil.copytree(Path(__file__).with_name("released"), project.folder, dirs_exist_ok=True)
-    for name in ("table/run.json", "table/suite.toml", "mixed/run.json"):
-        project.write(name, Path(name).read_text().replace(WRITTEN_IN, str(project.folder)))
+def released(project, request):
+    release = getattr(request, "param", "0.1.0")
+    shutil.copytree(Path(__file__).with_name("released") / release, Path(), dirs_exist_ok=True)
+    for path in (*Path().glob("*/run.json"), *Path().glob("*/suite.toml")):
+        path.write_text(path.read_text().replace(WRITTEN_IN, str(project.folder)))
     for table in project.folder.glob("*.csv"):
         os.utime(table, (0, 0))  # as it was before the runs, which a checkout forgets
 
 
-@pytest.mark.parametrize("folder", ["table", "mixed"])
+of_0_2_0 = pytest.mark.parametrize("released", ["0.2.0"], indirect=True)
+
+
+@pytest.mark.parametrize(
+    ("released", "folder"),
+    [("0.1.0", "table"), ("0.1.0", "mixed"), ("0.2.0", "fish"), ("0.2.0", "weeks")],
+    indirect=["released"],
+)
 def test_a_folder_opens_with_all_its_values_and_gets_a_report(folder):
     run = bench.load(folder)
     for name in ("results", "relevance", "scaling", "ranking"):
@@ -36,7 +44,7 @@ def test_a_folder_opens_with_all_its_values_and_gets_a_report(folder):
     assert len(run.results) == run.info.cells
     assert len(run.details) == len(Path(folder, "details/cells.jsonl").read_text().splitlines())
     assert execute(["report", folder]) == 0
-    assert "scratch-ard" in Path(folder, "report.html").read_text()
+    assert "scratch-" in Path(folder, "report.html").read_text()
 
 
 def test_every_stored_cell_is_read_and_outlives_a_new_run():
@@ -91,3 +99,22 @@ def test_a_table_still_predicts_until_it_is_edited(folder, dataset):
     table.assign(area=table["area"] + 1).to_csv(f"{dataset}.csv", index=False)
     with pytest.raises(bench.InputError, match="has changed"):
         bench.load(folder).fit_best(dataset=dataset)
+
+
+@of_0_2_0
+def test_every_cell_that_0_2_0_stored_is_read():
+    with closing(Store(Path("store.sqlite"))) as store:
+        cells = [store.result(row) for row in range(1, 41)]
+    saved = pd.concat(bench.load(folder).results for folder in ("fish", "weeks"))
+    read = {cell.measurement: cell.metrics["rmse"] for cell in cells}
+    assert read == pytest.approx(saved.set_index("measurement")["rmse"].to_dict())
+
+
+@of_0_2_0
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_a_run_that_set_a_row_aside_predicts_as_it_did_and_says_so():
+    model, then = bench.load("fish").fit_best("scratch-map"), pd.read_csv("predicted.csv")
+    assert (model.card.training_rows, model.card.scale.kind) == (49, "log")
+    assert "line 12" in model.card.statement()
+    assert list(model.predict("catch.csv")) == pytest.approx(list(then["prediction"]), rel=0.02)
+    assert bench.load("weeks").fit_best("scratch-map").card.measured.split == "time"

@@ -13,7 +13,7 @@ from sklearn.tree import DecisionTreeRegressor
 
 import bench
 from bench.support import machine
-from bench.tabular.suite import sized_for, suited_to, table_suite
+from bench.tabular.suite import Choices, sized_for, suited_to, table_suite
 
 
 def homes(rows=90, seed=0):
@@ -215,7 +215,7 @@ def test_the_split_is_inferred_explained_and_saved(project, draw, asked, kind, p
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"split": "blocks"}, "unknown kind 'blocks'"),
+        ({"split": "chunks"}, "unknown kind 'chunks'"),
         ({"split": "group"}, "no identifier repeats"),
         ({"split": "random", "group": "district"}, "cannot be random"),
     ],
@@ -272,8 +272,8 @@ ALWAYS = {"mean": None, "scratch-map": None, "scratch-ard": None}
     ],
 )
 def test_the_suite_suits_the_tables_size(shape, repeats, max_rows):
-    tables = [SimpleNamespace(rows=shape[0], features=range(shape[1]))]
-    suite = table_suite(Path("t.csv"), "t", {"target": "y"}, ())
+    tables = [SimpleNamespace(rows=shape[0], features=range(shape[1]), evident_bounds=(None, None))]
+    suite = table_suite(Path("t.csv"), "t", {"target": "y"}, (), Choices())
     settings = suited_to(sized_for(suite, tables), tables).settings
     assert {block.use: block.max_rows for block in settings.regressors} == ALWAYS | max_rows
     assert (settings.datasets[0].repeats or settings.repeats) == repeats

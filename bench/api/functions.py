@@ -15,7 +15,8 @@ from bench.tabular.model.exporting import open_pipeline, require_room, save_pipe
 from bench.tabular.model.fitting import fit_pipeline
 from bench.tabular.model.model_file import is_model_file
 from bench.tabular.model.pipeline import Pipeline
-from bench.tabular.model.refitting import judged_in
+from bench.tabular.model.refitting import Chosen
+from bench.tabular.suite import Choices
 
 
 def run(
@@ -23,6 +24,8 @@ def run(
     *,
     regressors: Regressors | None = None,
     split: str | None = None,
+    suspects: str | None = None,
+    bounds: Sequence[float | None] | None = None,
     out: PathLike | None = None,
     store: PathLike = DEFAULT_STORE,
     jobs: int | None = None,
@@ -40,11 +43,14 @@ def run(
     `target=`, it is a table's path or a DataFrame, and the other settings for reading one (`drop`,
     `group`, `missing`, ...) may follow. `regressors` are names, import paths or estimator objects,
     in a list or by label; they join a suite's own, and replace those chosen for a table.
-    Several targets, in a list, make a dataset each. `split` is "random", "group" or "time", in
-    place of what the table's rows call for.
+    Several targets, in a list, make a dataset each. `split` is "random", "group", "time" or
+    "blocks", in place of what the table's rows call for. `suspects="set-aside"` leaves out rows
+    whose values look mistyped. `bounds` are the least and the greatest possible target, with None
+    for an open end.
 
     Bad input raises `bench.InputError`. A cell that fails raises nothing: see its `status`.
     """
+    choices = Choices(split, suspects, bounds)
     options = Options(
         out=None if out is None else Path(out),
         store=Path(store),
@@ -53,9 +59,9 @@ def run(
         report=report,
         only=(only,) if isinstance(only, str) else tuple(only),
         scheduler=scheduler,
-        command=command or _command(suite, table | ({"split": split} if split else {})),
+        command=command or _command(suite, table | choices.given),
     )
-    order = order_for(suite, regressors, table, options.store, split)
+    order = order_for(suite, regressors, table, options.store, choices)
     with Supervisor(order, options) as supervisor:
         return supervisor.run(progress)
 
@@ -78,14 +84,14 @@ def export(
     Returns it, as `fit_best` does. `dataset` picks one of several tables.
     """
     run = run if isinstance(run, Run) else load(run)
-    judged, path = judged_in(run, run.objects, regressor, dataset), Path(out).expanduser()
-    if run.info.regressors[judged.label].environment:
+    chosen, path = Chosen.of(run, run.objects, regressor, dataset), Path(out).expanduser()
+    if run.info.regressors[chosen.label].environment:
         raise InputError(
-            f"{judged.label} lives in an environment of its own, which a model file cannot hold. "
+            f"{chosen.label} lives in an environment of its own, which a model file cannot hold. "
             "Predict from the run's folder, or export another with --regressor."
         )
     require_room(path)
-    pipeline = fit_pipeline(judged)
+    pipeline = fit_pipeline(chosen)
     save_pipeline(pipeline, path)
     return pipeline
 

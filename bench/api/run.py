@@ -21,6 +21,6 @@ class Run(RunFolder):
         """The recommended regressor, or the one with this label, fitted on all of the table."""
         # Not at the top, where every run would wait for them.
         from bench.tabular.model.fitting import fit_pipeline
-        from bench.tabular.model.refitting import judged_in
+        from bench.tabular.model.refitting import Chosen
 
-        return fit_pipeline(judged_in(self, self.objects, regressor, dataset))
+        return fit_pipeline(Chosen.of(self, self.objects, regressor, dataset))

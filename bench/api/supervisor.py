@@ -21,6 +21,7 @@ from bench.execute.survey import Survey
 from bench.plan.cells import Cell, Plan
 from bench.plan.draft import make_draft, settle_limits
 from bench.protocol.descriptions import DataDescription
+from bench.protocol.outcomes import CellResult
 from bench.protocol.recipes import DataRecipe
 from bench.protocol.requests import Request
 from bench.results import describing, output_folder
@@ -43,6 +44,9 @@ Progress: TypeAlias = Callable[[int, int], AbstractContextManager[Callable[[Cell
 """Given how many cells there are and how many are cached, yields a call for each that ends."""
 
 
+Measure: TypeAlias = Callable[[Suite, Sequence[str]], Sequence[CellResult]]
+
+
 @contextmanager
 def no_progress(total: int, done: int) -> Iterator[Callable[[Cell], None]]:
     yield lambda cell: None
@@ -59,6 +63,8 @@ class Order:
     """Gives the suite in full, where some of it depends on the data."""
     side_by_side: bool = False
     """Cells may run at once unasked. A stranger's regressors might share a resource."""
+    remarks: "Callable[[Run, Suite, Measure], list[str]] | None" = None
+    """Sentences for the end of the answer, for which it may have further cells measured."""
 
 
 @dataclass(frozen=True)
@@ -83,7 +89,7 @@ class Supervisor(ExitStack):
         if options.jobs is not None and options.jobs < 1:
             raise InputError("--jobs: this must be 1 or more")
         self._order, self._options = order, options
-        self._lane = self.enter_context(closing(Lane(order.suite.base)))
+        self._lane = self.enter_context(closing(Lane(order.suite.base, order.suite.names_code)))
 
     def dry_run(self) -> tuple[Plan, int]:
         """The plan, and how many of its cells the store has."""
@@ -124,15 +130,26 @@ class Supervisor(ExitStack):
                 self._write(folder, info, plan, schedule)
             advice = "The finished cells are kept; the same command resumes"
             raise OSError(f"{error}. {advice}") from None
-        pool.close()
         info = info.model_copy(update={"finished": _spell_time(datetime.now(UTC))})
         run = self._write(folder, info, plan, schedule)
+        remark = self._order.remarks
+        if remark and (remarks := remark(run, self._suite, partial(self._measure, pool))):
+            info = info.model_copy(update={"remarks": remarks})
+            run = self._write(folder, info, plan, schedule)
+        pool.close()
         if options.report:
             from bench.report.build import build_report  # Matplotlib takes a second to import
 
             build_report(run)
         write_info(folder, info)
         return run
+
+    def _measure(self, pool: Pool, suite: Suite, only: Sequence[str]) -> list[CellResult]:
+        schedule = Schedule(self._survey.plan(make_draft(suite), only), self._store)
+        if not self._options.fresh:
+            schedule.recall(pool.hardware(), since=0)
+        schedule.run(pool, lambda cell: None)
+        return [each.result for each in schedule.finished()]
 
     @cached_property
     def _store(self) -> Store:

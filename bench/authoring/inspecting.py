@@ -8,7 +8,7 @@ from pathlib import Path
 from bench.contracts import InputError
 from bench.execute.catalog import Catalog
 from bench.execute.lane import Lane
-from bench.plan.entrants import own_environment
+from bench.plan.entrants import needs_its_own, own_environment
 from bench.protocol.descriptions import MetricDescription, PluginDescription
 from bench.protocol.outcomes import Failure
 from bench.protocol.recipes import HOME, Environment, Plugin
@@ -24,7 +24,7 @@ class Inspection:
 
 @contextmanager
 def inspecting(plugin: Plugin, may_install: bool = False) -> Iterator[Inspection]:
-    with closing(Lane(Path.cwd())) as lane:
+    with closing(Lane(Path.cwd(), local_code=not plugin.provider)) as lane:
         inspection = _inspect(plugin, Catalog(lane, may_install=may_install))
         if isinstance(failure := inspection.description, Failure) and failure.bad_input:
             raise InputError(failure.reason)
@@ -38,7 +38,7 @@ def _inspect(plugin: Plugin, catalog: Catalog) -> Inspection:
     if plugin.kind == "regressor":
         if isinstance(found := catalog.describe(FindRequirements(plugin)), Failure):
             return Inspection(catalog.lane, HOME, found)
-        if found.declared:
+        if needs_its_own(found):
             environment = own_environment(found)
     description = catalog.describe(DescribePlugin(plugin), environment)
     return Inspection(catalog.lane, environment, description)

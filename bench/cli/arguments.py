@@ -104,8 +104,16 @@ def _run_options(run: ArgumentParser) -> None:
     add("--only", action="append", default=[], metavar="LABEL", help=only)
     add("--dry-run", action="store_true", help="check the suite and show its cells; fit nothing")
     split = "for a table: split its rows like this, whatever they seem to call for"
-    add("--split", choices=["random", "group", "time"], help=split)
+    add("--split", choices=["random", "group", "time", "blocks"], help=split)
+    suspects = "for a table: what becomes of rows whose values look mistyped; default: keep"
+    add("--suspects", choices=["keep", "set-aside"], help=suspects)
+    bounds = "for a table: the least and the greatest possible target; `none` for an open end"
+    add("--bounds", nargs=2, type=bound, metavar=("LOW", "HIGH"), help=bounds)
     add("--scheduler", metavar="ADDRESS", help="run the cells on this Dask cluster")
+
+
+def bound(text: str) -> float | None:
+    return None if text.lower() == "none" else float(text)
 
 
 def _model_options(command: ArgumentParser) -> None:

@@ -47,7 +47,7 @@ def _pipeline(arguments: Namespace) -> Pipeline:
 
 
 def _write(pipeline: Pipeline, arguments: Namespace, file: TextIO) -> None:
-    rows = outside = imputed = 0
+    rows = outside = imputed = negative = 0
     notes: list[str] = []
     with rows_bar(is_wanted=not file.isatty()) as advance:
         for block in pipeline.predict_blocks(arguments.table, **table_settings(arguments)):
@@ -55,9 +55,15 @@ def _write(pipeline: Pipeline, arguments: Namespace, file: TextIO) -> None:
             rows, notes = rows + len(block.table), block.notes
             outside += int(block.table["outside_range"].sum())
             imputed += int(block.table["imputed"].sum())
+            negative += int((block.table["prediction"] < 0).sum())
             advance(block.done, rows)
     for text in notes:
         note(text)
+    if negative and (known := pipeline.card.target_range) and known[0] >= 0:
+        note(
+            f"{negative:,} of the predictions are below 0, and no training target was. If that is "
+            "impossible, run the table again with `--bounds 0 none`."
+        )
     say(
         f"{pipeline.label} predicted {pipeline.target} for {counted(rows, 'row')}; "
         f"{outside:,} outside the training range, {imputed:,} with imputed values."

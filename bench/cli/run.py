@@ -14,9 +14,11 @@ from bench.execute import environments
 from bench.plan.blocks import spell
 from bench.plan.cells import Plan
 from bench.plan.datasets import Dataset
+from bench.protocol.descriptions import TableDescription
 from bench.protocol.outcomes import Failure
 from bench.protocol.recipes import HOME
 from bench.support.messages import counted
+from bench.tabular.suite import Choices
 
 
 def main(arguments: Namespace) -> int:
@@ -31,9 +33,8 @@ def main(arguments: Namespace) -> int:
         command=_repeating_command(arguments),
         dry_run=arguments.dry_run,
     )
-    order = order_for(
-        arguments.suite, None, table_settings(arguments), options.store, arguments.split
-    )
+    choices = Choices(arguments.split, arguments.suspects, arguments.bounds)
+    order = order_for(arguments.suite, None, table_settings(arguments), options.store, choices)
     with Supervisor(order, options) as supervisor:
         if options.dry_run:
             print("\n".join(_plan_lines(*supervisor.dry_run())))
@@ -83,4 +84,5 @@ def _dataset_lines(dataset: Dataset) -> Iterator[str]:
     size = found.reason if isinstance(found, Failure) else f"{dataset.n:,} × {dataset.m:,}"
     timed = ", timed" if dataset.timed else ""
     yield f"  {name}: {size}, {counted(dataset.repeats, 'repeat')}{timed}"
-    yield from (f"    {note}" for note in dataset.notes)
+    warnings = found.warnings if isinstance(found, TableDescription) else ()
+    yield from (f"    {note}" for note in (*warnings, *dataset.notes))

@@ -45,6 +45,7 @@ class Draw:
             self._training_groups,
             recipe.target_scale,
             in_time=recipe.split.kind == "time",
+            bounds=recipe.bounds,
         )
         self.encoder = self.prepared.encoder
 
@@ -53,8 +54,7 @@ class Draw:
 
     @cached_property
     def folds(self) -> Folds:
-        in_time = self.recipe.split.kind == "time"
-        return inner_splits(self.training_rows, in_time, self.stream("tune"), self.recipe.split.gap)
+        return inner_splits(self.training_rows, self.recipe.split, self.stream("tune"))
 
     @cached_property
     def feature_columns(self) -> list[list[int]]:
@@ -68,15 +68,15 @@ class Draw:
     @property
     def training_clusters(self) -> Array | None:
         """Equal for training rows that may share their noise: a group, or one spell of time."""
-        if self.recipe.split.kind != "time":
+        if not self.recipe.split.in_order:
             return self._training_groups
         times = self.training_rows.times
         return np.asarray(np.searchsorted(np.sort(times), times) * _SPELLS // len(times))
 
     @property
     def test_clusters(self) -> Array | None:
-        in_time = self.recipe.split.kind == "time"
-        return np.zeros(len(self.raw.y_test), int) if in_time else self._test_groups
+        in_order = self.recipe.split.in_order
+        return np.zeros(len(self.raw.y_test), int) if in_order else self._test_groups
 
     def line(self) -> Array | None:
         """For a single numeric input: even steps over its whole range."""
@@ -92,7 +92,7 @@ class Draw:
         return sample, [Feature(name) for name in names]
 
     def _split(self, table: TableArrays) -> tuple[Sample, Sequence[Feature]]:
-        rows = table.rows_to_split(in_time=self.recipe.split.kind == "time")
+        rows = table.rows_to_split(self.recipe.split)
         train, test = table_rows(rows, self.recipe, self.repeat)
         self.training_rows, self.related = rows[train], table.related
         if len(np.unique(units := table.rows.units[train])) < len(train):

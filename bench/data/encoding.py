@@ -42,7 +42,7 @@ class Number:
 
     @property
     def feature(self) -> Feature:
-        return Feature(self.name, unit=self.unit)
+        return Feature(self.name, unit=self.unit, seen=(self.low, self.high))
 
     @property
     def span(self) -> float:

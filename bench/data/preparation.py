@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from bench.contracts import Array, Feature
+from bench.contracts import Array, Bounds, Feature
 from bench.data.encoding import MOST_INDICATORS, Category, Encoder, Number
 from bench.data.target_encoding import target_encodings
 from bench.data.transform_choice import choose_transform, with_moments
@@ -37,13 +37,14 @@ def prepare(
     units: Array | None = None,
     target_scale: ScaleSetting = "plain",
     in_time: bool = False,
+    bounds: Bounds = (None, None),
 ) -> Prepared:
     """`units` number the training rows that a split keeps together, if any are."""
     learned = _learn_features(features, rows)
     encoder = Encoder(learned)
     X, units = encoder.encode(rows), np.arange(len(y)) if units is None else units
     learned = _target_encode(encoder, rows, X, y, units)
-    transform = choose_transform(target_scale, X, y, in_time)
+    transform = choose_transform(target_scale, X, y, in_time, bounds)
     if not transform.is_linear:
         learned = _target_encode(encoder, rows, X, transform.apply(y), units)
     centre, scale = _moments(X, standardize)
@@ -53,7 +54,7 @@ def prepare(
         edges = zip(learned, encoder.starts, encoder.starts[1:], strict=False)
         learned = [_standardized(each, centre[a:b], scale[a:b]) for each, a, b in edges]
     y_centre, y_unit = map(float, _moments(transform.apply(y), standardize))
-    transform = with_moments(replace(transform, centre=y_centre, unit=y_unit), y)
+    transform = with_moments(replace(transform, centre=y_centre, unit=y_unit, bounds=bounds), X, y)
     return Prepared(Encoder(learned), X, transform, centre, scale)
 
 

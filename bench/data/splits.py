@@ -57,8 +57,8 @@ def split_rows(rows: Rows, split: Split, seed: int, repeat: int) -> tuple[Array,
         return np.arange(len(rows.numbers)), np.arange(1)
     if split.test_rows is not None:
         test = np.isin(rows.numbers, split.test_rows)
-    elif split.kind == "time":
-        return _checked(*_forward(rows, split.tested_in_time, split.folds, repeat, split.gap))
+    elif split.in_order:
+        return _checked(*_block(rows, split, repeat))
     elif split.kind == "kfold":
         shuffle, fold = divmod(repeat, split.folds)
         test = _folds(rows.units, split.folds, stream(seed, shuffle, "split")) == fold
@@ -67,13 +67,11 @@ def split_rows(rows: Rows, split: Split, seed: int, repeat: int) -> tuple[Array,
     return _checked(~test, test)
 
 
-def inner_splits(rows: Rows, in_time: bool, rng: np.random.Generator, gap: int = 0) -> Folds:
+def inner_splits(rows: Rows, outer: Split, rng: np.random.Generator) -> Folds:
     """Cross-validation within training rows, under the same rules as the split around it."""
-    if in_time:
-        masks = [
-            _forward(rows, MOST_TESTED_IN_TIME, _INNER_FOLDS, block, gap)
-            for block in range(_INNER_FOLDS)
-        ]
+    if outer.in_order:
+        inner = Split(outer.kind, MOST_TESTED_IN_TIME, _INNER_FOLDS, gap=outer.gap)
+        masks = [_block(rows, inner, block) for block in range(_INNER_FOLDS)]
     else:
         fold = _folds(rows.units, _INNER_FOLDS, rng)
         masks = [(fold != k, fold == k) for k in range(_INNER_FOLDS)]
@@ -102,17 +100,21 @@ def _folds(units: Array, folds: int, rng: np.random.Generator) -> Array:
     return _shuffled(units, rng)[0] % folds
 
 
-def _forward(rows: Rows, tested: float, blocks: int, block: int, gap: int) -> tuple[Array, Array]:
-    """Test on one of successive blocks at the end, and train on the rows before it.
+def _block(rows: Rows, split: Split, block: int) -> tuple[Array, Array]:
+    """Test on one of successive blocks. In time they lie at the end, and only earlier rows train.
 
-    Training leaves out the last `gap` of those, and any that shares a unit with a test row.
+    Training leaves out `gap` rows beside the block, and any that shares a unit with a test row.
     """
-    times = rows.times
+    times, tested = rows.times, split.tested_in_time if split.kind == "time" else 1
     known = np.sort(times[~np.isnan(times)])
     edges = np.append(known, np.inf)
-    start, end = (round(len(known) * (1 - tested * (1 - k / blocks))) for k in (block, block + 1))
+    shares = (1 - tested * (1 - k / split.folds) for k in (block, block + 1))
+    start, end = (round(len(known) * share) for share in shares)
     test = (times >= edges[start]) & (times < edges[end])
-    return (times < edges[max(0, start - gap)]) & ~np.isin(rows.units, rows.units[test]), test
+    train = times < edges[max(0, start - split.gap)]
+    if split.kind == "blocks":
+        train |= times >= edges[min(len(known), end + split.gap)]
+    return train & ~np.isin(rows.units, rows.units[test]), test
 
 
 def _checked(train: Array, test: Array) -> tuple[Array, Array]:

@@ -2,8 +2,8 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
+from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +11,7 @@ import numpy as np
 from bench.contracts import Array, Feature, InputError, Table
 from bench.data.preparation import preparation_notes
 from bench.data.splits import Rows, first_equal, joined_by_settings, units_in_time
+from bench.protocol.recipes import Split
 from bench.support.digests import digest_bytes
 from bench.support.files import replacing
 from bench.support.messages import counted
@@ -37,17 +38,17 @@ class TableArrays:
         parts = self._layout(), self.X, self.y, self.rows.numbers, self.given_units, self.rows.times
         return digest_bytes(*(np.ascontiguousarray(part).data.cast("B") for part in parts))
 
-    def rows_to_split(self, in_time: bool) -> Rows:
-        """A split in time keeps settings whole, but not groups, which may last throughout."""
-        return replace(self.rows, units=self._units_in_time) if in_time else self.rows
+    def rows_to_split(self, split: Split) -> Rows:
+        """A split in order keeps design points whole, but not groups, which may last throughout."""
+        if not split.in_order:
+            return self.rows
+        names = [feature.name for feature in self.features]
+        times = self.X[:, names.index(split.by)] if split.by else self.rows.times
+        return Rows(self.rows.numbers, units_in_time(self.settings, times), times)
 
-    def keeps_settings_whole(self, in_time: bool) -> bool:
-        units = self.rows_to_split(in_time).units
+    def keeps_settings_whole(self, split: Split) -> bool:
+        units = self.rows_to_split(split).units
         return bool((units == units[self.settings]).all())
-
-    @cached_property
-    def _units_in_time(self) -> Array:
-        return units_in_time(self.settings, self.rows.times)
 
     def save(self, path: Path) -> None:
         with replacing(path) as unfinished, unfinished.open("wb") as file:

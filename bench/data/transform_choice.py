@@ -9,12 +9,14 @@ from statistics import NormalDist
 
 import numpy as np
 
-from bench.contracts import Array, InputError
+from bench.contracts import Array, Bounds, InputError
 from bench.data.rough_fit import better_fit
 from bench.protocol.recipes import ScaleSetting
-from bench.protocol.transform import Prediction, ScaleKind, TargetTransform, has_settled_at
+from bench.protocol.transform import Prediction, ScaleKind, TargetTransform, within
 
 _FEWEST_ROWS, _MOST_ROWS = 15, 2000
+_SMEARED_VALUES = 10_000_000
+"""In the rough model's basis, which has at most 80 columns more than X."""
 _LEAST_SKEW = 0.5
 _LEVELS = (0.025, 0.16, 0.5, 0.84, 0.975)
 _CLEARLY_LESS = 0.93
@@ -43,7 +45,7 @@ class _Trial:
 
 
 def choose_transform(
-    setting: ScaleSetting, X: Array, y: Array, in_time: bool = False
+    setting: ScaleSetting, X: Array, y: Array, in_time: bool = False, bounds: Bounds = (None, None)
 ) -> TargetTransform:
     """Not yet standardised. `X` is encoded: it has a number in every place."""
     if setting == "plain" or y.min() == y.max():
@@ -53,7 +55,9 @@ def choose_transform(
     # No model can predict a lone extreme from the other rows, so it would favour any curve.
     is_worth_trying = len(y) >= _FEWEST_ROWS and not _is_skewed_by_one_row(y)
     trials = _trials(X, y, in_time) if is_worth_trying else []
-    better = [trial for trial in trials[1:] if trial.beats(trials[0])]
+    better = [
+        trial for trial in trials[1:] if trial.beats(trials[0]) and _allows(trial.scale, bounds)
+    ]
     return min(better, key=lambda trial: trial.quantile_loss).scale if better else TargetTransform()
 
 
@@ -72,23 +76,48 @@ def _trials(X: Array, y: Array, in_time: bool) -> list[_Trial]:
     return [_try(scale, X[some], y[some]) for scale in scales]
 
 
-def with_moments(scale: TargetTransform, y: Array) -> TargetTransform:
-    """With what a curved scale must know of the training targets to give means."""
+def with_moments(scale: TargetTransform, X: Array, y: Array) -> TargetTransform:
+    """With what it must know of the training rows to give means."""
     if scale.is_linear:
         return scale
+    some = np.random.default_rng(0).permutation(len(y))[: _SMEARED_VALUES // (X.shape[1] + 80)]
+    return _rough_predictions(scale, X[some], y, some)[0]
+
+
+def _rough_predictions(
+    scale: TargetTransform, X: Array, y: Array, rows: Array
+) -> tuple[TargetTransform, Prediction]:
+    """Of some `rows`, whose features are `X`; and the transform that makes their mean right."""
     seen = scale.apply(y)
+    middle = better_fit(X, seen[rows]).held_out(X, seen[rows])
+    error = float(np.sqrt(np.mean((seen[rows] - middle) ** 2))) or 1.0
+    prediction = Prediction(middle, np.full(len(rows), error))
     average, deviation = float(seen.mean()), float(seen.std()) or 1.0
-    return replace(scale, average=float(y.mean()), seen_average=average, seen_deviation=deviation)
+    scale = replace(scale, average=float(y.mean()), seen_average=average, seen_deviation=deviation)
+    means = scale.undo_prediction(prediction).mean
+    found, misses = means.mean() - scale.start, y[rows] - means
+    if scale.is_linear or min(found, found + misses.mean()) <= 0 or not misses.mean():
+        return scale, prediction
+    beyond_chance = max(1 - misses.var() / len(rows) / misses.mean() ** 2, 0)  # James and Stein
+    smearing = float(1 + beyond_chance * misses.mean() / found)
+    return replace(scale, smearing=smearing, smeared_deviation=error), prediction
+
+
+def _allows(scale: TargetTransform, bounds: Bounds) -> bool:
+    """Whether it can reach the bounds that are known."""
+    ends = np.array([end for end in bounds if end is not None])
+    return bool(np.array_equal(within((scale.least, scale.most), ends), ends))
 
 
 def _suggested(y: Array, in_time: bool) -> list[ScaleKind]:
-    if ((y == y.min()) | (y == y.max())).all():
-        return []  # any curve through two values is a straight line
+    if 2 * np.unique(y, return_counts=True)[1].max() >= len(y):
+        return []  # no transform can spread equal values, so none makes these errors even
     kinds: list[ScaleKind] = ["sqrt", "log"] if _skewness(y) >= _LEAST_SKEW else []
     # A count's largest value may fall just short of 100 by chance, but then few others come near.
     whole = _whole(y)
     nears_it = y.min() >= 0 and 0.9 * whole < y.max() <= whole and np.quantile(y, 0.9) > whole / 2
-    is_share = nears_it and (not in_time or has_settled_at(whole, y))
+    # A series that only nears it may yet pass it.
+    is_share = nears_it and (not in_time or np.count_nonzero(y == whole) >= 2)
     return [*kinds, "logit"] if is_share else kinds
 
 
@@ -129,11 +158,13 @@ def _logit(y: Array) -> TargetTransform:
 
 
 def _try(scale: TargetTransform, X: Array, y: Array) -> _Trial:
-    scale = with_moments(scale, y)
-    seen = scale.apply(y)
-    middle = better_fit(X, seen).held_out(X, seen)
-    deviation = np.full(len(y), np.sqrt(np.mean((seen - middle) ** 2)))
-    mean = scale.undo_prediction(Prediction(middle, deviation)).mean
+    scale, prediction = _rough_predictions(scale, X, y, np.arange(len(y)))
+    middle, deviation, mean = (
+        prediction.mean,
+        prediction.deviation,
+        scale.undo_prediction(prediction).mean,
+    )
+    assert deviation is not None
     loss = 0.0
     for level in _LEVELS:
         miss = y - scale.undo(middle + NormalDist().inv_cdf(level) * deviation)

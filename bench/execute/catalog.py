@@ -56,7 +56,7 @@ class Catalog:
         self._answers: dict[str, Any] = {}
         self._plugin_files: dict[Plugin, list[str]] = {}
         blas = sorted(item for item in os.environ.items() if item[0].startswith("OPENBLAS"))
-        modules = search_path(environments.install(HOME), lane.folder)
+        modules = search_path(environments.install(HOME), lane.folder, lane.local_code)
         self._setting = digest(sys.executable, modules, threads, machine.hardware(), blas)
 
     @cached_property

@@ -21,11 +21,11 @@ R = TypeVar("R")
 
 
 class Lane:
-    """It has a worker for each environment and, as BLAS fixes them on loading, count of threads."""
+    """Keeps a worker for each environment and thread count: BLAS fixes its threads on import."""
 
-    def __init__(self, folder: Path) -> None:
-        """Relative paths start from `folder`."""
-        self.folder = folder
+    def __init__(self, folder: Path, local_code: bool = True) -> None:
+        """Relative paths start from `folder`. With `local_code`, modules there can be imported."""
+        self.folder, self.local_code = folder, local_code
         self._workers: dict[Hashable, Worker | Failure] = {}
         self._steps = Steps()
         self._deferred: deque[Callable[[], object]] = deque()
@@ -35,7 +35,9 @@ class Lane:
         """An environment that cannot be built is tried only once."""
         if (key := (installed_in(environment), environment.borrows, threads)) not in self._workers:
             try:
-                worker = Worker(install(environment), threads, self.folder, self.catch_up)
+                worker = Worker(
+                    install(environment), threads, self.folder, self.local_code, self.catch_up
+                )
             except InstallError as error:
                 reason = f"{spell(environment)} cannot be installed: {' '.join(str(error).split())}"
                 self._workers[key] = Failure("error", reason[:1000], log=str(error))

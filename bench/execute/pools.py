@@ -41,7 +41,7 @@ class LocalPool:
     """A fixed number of lanes, the first of which is already warm from describing the plugins."""
 
     def __init__(self, first: Lane, jobs: int) -> None:
-        self._lanes = [first, *(Lane(first.folder) for _ in range(jobs - 1))]
+        self._lanes = [first, *(Lane(first.folder, first.local_code) for _ in range(jobs - 1))]
 
     def hardware(self) -> set[str]:
         return {machine.hardware()}

@@ -35,17 +35,28 @@ _THREAD_VARIABLES = (
 )
 
 
-def search_path(installation: Installation, folder: Path) -> list[str]:
-    """Where a worker looks for modules: in its environment, then in `folder`, then here."""
-    entries = [*map(Path, installation.search_path), folder, Path()]
-    return list(dict.fromkeys(str(entry.absolute()) for entry in entries))
+def search_path(installation: Installation, folder: Path, local_code: bool) -> list[str]:
+    """Where a worker looks for modules: in its environment, then in `folder`, then here.
+
+    The last two only for `local_code`. Python and many libraries import a module if it exists, so
+    a file there would otherwise run that nobody has asked for.
+    """
+    local = [folder.resolve(), Path.cwd()]
+    entries = [Path(entry).absolute() for entry in installation.search_path]
+    entries = [*entries, *local] if local_code else [e for e in entries if e.resolve() not in local]
+    return list(dict.fromkeys(map(str, entries)))
 
 
 class Worker:
     """Starts at its first request, and again after any request that ended it."""
 
     def __init__(
-        self, installation: Installation, threads: int, folder: Path, when_sent: Callable[[], None]
+        self,
+        installation: Installation,
+        threads: int,
+        folder: Path,
+        local_code: bool,
+        when_sent: Callable[[], None],
     ) -> None:
         """Relative paths start from `folder`. `when_sent` is called after each request has left."""
         self.installation, self._folder, self._when_sent = installation, folder, when_sent
@@ -53,7 +64,7 @@ class Worker:
             **os.environ,
             **dict.fromkeys(_THREAD_VARIABLES, str(threads)),
             machine.MEMORY_VARIABLE: str(machine.memory_mb()),
-            "PYTHONPATH": os.pathsep.join(search_path(installation, folder)),
+            "PYTHONPATH": os.pathsep.join(search_path(installation, folder, local_code)),
             "PYTHONUNBUFFERED": "1",
             "PYTHONHASHSEED": "0",
             "MPLBACKEND": "agg",

@@ -5,6 +5,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
+import numpy as np
+
 from bench.plan.blocks import Located, identity, spell
 from bench.plan.sizes import check_memory
 from bench.plan.splits import explain_split, given_test_rows, repeats_of, settle_split
@@ -18,6 +20,7 @@ from bench.protocol.descriptions import (
 from bench.protocol.outcomes import Failure
 from bench.protocol.recipes import SIZES, DataRecipe, Params
 from bench.protocol.requests import TrySplits
+from bench.protocol.transform import within
 from bench.suite.schema import DatasetBlock
 from bench.support.digests import digest
 
@@ -80,20 +83,24 @@ class Dataset:
         recipe, base = self.recipe, self.source.suite.base
         rows = Path(recipe.table).name or identity(recipe.plugin, self.params, base)
         settings = (recipe.seed, recipe.standardize, recipe.decoys, repr(recipe.split))
-        return digest(rows, recipe.params, settings, recipe.target_scale)
+        return digest(rows, recipe.params, settings, recipe.target_scale, recipe.bounds)
 
     def recipe_to_describe(self, plugin: PluginDescription) -> DataRecipe:
         """With no more than the plugin itself sees, so that variants can share one description."""
         ours = self._sizes_left_to_us(plugin)
         theirs = {name: value for name, value in self.params.items() if name not in ours}
         seed = self.recipe.seed if "rng" in plugin.parameters else 0
-        return DataRecipe(self.recipe.plugin, theirs, seed, screened=self.recipe.screened)
+        return DataRecipe(self.recipe.plugin, theirs, seed, suspects=self.recipe.suspects)
 
     def described_as(self, found: DataDescription, plugin: PluginDescription) -> "Dataset":
         ours = self._sizes_left_to_us(plugin)
         dataset = replace(self, description=found, m=len(found.features))
         if isinstance(found, GeneratorDescription):
             return dataset._as_generated(found, ours)
+        for y in found.target_range:
+            if within(self.recipe.bounds, np.array(y)) != y:
+                problem = f"{found.target!r} has the value {y:.10g}, which is beyond these"
+                raise self.source.error(problem, "bounds")
         seed = self.recipe.seed
         if self.params.keys() - ours.keys():
             # One plugin then gives many tables, and each needs splits of its own. By its content,
@@ -105,7 +112,7 @@ class Dataset:
 
     def splits_to_try(self) -> TrySplits:
         first = replace(self.recipe.split, test_rows=next(iter(self.test_rows), None))
-        repeats = first.folds if first.kind in ("kfold", "time") else 1
+        repeats = first.folds if first.kind == "kfold" or first.in_order else 1
         return TrySplits(replace(self.recipe, split=first), repeats)
 
     def sized(self, sizes: Sizes) -> "Dataset":
@@ -113,7 +120,7 @@ class Dataset:
         return replace(self, n=sizes.n, n_test=sizes.n_test)
 
     def _as_generated(self, found: GeneratorDescription, ours: Params) -> "Dataset":
-        for key in ("split", "max_rows", "max_test_rows", "suspects"):
+        for key in ("split", "max_rows", "max_test_rows", "suspects", "bounds"):
             if getattr(self.source.block, key):
                 problem = "this is for a table; generated data is drawn afresh for each repeat"
                 raise self.source.error(problem, key)
@@ -128,6 +135,7 @@ class Dataset:
 def asked_for(source: Located[DatasetBlock], label: str, chosen: Params) -> list[Dataset]:
     """The datasets of one point of the grid, along its sweep, before any has been described."""
     block, datasets = source.block, []
+    low, high = block.bounds or (None, None)
     seed, repeats = _seed(source.suite.settings.seed, source.plugin.name), repeats_of(source)
     for point in _sweep_points({**block.params, **chosen}, block):
         varied = {**chosen, **point.values}
@@ -139,7 +147,8 @@ def asked_for(source: Located[DatasetBlock], label: str, chosen: Params) -> list
             block.standardize,
             block.decoys,
             target_scale=block.target_scale or "plain",
-            screened=block.suspects == "set aside",
+            bounds=(low, high),
+            suspects=block.suspects,
         )
         n, n_test, m = (v if type(v := params.get(size)) is int else None for size in (*SIZES, "m"))
         datasets.append(Dataset(label, source, point, varied, recipe, repeats, n, n_test, m))

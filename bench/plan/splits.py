@@ -10,7 +10,7 @@ from bench.plan.blocks import Located
 from bench.protocol.descriptions import TableDescription
 from bench.protocol.recipes import Split
 from bench.suite.schema import DatasetBlock, SplitSection
-from bench.support.messages import counted
+from bench.support.messages import counted, unknown
 
 
 def repeats_of(source: Located[DatasetBlock]) -> int:
@@ -25,10 +25,12 @@ def settle_split(source: Located[DatasetBlock], table: TableDescription) -> Spli
     if section.kind == "group" and not table.has_groups:
         raise source.error("this table has no groups; name their column in params", "split", "kind")
     unused = {"folds"} if section.kind != "kfold" else {"test_fraction"}
-    if section.kind != "time":
-        unused.add("gap")
+    if section.kind == "blocks":
+        unused.add("test_fraction")
+    if section.kind not in ("time", "blocks"):
+        unused |= {"gap", "by"}
     if section.test_rows is not None:
-        unused = {"kind", "folds", "test_fraction", "gap"}
+        unused = {"kind", "folds", "test_fraction", "gap", "by"}
     for key in sorted(unused):
         if getattr(section, key) != getattr(SplitSection(), key):
             kind = "test_rows" if section.test_rows is not None else f'kind = "{section.kind}"'
@@ -40,8 +42,15 @@ def settle_split(source: Located[DatasetBlock], table: TableDescription) -> Spli
         max_rows=source.block.max_rows,
         max_test_rows=source.block.max_test_rows,
     )
-    if section.kind == "time" or (table.has_times and source.block.split is None):
-        return replace(split, kind="time", folds=_asked_repeats(source), gap=section.gap)
+    if table.has_times and source.block.split is None:
+        split = replace(split, kind="time")
+    numbers = [
+        name for name, levels in zip(table.features, table.levels, strict=True) if not levels
+    ]
+    if section.by and section.by not in numbers:
+        raise source.error(unknown("numeric feature", section.by, numbers), "split", "by")
+    if split.in_order:
+        return replace(split, folds=_asked_repeats(source), gap=section.gap, by=section.by)
     return split
 
 
@@ -51,8 +60,13 @@ def explain_split(source: Located[DatasetBlock], table: TableDescription, split:
         return "Split by the given files of test rows."
     cause = source.suite.split_causes.get(source.index)
     why = f", because {cause}" if cause else ""
+    if split.kind == "blocks":
+        return (
+            f"Split into {split.folds} blocks of neighbouring rows{why}; every row is tested, and "
+            f"the error is that on new stretches of rows{_in_time(table)}."
+        )
     if split.kind == "time":
-        order = "by time" if table.has_times else "in the rows' order"
+        order = "by time" if table.has_times or split.by else "in the rows' order"
         gap = f", after a gap of {counted(split.gap, 'row')}" if split.gap else ""
         return f"Split {order}{why}; the error is that on later rows{gap}{_in_time(table)}."
     if table.has_groups:

@@ -32,15 +32,6 @@ class EffectProbes:
 
 
 @dataclass(frozen=True)
-class CurveProbes:
-    """Where the target's scale is curved, so that a mean depends on the deviation around it."""
-
-    scale: TargetTransform
-    folds: Folds
-    """On which to measure the error of a model that has no deviation."""
-
-
-@dataclass(frozen=True)
 class Probes:
     """What to ask of the fitted model, besides its predictions for the test rows."""
 
@@ -51,13 +42,16 @@ class Probes:
     """The report draws this repeat, with deviations if they can be had."""
     line: Array | None = None
     """For a single input: rows along its whole range."""
-    curve: CurveProbes | None = None
+    folds: Folds = ()
+    """On which to measure the error of a model without deviations, under a target transform."""
 
 
 @dataclass(frozen=True)
 class PreparedData:
     X: Array
     y: Array
+    """In its own units."""
+    transform: TargetTransform
     X_test: Array
     probes: Probes = Probes()
 
@@ -77,8 +71,9 @@ class Attributes:
 
 @dataclass(frozen=True)
 class Answers:
-    """To `Probes`. Predictions are in the prepared target's units."""
+    """To `Probes`. Predictions are of the transformed target."""
 
+    transform: TargetTransform
     test: Prediction
     attributes: Attributes
     training: Prediction | None = None

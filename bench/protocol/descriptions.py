@@ -117,6 +117,7 @@ class TableDescription(Description):
     target: str
     family: str
     """A digest of the target's values, which a table's variants share."""
+    target_range: tuple[float, float]
     rows: int
     rows_read: int
     """Those without a target too."""
@@ -132,6 +133,8 @@ class TableDescription(Description):
     units: Mapping[str, str]
     """By name, for the target and each feature that was written with one."""
     notes: Sequence[str]
+    warnings: Sequence[str] = ()
+    """What the user must know before reading any result."""
     dependence: str = ""
     """How its rows depend on one another, if that makes a random split mislead."""
 

@@ -4,14 +4,19 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypeAlias
 
+from bench.contracts import Bounds
+
 Kind: TypeAlias = Literal["regressor", "dataset", "metric"]
 Params: TypeAlias = Mapping[str, Any]
 """A plugin's keywords, as a suite gives them."""
 Versions: TypeAlias = tuple[tuple[str, str], ...]
 """Names with their versions, in order of name."""
 ScaleSetting: TypeAlias = Literal["auto", "plain", "sqrt", "log", "logit"]
+"""The transform through which regressors see the target; with "auto", the training rows decide."""
+SuspectSetting: TypeAlias = Literal["keep", "set aside"]
+SplitMethod: TypeAlias = Literal["holdout", "kfold", "group", "time", "blocks"]
+
 MOST_TESTED_IN_TIME = 0.5
-"""The scale on which regressors see the target; with "auto", the training rows decide."""
 
 SIZES = ("n", "n_test")
 """Parameters that every dataset takes, because the framework applies them."""
@@ -84,17 +89,23 @@ class Limits:
 
 @dataclass(frozen=True)
 class Split:
-    kind: Literal["holdout", "kfold", "group", "time"] = "holdout"
+    kind: SplitMethod = "holdout"
     test_fraction: float = 0.2
     folds: int = 5
-    """For a split in time, the number of test blocks."""
+    """For a split in order, the number of test blocks."""
     test_rows: tuple[int, ...] | None = None
     max_rows: int | None = None
     max_test_rows: int | None = None
     all_train: bool = False
     """To refit a model for predicting. The kind still rules any cross-validation."""
     gap: int = 0
-    """For a split in time, the rows that are left unused before each test block."""
+    """For a split in order, the rows that are left unused beside each test block."""
+    by: str | None = None
+    """The feature that gives that order, in place of the table's times or its rows' own order."""
+
+    @property
+    def in_order(self) -> bool:
+        return self.kind in ("time", "blocks")
 
     @property
     def tested_in_time(self) -> float:
@@ -106,7 +117,7 @@ class Split:
         if self.kind == "time":
             block = self.tested_in_time / self.folds
             return 1 - block * (self.folds - repeat), block
-        tested = 1 / self.folds if self.kind == "kfold" else self.test_fraction
+        tested = 1 / self.folds if self.kind in ("kfold", "blocks") else self.test_fraction
         return 1 - tested, tested
 
 
@@ -124,8 +135,10 @@ class DataRecipe:
     """The file of a table's arrays; empty for a generator."""
     split: Split = Split()
     target_scale: ScaleSetting = "plain"
-    screened: bool = False
-    """A table's rows with a suspect value are set aside as it is read."""
+    bounds: Bounds = (None, None)
+    """Within which predictions are kept."""
+    suspects: SuspectSetting | None = None
+    """What becomes of a table's rows with a suspect value; with None, none is looked for."""
 
     def is_same(self, other: "DataRecipe") -> bool:
         return self == other and repr(self.params) == repr(other.params)  # 1 == 1.0 == True

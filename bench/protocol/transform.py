@@ -2,12 +2,12 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from dataclasses import dataclass, replace
+from typing import Literal, Self, TypeAlias
 
 import numpy as np
 
-from bench.contracts import Array
+from bench.contracts import Array, Bounds
 
 ScaleKind: TypeAlias = Literal["plain", "sqrt", "log", "logit"]
 
@@ -46,6 +46,14 @@ class TargetTransform:
     seen_average: float = 0.0
     seen_deviation: float = 1.0
     """Of the training targets, as a regressor sees them."""
+    smearing: float = 1.0
+    smeared_deviation: float = 1.0
+    """Errors that are not Gaussian have another mean. For a rough model with errors of this size,
+    it was so many times as far from `start` (after Duan, 1983, and Snowdon, 1991)."""
+    bounds: Bounds = (None, None)
+    """The target's own, within which every prediction is kept."""
+    offset: float = 0.0
+    """Taken off a mean before it is kept within them, so that they do not move the average."""
 
     @property
     def is_linear(self) -> bool:
@@ -62,11 +70,11 @@ class TargetTransform:
         """The way back for targets and quantiles, whose order it keeps; not for means."""
         values = values * self.unit + self.centre
         if self.is_linear:
-            return values
+            return within(self.bounds, values)
         held = np.clip(values, *self._curve(np.array([self.start, self.end])))
         y = self._inverse(held)
         y = y + (values - held) / self._slope(y)
-        return y if self.least is None else np.clip(y, self.least, self.most)
+        return within(self.bounds, within((self.least, self.most), y))
 
     def slope(self, y: Array) -> Array:
         """The derivative of `apply`, by which a density changes."""
@@ -81,7 +89,7 @@ class TargetTransform:
         low. So give such a regressor the root mean square of its held-out errors.
         """
         middle, deviation = prediction.mean, prediction.deviation
-        median = self.undo(middle)
+        median = self.undo(middle - self.offset / self.unit)
         if deviation is None:
             return Prediction(median)
         if self.is_linear:
@@ -92,8 +100,29 @@ class TargetTransform:
         for weight, y in self._outcomes(middle, deviation / excess):
             first += weight * (y - median)
             second += weight * (y - median) ** 2
-        mean = np.where(self._says_nothing(middle, deviation), self.average, median + first)
+        # A model with smaller errors has less to correct.
+        smearing = self.smearing ** np.minimum(deviation / self.smeared_deviation, 1) ** 2
+        mean = median + first
+        mean = within((self.least, self.most), mean + (smearing - 1) * (mean - self.start))
+        mean = within(
+            self.bounds, np.where(self._says_nothing(middle, deviation), self.average, mean)
+        )
         return Prediction(mean, excess * np.sqrt(np.maximum(second - first**2, 0)))
+
+    def with_offset_for(self, predictions: Array) -> Self:
+        """A line through mostly zeros dips below 0, and to clip it there would raise its average.
+
+        The nearest predictions that have both the bounds and the average are clip(mean - offset).
+        """
+        means = predictions * self.unit + self.centre
+        if not self.is_linear or np.array_equal(within(self.bounds, means), means):
+            return self
+        wanted, low, high = within(self.bounds, means.mean()), -np.ptp(means), np.ptp(means)
+        for _ in range(60):
+            offset = (low + high) / 2
+            is_too_high = within(self.bounds, means - offset).mean() > wanted
+            low, high = (offset, high) if is_too_high else (low, offset)
+        return replace(self, offset=float(offset))
 
     def _outcomes(self, middle: Array, deviation: Array) -> Iterator[tuple[float, Array]]:
         for node, weight in zip(_NODES, _WEIGHTS, strict=True):
@@ -126,6 +155,5 @@ class TargetTransform:
         return (self.most or math.nan) + 2 * self.shift
 
 
-def has_settled_at(whole: float, series: Array) -> bool:
-    """Whether a series in time shows 1 or 100 to be its bound. One that only nears it may pass."""
-    return bool(np.count_nonzero(series == whole) >= 2)
+def within(bounds: Bounds, values: Array) -> Array:
+    return values if bounds == (None, None) else np.asarray(np.clip(values, *bounds))

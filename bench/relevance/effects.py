@@ -14,6 +14,7 @@ MOST_CALLS = 512
 """Of `predict`, for one list of blocks. A call takes time in proportion to M, so one for each of
 M features would take M²."""
 _FEW_BLOCKS, _FIRST_PARTS = 128, 64
+_VALUES_AT_ONCE = 2**20
 _ROUNDING = 1e-13
 _LINEAR_WITHIN = 1e-9
 _STEP = 1e-4
@@ -35,18 +36,17 @@ class Redrawing:
     ) -> None:
         self._function, self._base, self._redrawn = function, base, redrawn
         self._row_weights, self._undo = row_weights, undo
-        self._rows = base.copy()
-        self._reference = np.array(function(self._rows))
+        self._reference = np.array(function(base.copy()))
+        # Few rows are tried for several blocks in one call, whose fixed cost would otherwise rule.
+        self._rows = np.tile(
+            base, (min(EFFECT_ROWS // len(base), _VALUES_AT_ONCE // base.size) or 1, 1, 1)
+        )
         # Shares of rounding error would give a constant function a ranking of its features.
         self._floor = (_ROUNDING * np.abs(self._reference).max()) ** 2
 
     def effect(self, block: Sequence[int]) -> float:
         """Of these columns together, from one call of the function."""
-        columns = list(block)
-        self._rows[:, columns] = self._redrawn[:, columns]
-        change = self._function(self._rows) - self._reference
-        self._rows[:, columns] = self._base[:, columns]
-        return self._half_mean_square(change)
+        return self._effects([block])[0]
 
     def effects(self, blocks: Sequence[Sequence[int]], weights: Array | None = None) -> Array:
         """Of each block, in time linear in the columns. `weights` are a linear model's, if any."""
@@ -55,13 +55,25 @@ class Redrawing:
             return np.array([self._half_mean_square(changes[:, b].sum(axis=1)) for b in blocks])
         if len(blocks) > MOST_CALLS:
             return self._by_halving(blocks)
-        return np.array([self.effect(block) for block in blocks])
+        step = len(self._rows)
+        calls = (self._effects(blocks[k : k + step]) for k in range(0, len(blocks), step))
+        return np.array([effect for call in calls for effect in call])
 
     def stretch(self) -> float:
         """The root mean square of the slope of `undo`."""
         if self._undo is None:
             return 1.0
         return math.sqrt(2 * self._half_mean_square(np.full(len(self._base), _STEP))) / _STEP
+
+    def _effects(self, blocks: Sequence[Sequence[int]]) -> list[float]:
+        copies = self._rows[: len(blocks)]
+        for rows, columns in zip(copies, map(list, blocks), strict=True):
+            rows[:, columns] = self._redrawn[:, columns]
+        values = self._function(copies.reshape(-1, copies.shape[2]))
+        changes = values.reshape(len(blocks), -1) - self._reference
+        for rows, columns in zip(copies, map(list, blocks), strict=True):
+            rows[:, columns] = self._base[:, columns]
+        return list(map(self._half_mean_square, changes))
 
     def _is_linear(self, weights: Array) -> bool:
         """A model may have weights and still not be linear, as with a link function."""

@@ -14,7 +14,9 @@ from bench.relevance.effects import EFFECT_ROWS
 _RESPONSE_POINTS = 15
 _QUANTILE_ROWS = 5000
 _WIDE, _WIDE_ROWS = 2048, 256
-"""Beyond so many columns, effects use fewer rows: each copy of 1024 × 20,000 takes 160 MB."""
+"""Beyond so many columns, a generator's effects use fewer rows: 1024 × 20,000 takes 160 MB."""
+_TABLE_VALUES, _FEWEST_ROWS = 2**15, 64
+"""So do a table's beyond 32 columns: each row is dearer, and is predicted more often."""
 
 
 def response_values(draw: Draw, features: Sequence[int]) -> Array:
@@ -48,15 +50,16 @@ def response_values(draw: Draw, features: Sequence[int]) -> Array:
 
 def effect_probes(draw: Draw, X: Array, with_responses: bool) -> EffectProbes:
     """`X` has the prepared training rows."""
-    count = EFFECT_ROWS if X.shape[1] <= _WIDE else _WIDE_ROWS
     row_weights = None
     if draw.generator and not draw.generator.sample:
+        count = EFFECT_ROWS if X.shape[1] <= _WIDE else _WIDE_ROWS
         drawn = generated.effect_rows(draw.generator, draw.recipe.seed, draw.repeat, EFFECT_ROWS)
         base, redrawn = (
             draw.encoder.encode(draw.decoys.added_to(rows[:count], purpose))
             for rows, purpose in zip(drawn, ("base", "redrawn"), strict=True)
         )
     else:
+        count = min(max(_TABLE_VALUES // X.shape[1], _FEWEST_ROWS), EFFECT_ROWS)
         first, second, row_weights = pairs_of_rows(X, count, draw.stream("effect"))
         base, redrawn = X[first], X[second]
     grid = None

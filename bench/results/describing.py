@@ -43,6 +43,7 @@ def dataset_info(dataset: Dataset) -> DatasetInfo:
             return DatasetInfo(
                 kind="table",
                 target=table.target,
+                warnings=list(table.warnings),
                 notes=dataset.notes,
                 split_reason=dataset.split_reason,
                 split=dataset.recipe.split.kind,

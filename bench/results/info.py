@@ -7,6 +7,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict, JsonValue, ValidationError
 
 from bench.contracts import InputError, MetricInfo
+from bench.protocol.recipes import SplitMethod
 from bench.results.migration import with_later_keys
 from bench.suite.schema import Settings
 from bench.support.files import write_text
@@ -49,8 +50,10 @@ class DatasetInfo(_Part):
     kind: Literal["generator", "table", ""] = ""
     """Empty if it could not be had."""
     target: str = ""
+    warnings: list[str] = []
+    """What the answer leads with."""
     notes: list[str] = []
-    split: str = ""
+    split: SplitMethod | Literal[""] = ""
     content: str = ""
     split_reason: str = ""
     """One sentence on which split was chosen, and why."""
@@ -85,6 +88,8 @@ class RunInfo(_Part):
     datasets: dict[str, DatasetInfo]
     regressors: dict[str, RegressorInfo]
     notes: list[str]
+    remarks: list[str] = []
+    """What the answer ends with: figures that were measured beside the cells."""
     suite: Settings
     identity: str
 

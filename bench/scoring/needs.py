@@ -21,7 +21,7 @@ class Needs:
     def __init__(self, draw: Draw, answers: Answers, truth: Callable[[], Array | None]) -> None:
         """`truth` gives each input's true share. It is slow, and few metrics ask."""
         self.draw, self.answers, self._truth = draw, answers, truth
-        self.transform = draw.prepared.transform
+        self.transform = answers.transform
         self.y, self.y_train = draw.raw.y_test, draw.raw.y_train
         test = self.undone(answers.test)
         self.mean, self.std = test.mean, test.deviation
@@ -74,10 +74,10 @@ class Needs:
 
     def undone(self, prediction: Prediction) -> Prediction:
         scale, error = self.transform, self.answers.held_out_error
-        if error is None:
-            return scale.undo_prediction(prediction)
-        spread = Prediction(prediction.mean, np.full(len(prediction.mean), error))
-        return Prediction(scale.undo_prediction(spread).mean)
+        if error is not None:
+            prediction = Prediction(prediction.mean, np.full(len(prediction.mean), error))
+        found = scale.undo_prediction(prediction)
+        return found if error is None else Prediction(found.mean)
 
     def as_curved(self, prediction: Prediction) -> "CurvedPrediction | None":
         scale, deviation = self.transform, prediction.deviation

@@ -26,6 +26,7 @@ def score(needs: Needs, metrics: Mapping[str, Metric], job: Job) -> Scores:
             traceback.print_exc()
             problem = f"the metric {name} failed: {one_line(error)}"
     # Verdicts depend on these errors, and must not depend on the choice of metrics.
+    split = job.data.split
     squared_error, variance = float(np.mean((needs.y - needs.mean) ** 2)), float(needs.y.var())
     scores = Scores(
         status="error" if problem and job.metrics_named else "ok",
@@ -33,7 +34,7 @@ def score(needs: Needs, metrics: Mapping[str, Metric], job: Job) -> Scores:
         metrics=values,
         squared_error=squared_error,
         baseline_error=float(np.mean((needs.y - needs.y_train.mean()) ** 2)),
-        latest_error=_latest_error(needs) if job.data.split.gap else None,
+        latest_error=_latest_error(needs) if split.kind == "time" and split.gap else None,
         explained=1 - squared_error / variance if job.data.decoys and variance > 0 else None,
         target_scale=needs.transform.kind,
         relevance=_relevance(needs),

@@ -1,15 +1,16 @@
 """What a suite may say. `docs/suites.md` explains each key."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar
 
 from packaging.requirements import InvalidRequirement, Requirement
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, JsonValue, field_validator
 
 from bench.contracts import InputError
-from bench.protocol.recipes import Kind, ScaleSetting
+from bench.protocol.recipes import Kind, ScaleSetting, SplitMethod, SuspectSetting
 
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 Label = Annotated[str, Field(min_length=1, max_length=200)]
@@ -34,10 +35,11 @@ class LimitsSection(Section):
 
 
 class SplitSection(Section):
-    kind: Literal["holdout", "kfold", "group", "time"] = "holdout"
+    kind: SplitMethod = "holdout"
     test_fraction: Annotated[float, Field(gt=0, lt=1)] = 0.2
     folds: Annotated[int, Field(ge=2)] = 5
     gap: Annotated[int, Field(ge=0)] = 0
+    by: Label | None = None
     test_rows: str | None = None
 
 
@@ -56,7 +58,8 @@ class DatasetBlock(Block):
     repeats: Annotated[int, Field(ge=1)] | None = None
     standardize: bool = True
     target_scale: ScaleSetting | None = None
-    suspects: Literal["keep", "set aside"] | None = None
+    bounds: list[float | None] | None = None
+    suspects: SuspectSetting | None = None
     split: SplitSection | None = None
     decoys: Annotated[int, Field(ge=0, le=1000)] = 0
     regressors: Annotated[list[str], Field(min_length=1)] | None = None
@@ -66,6 +69,23 @@ class DatasetBlock(Block):
     """The dataset that does rightly what this one does in another way."""
     scale: Positive | None = None
     """What its errors are multiplied by, to be in the units of its `reference`."""
+
+    @field_validator("suspects", mode="before")
+    @classmethod
+    def _as_an_option_spells_it(cls, suspects: object) -> object:
+        return "set aside" if suspects == "set-aside" else suspects
+
+    @field_validator("bounds", mode="before")
+    @classmethod
+    def _least_and_greatest(cls, bounds: object) -> object:
+        if not isinstance(bounds, list):
+            return bounds
+        ends = [None if end in ("None", math.inf, -math.inf) else end for end in bounds]
+        given = [end for end in ends if end is not None]
+        are_numbers = all(type(end) in (int, float) and math.isfinite(end) for end in given)
+        if len(ends) != 2 or not are_numbers or given != sorted(set(given)):
+            raise ValueError("expected the least and the greatest value, such as [0, inf]")
+        return ends
 
 
 def _specifier(text: str) -> str:
@@ -118,6 +138,13 @@ class Suite:
     """Estimator objects, pickled as they were when given, by the `use` that stands for each."""
     split_causes: Mapping[int, str] = field(default_factory=dict)
     """Where the suite was made for a table: why each dataset block, by its place, has its split."""
+
+    @property
+    def names_code(self) -> bool:
+        """Whether it has a file, an import path or an object, beside installed plugins' names."""
+        blocks = (*self.settings.datasets, *self.settings.regressors)
+        uses = (*(block.use for block in blocks), *(self.settings.metrics or ()))
+        return bool(self.objects) or any(":" in use for use in uses)
 
     def error(self, place: Sequence[str | int], problem: object) -> InputError:
         return InputError(locate(self.origin, place, problem))

@@ -9,7 +9,7 @@ import numpy as np
 from bench.contracts import Array, Column, Table
 from bench.data.splits import FEWEST_SETTINGS, can_be_split
 from bench.data.tables import TableArrays
-from bench.tabular.serial_dependence import FEWEST_ROWS, persistence
+from bench.tabular.serial_dependence import FEWEST_ROWS, is_clock, serial_dependence
 
 _FEWEST_GROUPS = 3
 _MANY_REPEATS = 0.1
@@ -20,7 +20,7 @@ _MOST_UNDATED = 0.2
 """Of the rows. A split in time would leave them out."""
 
 
-SplitKind: TypeAlias = Literal["random", "group", "time"]
+SplitKind: TypeAlias = Literal["random", "group", "time", "blocks"]
 
 
 @dataclass(frozen=True)
@@ -33,6 +33,8 @@ class SplitAdvice:
     group: str | None = None
     time: str | None = None
     """The left-out columns that a split of either kind would go by, whichever is advised."""
+    by: str | None = None
+    """The feature that orders a split by time, in place of a left-out column."""
     gap: int = 0
 
 
@@ -40,7 +42,7 @@ def advise_split(table: Table, arrays: TableArrays) -> SplitAdvice:
     identifiers = [_with_blanks_apart(each) for each in _of_rows(table.identifiers, arrays)]
     usable = [each for each in identifiers if can_be_split(each.values, _FEWEST_GROUPS)]
     group = max(usable, key=lambda each: _merit(each.values, arrays.y), default=None)
-    dates = [d for d in _of_rows(table.dates, arrays) if np.isnan(d.values).mean() <= _MOST_UNDATED]
+    dates = [d for d in _of_rows(table.dates, arrays) if _is_mostly_given(d)]
     dates.sort(key=lambda each: -len(np.unique(each.values)))
     advice = SplitAdvice(
         "random",
@@ -62,29 +64,39 @@ def advise_split(table: Table, arrays: TableArrays) -> SplitAdvice:
 def _by_order(
     advice: SplitAdvice, dates: Sequence[Column], arrays: TableArrays
 ) -> SplitAdvice | None:
-    """A split in time, if rows depend on their neighbours by some date or else in the file."""
+    """If rows depend on their neighbours: by a date, a feature such as `year`, or in the file."""
     features, X, y = arrays.features, arrays.X, arrays.y
     if len(y) < FEWEST_ROWS:
         return None
+    numbers = [Column(each.name, X[:, j]) for j, each in enumerate(features) if is_clock(each)]
+    clocks = [each for each in numbers if _is_mostly_given(each) and _has_small_ties(each.values)]
+
+    def in_time(column: Column | None, cause: str, gap: int) -> SplitAdvice:
+        name = column.name if column else None
+        is_feature = any(column is each for each in clocks)
+        time, by = (None, name) if is_feature else (name, None)
+        return replace(advice, kind="time", cause=cause, time=time, by=by, gap=gap)
+
     shuffled = np.random.default_rng(0).permutation(len(y))  # rows of one date have no order
-    for date in dates:
+    for date in (*dates, *clocks):
         dated = shuffled[~np.isnan(date.values[shuffled])]
         order = dated[np.argsort(date.values[dated], kind="stable")]
-        if not (found := persistence(features, X[order], y[order], may_be_sorted=False)):
+        if not (found := serial_dependence(features, X[order], y[order], may_be_sorted=False)):
             continue
         cause = _cause(f"rows that are close in {date.name!r}", found.correlation)
         if _has_small_ties(date.values):
-            return replace(advice, kind="time", cause=cause, time=date.name, gap=found.reach)
+            return in_time(date, cause, found.gap)
         if can_be_split(date.values, _FEWEST_GROUPS):
             return replace(advice, kind="group", cause=cause, group=date.name)
-    if not (found := persistence(features, X, y, may_be_sorted=True)):
+    if not (found := serial_dependence(features, X, y, may_be_sorted=True)):
         return None
-    # In a panel, the dates run through one series after another.
-    running = (
-        d.name for d in dates if _has_small_ties(d.values) and _mostly_runs_one_way(d.values)
-    )
     cause = _cause("neighbouring rows", found.correlation)
-    return replace(advice, kind="time", cause=cause, time=next(running, None), gap=found.reach)
+    for date in (*dates, *clocks):  # in a panel, they run through one series after another
+        if _has_small_ties(date.values) and _mostly_runs_one_way(date.values):
+            return in_time(date, cause, found.gap)
+    if found.drifts or any(_only_rises(each.values) for each in (*dates, *numbers)):
+        return in_time(None, cause, found.gap)
+    return replace(advice, kind="blocks", cause=cause, gap=found.gap)
 
 
 def _cause(rows: str, correlation: float) -> str:
@@ -116,6 +128,10 @@ def _merit(identifier: Array, y: Array) -> tuple[bool, bool, int]:
     return bool(matters), enough, -len(sizes) if enough else len(sizes)
 
 
+def _is_mostly_given(date: Column) -> bool:
+    return bool(np.isnan(date.values).mean() <= _MOST_UNDATED)
+
+
 def _has_small_ties(dates: Array) -> bool:
     _, sizes = np.unique(dates, return_counts=True, equal_nan=False)
     return bool(sizes.max() <= _LARGEST_TIE * len(dates))
@@ -124,3 +140,9 @@ def _has_small_ties(dates: Array) -> bool:
 def _mostly_runs_one_way(dates: Array) -> bool:
     steps = np.diff(dates[~np.isnan(dates)])
     return bool(max(np.mean(steps >= 0), np.mean(steps <= 0)) >= 0.8)
+
+
+def _only_rises(dates: Array) -> bool:
+    """Through the whole file, which is then in the order of time however many rows share a date."""
+    steps = np.diff(dates[~np.isnan(dates)])
+    return bool((steps > 0).any() and (steps >= 0).all())

@@ -1,32 +1,54 @@
 """The suite for a user's own table, made from the shipped template."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, cast, get_args
+
+import numpy as np
 
 from bench.contracts import InputError
 from bench.execute.survey import Survey
 from bench.plan.blocks import Located
 from bench.plan.draft import make_draft
-from bench.protocol.outcomes import Failure
+from bench.protocol.outcomes import CellResult, Failure
 from bench.protocol.recipes import Params
 from bench.suite.readers import PATH, TARGET, Reader, as_list, reader_for, readers
 from bench.suite.reading import parse_suite
 from bench.suite.schema import DatasetBlock, SplitSection, Suite
 from bench.suite.shipped import table_template
+from bench.support.messages import unknown
 from bench.tabular.inspection import InspectedTable
 from bench.tabular.split_advice import SplitKind
 
-_KINDS: dict[SplitKind, Literal["holdout", "group", "time"]] = {
-    "random": "holdout",
-    "group": "group",
-    "time": "time",
-}
+if TYPE_CHECKING:  # planning need not wait for pandas
+    from bench.results.folder import RunFolder
+
+Measure: TypeAlias = Callable[[Suite, Sequence[str]], Sequence[CellResult]]
+"""Runs a suite's cells, only for these labels, and gives their results."""
+
+_RANDOM_FOLDS = 5
+
+
+@dataclass(frozen=True)
+class Choices:
+    """What the user says of a table, besides how to read it. None leaves it to the default."""
+
+    split: str | None = None
+    suspects: str | None = None
+    bounds: Sequence[float | None] | None = None
+
+    @property
+    def given(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if value is not None}
 
 
 def table_suite(
-    path: Path, name: str, settings: Params, regressors: Sequence[Mapping[str, Any]]
+    path: Path,
+    name: str,
+    settings: Params,
+    regressors: Sequence[Mapping[str, Any]],
+    choices: Choices,
 ) -> Suite:
     """`settings` say how to read the table. Without `regressors`, it has all the template's."""
     content = table_template()
@@ -34,6 +56,9 @@ def table_suite(
         block.pop("suits", None)
         block.pop("cases", None)
     [dataset] = content["datasets"]
+    if choices.split is not None and choices.split not in get_args(SplitKind):
+        raise InputError(f"split: {unknown('kind', str(choices.split), get_args(SplitKind))}")
+    dataset |= replace(choices, split=None).given
     reader = reader_for(path)
     content["datasets"] = [
         dataset | {"use": reader.name, "label": label, "params": {PATH: str(path.resolve()), **own}}
@@ -43,12 +68,10 @@ def table_suite(
     return parse_suite(content, name, origin="", base=Path.cwd())
 
 
-def settled(
-    suite: Suite, survey: Survey, split: SplitKind | None, chooses_regressors: bool
-) -> Suite:
+def settled(suite: Suite, survey: Survey, split: str | None, chooses_regressors: bool) -> Suite:
     """What `table_suite` leaves open, decided once the table has been read."""
     tables = [_read(source, survey) for source in make_draft(suite).datasets]
-    suite = sized_for(with_splits(suite, tables, split), tables)
+    suite = sized_for(with_splits(suite, tables, cast(SplitKind | None, split)), tables)
     return suited_to(suite, tables) if chooses_regressors else suite
 
 
@@ -61,10 +84,10 @@ def with_splits(suite: Suite, tables: Sequence[InspectedTable], asked: SplitKind
 
 
 def sized_for(suite: Suite, tables: Sequence[InspectedTable]) -> Suite:
-    """With the template's settings for each table's size."""
+    """With the template's settings for each table's size, and the bounds that its rows show."""
     [template] = table_template()["datasets"]
     datasets = [
-        block.model_copy(update=_set_by_cases(template, [table]))
+        block.model_copy(update={**_set_by_cases(template, [table]), **_bounds(block, table)})
         for block, table in zip(suite.settings.datasets, tables, strict=True)
     ]
     return replace(suite, settings=suite.settings.model_copy(update={"datasets": datasets}))
@@ -86,6 +109,29 @@ def suited_to(suite: Suite, tables: Sequence[InspectedTable]) -> Suite:
     ]
     update = {"datasets": datasets, "regressors": blocks}
     return replace(suite, settings=suite.settings.model_copy(update=update))
+
+
+def errors_at_random(run: "RunFolder", suite: Suite, measure: Measure) -> list[str]:
+    """Where a table was split into blocks: the figure to set beside published ones."""
+    sentences = []
+    for label, regressor in run.recommended[["dataset", "regressor"]].to_numpy():
+        if (about := run.info.datasets[label]).split != "blocks":
+            continue
+        split = SplitSection(kind="kfold", folds=_RANDOM_FOLDS)
+        block = suite.settings.datasets[about.block].model_copy(
+            update={"split": split, "repeats": 1, "decoys": 0}
+        )
+        settings = suite.settings.model_copy(update={"datasets": [block]})
+        cells = measure(replace(suite, settings=settings), [regressor])
+        sums = [(cell.squared_error, cell.n_test) for cell in cells if cell.status == "ok"]
+        if len(sums) == _RANDOM_FOLDS:
+            squares, rows = np.array(sums, float).T
+            sentences.append(
+                f"With the rows split at random, as in most published figures, {regressor} is off "
+                f"by {np.average(squares, weights=rows) ** 0.5:.3g} on {about.target}. That holds "
+                "only for rows whose neighbours it has seen."
+            )
+    return sentences
 
 
 def _read(source: Located[DatasetBlock], survey: Survey) -> InspectedTable:
@@ -123,16 +169,14 @@ def _with_split(
     if table.has_groups and table.has_times:
         raise InputError("a table is split by group or by time, not both")
     if (advice := table.advice) is None:
-        named: SplitKind = "group" if table.has_groups else "time"
+        named: Literal["group", "time"] = "group" if table.has_groups else "time"
         if asked not in (None, named):
             raise InputError(f"split: this cannot be {asked}, as a {named} column is named")
-        return block.model_copy(
-            update={"split": SplitSection(kind=_KINDS[named])}
-        ), "it was asked for"
+        return block.model_copy(update={"split": SplitSection(kind=named)}), "it was asked for"
 
     kind, roles = asked or advice.kind, readers()[block.use].roles
     cause = advice.cause if kind == advice.kind else "it was asked for"
-    params, section = dict(block.params), SplitSection(kind=_KINDS[kind])
+    params, section = dict(block.params), SplitSection(kind="holdout" if kind == "random" else kind)
     if kind == "group":
         if advice.group is None or roles.group is None:
             raise InputError("split: no identifier repeats, so name the column that has the groups")
@@ -143,7 +187,16 @@ def _with_split(
             params[roles.time] = advice.time
             cause += "" if kind == advice.kind else f", and {advice.time!r} has dates"
         section = SplitSection(kind="time", gap=advice.gap)
+        if advice.by is not None:
+            section = section.model_copy(update={"by": advice.by})
+    elif kind == "blocks":
+        section = SplitSection(kind="blocks", gap=advice.gap)
     return block.model_copy(update={"params": params, "split": section}), cause
+
+
+def _bounds(block: DatasetBlock, table: InspectedTable) -> Params:
+    is_evident = block.bounds is None and table.evident_bounds != (None, None)
+    return {"bounds": list(table.evident_bounds)} if is_evident else {}
 
 
 def _set_by_cases(block: Mapping[str, Any], tables: Sequence[InspectedTable]) -> Params:

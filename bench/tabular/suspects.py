@@ -16,11 +16,10 @@ from bench.data.preparation import prepare
 from bench.data.rough_fit import RoughFit, better_fit
 from bench.data.transform_choice import transform_of_the_noise
 from bench.protocol.transform import TargetTransform
-from bench.support.messages import counted
 
 _FEWEST_ROWS, _SAMPLED_ROWS = 10, 4000
 _SHORTEST_TAIL, _LONGEST_TAIL = 5, 50
-_IN_FULL = 5
+_IN_FULL = 2
 _LEAST_GAP = math.log(4)
 _STRICTNESS = 6.0
 """The c above. With many columns to search, it grows by the logarithm of their number."""
@@ -43,6 +42,8 @@ class Suspect:
     """The column's median; for the target, what the row's features suggest."""
     is_explained: bool = False
     """Something else in its row is as unusual, so it may well be real."""
+    share: float = 0.0
+    """Its row's part of a rough model's squared error on the whole table."""
 
 
 def find_suspects(features: Sequence[Feature], X: Array, y: Array) -> list[Suspect]:
@@ -63,6 +64,9 @@ def find_suspects(features: Sequence[Feature], X: Array, y: Array) -> list[Suspe
     for each in far:
         is_explained = study.explains(int(np.searchsorted(rows, each.row)), each)
         found.append(replace(each, is_explained=is_explained))
+    places = np.searchsorted(rows, [each.row for each in found])
+    shares = study.shares_of_the_error(places, len(y))
+    found = [replace(each, share=share) for each, share in zip(found, shares, strict=True)]
     return sorted(found, key=lambda each: each.row)
 
 
@@ -153,6 +157,13 @@ class _Study:
         rest = np.delete(self._X, self._encoder.columns(far.feature), axis=1)
         return _is_unusual(np.column_stack([rest, self._y]), row, ~self._is_far)
 
+    def shares_of_the_error(self, rows: Array, count: int) -> list[float]:
+        """In the target's own units, among `count` rows of which the others are ordinary."""
+        squares = (self._y - self._scale.undo(self._seen - self._misses)) ** 2
+        own = np.unique(rows)
+        total = squares[own].sum() + (count - len(own)) * np.delete(squares, own).mean()
+        return list(map(float, squares[rows] / (total or 1)))
+
     def _without_the_largest(self, sizes: Array) -> Array:
         ordinary = ~self._is_far
         ordinary[np.argsort(np.where(ordinary, -sizes, np.inf))[: self._most]] = False
@@ -202,8 +213,8 @@ def _is_unusual(columns: Array, row: int, others: Array) -> bool:
     return bool((distances[row] > _UNUSUAL * distances[others].max(axis=0)).any())
 
 
-def suspect_notes(table: Table, numbers: Array, suspects: Sequence[Suspect]) -> list[str]:
-    """`numbers` has the place in the table of each row that was searched."""
+def listed(table: Table, numbers: Array, suspects: Sequence[Suspect]) -> str:
+    """Where they stand. `numbers` has the place in the table of each row that was searched."""
     lines = numbers + 1 if table.lines is None else table.lines[numbers]
 
     def spelt(suspect: Suspect) -> str:
@@ -217,23 +228,7 @@ def suspect_notes(table: Table, numbers: Array, suspects: Sequence[Suspect]) -> 
             f"{column.values[numbers[suspect.row]]:.10g}, where {against} {rounded:.10g}"
         )
 
-    def note(opening: str, some: Sequence[Suspect], closing: str) -> str:
-        text = f"{opening}: {'; '.join(map(spelt, some[:_IN_FULL]))}. {closing}"
-        if others := dict.fromkeys(str(lines[suspect.row]) for suspect in some[_IN_FULL:]):
-            text += f" The others are in {table.line_word} {', '.join(others)}."
-        return text
-
-    aside = [suspect for suspect in suspects if not suspect.is_explained]
-    rows = {suspect.row for suspect in aside}
-    notes = []
-    if aside:
-        opening = f"Set aside {counted(len(rows), 'row')} with a value that looks mistyped"
-        closing = (
-            "Models are fitted and scored on the other rows only. Correct the table or, if it is "
-            'right, set `suspects = "keep"` in the suite and run that.'
-        )
-        notes.append(note(opening, aside, closing))
-    if kept := [suspect for suspect in suspects if suspect.row not in rows]:
-        opening = f"Kept {counted(len(kept), 'extreme value')} that other columns bear out"
-        notes.append(note(opening, kept, "So few rows can weigh heavily in the errors."))
-    return notes
+    text = "; ".join(map(spelt, suspects[:_IN_FULL]))
+    if others := dict.fromkeys(str(lines[suspect.row]) for suspect in suspects[_IN_FULL:]):
+        text += f"; see also {table.line_word} {', '.join(others)}"
+    return text

@@ -11,10 +11,10 @@ from bench.data import generated
 from bench.data.draw import Draw
 from bench.data.splits import table_rows
 from bench.data.tables import TableArrays, open_arrays
-from bench.protocol.arrays import CurveProbes, Folds, PreparedData, Probes
+from bench.protocol.arrays import Folds, PreparedData, Probes
 from bench.protocol.descriptions import GeneratorDescription, Members, Sizes, TableDescription
 from bench.protocol.outcomes import PluginError
-from bench.protocol.recipes import SIZES, DataRecipe, Job
+from bench.protocol.recipes import SIZES, DataRecipe, Job, Split
 from bench.protocol.requests import ListMembers, TrySplits
 from bench.relevance.probes import effect_probes
 from bench.relevance.truth import true_shares
@@ -54,7 +54,7 @@ def describe_generator(found: Generator) -> GeneratorDescription:
 
 def try_splits(session: Session, request: TrySplits) -> Sizes:
     session.begin("splitting the data", "reading_seconds")
-    rows = open_arrays(request.data.table).rows_to_split(request.data.split.kind == "time")
+    rows = open_arrays(request.data.table).rows_to_split(request.data.split)
     splits = (table_rows(rows, request.data, repeat) for repeat in range(request.repeats))
     sizes = [Sizes(len(train), len(test)) for train, test in splits]
     return sizes[0]
@@ -78,13 +78,14 @@ def describe_table(
         related=arrays.related,
         target=str(table.target.name),
         family=digest_bytes(every_target[~np.isnan(every_target)].tobytes())[:8],
+        target_range=(float(arrays.y.min()), float(arrays.y.max())),
         rows=len(arrays.y),
         rows_read=len(table.target.values),
         has_groups=table.groups is not None,
         has_times=table.times is not None,
         settings=len(np.unique(arrays.settings)),
-        settings_stay_whole=arrays.keeps_settings_whole(in_time=False),
-        settings_stay_whole_in_time=arrays.keeps_settings_whole(in_time=True),
+        settings_stay_whole=arrays.keeps_settings_whole(Split()),
+        settings_stay_whole_in_time=arrays.keeps_settings_whole(Split("time")),
         sources=[str(Path(path).absolute()) for path in table.sources or ()],
         units={str(c.name): c.unit for c in (*table.features, table.target) if c.unit},
         notes=notes,
@@ -133,9 +134,9 @@ def prepared_data(session: Session, job: Job) -> PreparedData:
         effects=effect_probes(draw, X, with_responses) if with_effects else None,
         drawn=job.drawn,
         line=None if line is None else draw.encoder.encode(line),
-        curve=CurveProbes(transform, _few_folds(draw)) if not transform.is_linear else None,
+        folds=() if transform.is_linear else _few_folds(draw),
     )
-    return PreparedData(X, transform.apply(raw.y_train), draw.encoder.encode(raw.X_test), probes)
+    return PreparedData(X, raw.y_train, transform, draw.encoder.encode(raw.X_test), probes)
 
 
 def _few_folds(draw: Draw) -> Folds:

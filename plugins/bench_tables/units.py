@@ -53,7 +53,9 @@ def factor(feature: Feature, beside: str, above: str, is_large: bool) -> float:
         raise UnitError(
             f"is in {beside or above!r}, and the model was trained on {feature.unit!r}. Convert it."
         )
-    if not trained and beside == "%":
+    # An earlier release recorded no unit for a workbook's percentages, but their range tells.
+    holds_fractions = above == FRACTION and are_percentages(np.array(feature.seen or ()))
+    if not trained and (beside == "%" or holds_fractions):
         raise UnitError(
             "is a percentage, and the model was trained on bare numbers, where 43% could be 43 or "
             "0.43. Write it as those were; for 43, set `flags` to '%'."

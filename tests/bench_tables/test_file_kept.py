@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from bench.contracts import Feature, InputError
-from bench.suite.dataframes import save_frame
+from bench.tabular.dataframes import save_frame
 from bench_tables import blocks
 from bench_tables.file import blocks_to_predict, file
 

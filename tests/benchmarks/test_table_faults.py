@@ -1,6 +1,7 @@
 """Tables that are easy to get wrong, drawn afresh and run as a user would run them."""
 
 import json
+import time
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,9 @@ import pytest
 import bench
 from bench.analysis.relevance import MATTERS
 from bench.analysis.signal import YES
+
+from ..tabular import cases
+from ..tabular.row_orders import TARGETS
 
 DRAWS, DRAWS_OF_LEAKS = 3, 20
 ROWS, NOISE = 200, 0.5
@@ -115,3 +119,39 @@ def test_unrelated_columns_predict_nothing(draw, runs, target):
         matter.append(bool(columns_that_matter(run)))
     target(f"{draw.__name__}: share said to beat the mean", np.mean(signal), at_most=0.1)
     target(f"{draw.__name__}: share in which a column matters", np.mean(matter), at_most=0.1)
+
+
+@pytest.fixture
+def run_table(project):
+    def run(frame, **options):
+        frame.to_csv("t.csv", index=False)
+        return bench.run("t.csv", target="y", report=False, **options)
+
+    return run
+
+
+@pytest.mark.parametrize("check", cases.CHECKS)
+def test_nothing_is_guessed(check, run_table, target):
+    right = [check(np.random.default_rng(4000 + seed), run_table) for seed in range(20)]
+    target(f"{check.__name__.replace('_', ' ')}: right, of 20", sum(right), at_least=20)
+
+
+@pytest.mark.parametrize("kind", TARGETS)
+def test_predictions_have_the_targets_mean(kind, run_table, target):
+    right = []
+    for rng in map(np.random.default_rng, range(5000, 5020)):
+        frame = cases.features(rng, 300)
+        y = frame["y"] = TARGETS[kind](rng, rng.choice([0, 1]) * frame["x0"].to_numpy()) * 1.0
+        miss = run_table(frame).fit_best().predict(cases.features(rng, 5000)).mean() - y.mean()
+        right.append(abs(miss) <= max(0.1 * abs(y.mean()), 2 * y.std() / len(y) ** 0.5))
+    target(f"{kind}: predictions average the target's mean, of 20", sum(right), at_least=20)
+
+
+@pytest.mark.parametrize("columns", [500, 501])
+def test_a_wide_table_gets_a_curved_model_in_a_minute(columns, run_table, target):
+    rng = np.random.default_rng(0)
+    frame, start = cases.features(rng, 300, columns), time.perf_counter()
+    frame["y"] = 2 * np.sin(2 * frame["x0"]) + frame["x1"] ** 2 + rng.normal(0, NOISE, 300)
+    run = run_table(frame)
+    target(f"300 × {columns}: seconds", time.perf_counter() - start, at_most=60)
+    target(f"300 × {columns}: RMSE, where a line has 2", best_rmse(run), at_most=1)

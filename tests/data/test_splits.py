@@ -27,7 +27,7 @@ def test_units_stay_on_one_side(seed, split, repeat):
     train, test = split_rows(rows, split, seed, repeat)
     assert sorted([*train, *test]) == list(range(100))
     assert not set(rows.units[train]) & set(rows.units[test])
-    for inner, held in inner_splits(rows[train], False, np.random.default_rng(seed)):
+    for inner, held in inner_splits(rows[train], Split(), np.random.default_rng(seed)):
         assert not set(rows.units[train][inner]) & set(rows.units[train][held])
 
 
@@ -45,7 +45,7 @@ def test_hold_out_tests_its_fraction_and_folds_test_each_row_once():
 def test_a_split_in_time_always_tests_on_later_rows(seed):
     rows = rows_of(range(200), np.random.default_rng(seed).integers(100, size=200))
     splits = [split_rows(rows, Split("time", folds=4), seed, repeat) for repeat in range(4)]
-    splits += inner_splits(rows, True, np.random.default_rng(0))
+    splits += inner_splits(rows, Split("time"), np.random.default_rng(0))
     for train, test in splits:
         assert rows.times[train].max() < rows.times[test].min()
     tested = np.concatenate([test for _, test in splits[:4]])
@@ -131,12 +131,12 @@ def test_a_split_in_time_parts_equal_features_only_if_they_keep_recurring(settin
     rng = np.random.default_rng(0)
     X = np.column_stack([rng.random((30, 2)), np.zeros(30)])[setting]
     arrays = to_arrays(table_of(X, rng.random(len(X))))[0]
-    rows = arrays.rows_to_split(in_time=True)
+    rows = arrays.rows_to_split(Split("time"))
     splits = [split_rows(rows, Split("time", folds=4), 0, repeat) for repeat in range(4)]
-    for train, test in [*splits, *inner_splits(rows, True, rng)]:
+    for train, test in [*splits, *inner_splits(rows, Split("time"), rng)]:
         assert set(setting[train]).isdisjoint(setting[test]) == stay_whole
         assert len(train) > test[0] - 7
-    assert arrays.keeps_settings_whole(in_time=True) == stay_whole
+    assert arrays.keeps_settings_whole(Split("time")) == stay_whole
 
 
 def test_a_split_in_time_leaves_out_rows_without_one():
@@ -147,5 +147,15 @@ def test_a_split_in_time_leaves_out_rows_without_one():
 
 
 def test_tuning_keeps_the_gap():
-    for train, test in inner_splits(rows_of(range(200)), True, np.random.default_rng(0), gap=15):
+    for train, test in inner_splits(
+        rows_of(range(200)), Split("time", gap=15), np.random.default_rng(0)
+    ):
         assert list(train) == list(range(test[0] - 15))
+
+
+def test_blocks_test_every_row_once_and_keep_the_gap_on_both_sides():
+    split = Split("blocks", folds=4, gap=7)
+    sides = [split_rows(rows_of(range(200)), split, 0, block) for block in range(4)]
+    assert list(np.concatenate([test for _, test in sides])) == list(range(200))
+    for train, test in sides:
+        assert list(train) == [row for row in range(200) if np.abs(test - row).min() > 7]

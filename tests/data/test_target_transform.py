@@ -91,7 +91,8 @@ def test_a_lost_model_does_not_explode():
         *((t, {"plain"}) for t in ("plane", "positive plane", "plane of skewed features")),
         ("rare flag", {"plain"}),
         *((t, {"log"}) for t in ("log-normal", "shifted log-normal", "Pareto")),
-        *((t, {"sqrt", "log"}) for t in ("counts", "zero-inflated")),
+        ("counts", {"sqrt", "log"}),
+        ("zero-inflated", {"plain"}),
         ("share", {"logit"}),
     ],
 )

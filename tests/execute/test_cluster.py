@@ -19,6 +19,7 @@ from bench.execute.cluster import ClusterPool
 from bench.execute.remote import LEASE_SECONDS
 from bench.protocol.outcomes import PluginError
 from bench.protocol.recipes import Code
+from bench.tabular.suite import Choices
 from bench.worker.session import require_same
 
 MODELS = """
@@ -132,7 +133,7 @@ def test_an_idle_lane_keeps_its_lease(project, cluster):
         client.wait_for_workers(2)
     pool = ClusterPool(cluster.address, project.folder, [str(project.folder / "toys.py")])
     options = Options(out=None, store=Path("store"))
-    order = order_for(project.suite(), None, {}, options.store)
+    order = order_for(project.suite(), None, {}, options.store, Choices())
     with closing(pool), Supervisor(order, options) as planner:
         plan, _ = planner.dry_run()
         job, lane = plan.job(next(plan.cells())), pool.lanes()[0]

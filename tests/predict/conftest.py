@@ -15,4 +15,4 @@ def one_lane(tmp_path_factory):
 @pytest.fixture
 def warm(one_lane, monkeypatch):
     """Every pipeline shares one worker, which starts only once. It holds the latest model alone."""
-    monkeypatch.setattr(workers, "Lane", lambda folder: one_lane)
+    monkeypatch.setattr(workers, "Lane", lambda *where: one_lane)

@@ -1,3 +1,4 @@
+import io
 import json
 import os
 import pty
@@ -12,9 +13,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn import ensemble, tree
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import Binarizer, StandardScaler
 
 import bench
 from bench.cli import execute
+from bench.data.encoding import Encoder
 from bench.suite.registry import Registry
 from bench.suite.shipped import table_template, trusted_types
 from bench.tabular.model import exporting, pipeline
@@ -142,7 +146,7 @@ def test_the_file_says_what_it_holds(saved):
     with zipfile.ZipFile(saved) as archive:
         card = json.loads(archive.read("model.json"))
     area, district, _ = card["features"]
-    assert (card["format"], card["target"], area["unit"]) == (1, "price", "m2")
+    assert (card["format"], card["target"], area["unit"]) == (2, "price", "m2")
     assert district["levels"] == ["=cmd", "north", "south"]
     assert card["reader_params"] == {"target": "price", "missing": "-999"}
     assert {"ard-bench", "numpy", "scikit-learn", "skops"} <= card["versions"].keys()
@@ -184,16 +188,16 @@ def test_earlier_predictions_outlast_a_failure_and_added_columns_are_kept(saved,
     words, out = ["predict", str(saved), new, "--out", "out.csv"], Path("out.csv")
     out.touch()
     assert execute(words) == 0
-    earlier, predict = out.read_bytes(), pipeline.Pipeline._predict
+    earlier, predict = out.read_bytes(), pipeline.Pipeline.predict_rows
 
-    def fail_at_the_end(self, rows, first_row):
+    def fail_at_the_end(self, rows, first_row=0):
         if len(rows) < 7:
             raise OSError("No space left on device")
         return predict(self, rows, first_row)
 
     with monkeypatch.context() as patch:
         patch.setattr(pipeline, "_ROWS_AT_ONCE", 7)
-        patch.setattr(pipeline.Pipeline, "_predict", fail_at_the_end)
+        patch.setattr(pipeline.Pipeline, "predict_rows", fail_at_the_end)
         assert execute(words) == 1
     assert out.read_bytes() == earlier
     assert list(Path().glob("out.csv*")) == [out]
@@ -231,7 +235,7 @@ def test_every_trusted_name_exists():
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"format": 2}, "format 2, .* a newer ard-bench"),
+        ({"format": 3}, "format 3, .* a newer ard-bench"),
         ({"kind": "something else"}, "not a model file"),
         ({"threads": "many"}, r"damaged \('threads'"),
         ({"weights": 1}, "'weights', .* a newer ard-bench"),
@@ -313,3 +317,88 @@ def test_plain_trees_give_scikit_learns_predictions_to_the_last_digit(model):
     model.fit(X[:300], X[:300, 0] * X[:300, 1])
     for rows in (X, X[:1], X + 0.05):  # the last lie on thresholds
         assert np.array_equal(as_forest(model).predict(rows), model.predict(rows))
+
+
+@pytest.mark.parametrize(
+    "model",
+    [ensemble.ExtraTreesRegressor(7), ensemble.HistGradientBoostingRegressor(loss="poisson")],
+)
+def test_plain_trees_follow_missing_values_and_links(model):
+    rng = np.random.default_rng(0)
+    X = np.where(rng.random((900, 3)) < 0.2, np.nan, rng.normal(size=(900, 3)))
+    model.fit(X[:300], rng.poisson(np.exp(np.nan_to_num(X[:300, 0], nan=2))))
+    assert as_forest(model).predict(X) == pytest.approx(model.predict(X), rel=1e-12)
+
+
+def test_trees_in_a_pipeline_need_no_trust_unless_they_split_on_categories(project, warm, new):
+    regressors = {
+        "piped": make_pipeline(StandardScaler(), ensemble.RandomForestRegressor(3)),
+        "levels": make_pipeline(
+            Binarizer(),
+            ensemble.HistGradientBoostingRegressor(max_iter=3, categorical_features=[1]),
+        ),
+    }
+    run = bench.run(homes(60), target="price", missing="-999", regressors=regressors, report=False)
+    expected = bench.export(run, "m.model", regressor="piped").predict(new)
+    assert list(bench.load_model("m.model").predict(new)) == list(expected)
+    with pytest.warns(UserWarning, match="split on categories.*--trust"):
+        bench.export(run, "m.model", regressor="levels")
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        lambda card: card["features"][0].update(centre=0),
+        lambda card: card["features"][1]["levels"].reverse(),
+        lambda card: card["scale"].update(unit=1),
+        lambda card: card["calibration"].update(factors=[9] * len(card["calibration"]["factors"])),
+    ],
+)
+def test_an_edit_that_would_change_predictions_is_refused(saved, edit):
+    rewrite(saved, "model.json", lambda card: edit(card) or card)
+    with pytest.raises(bench.InputError, match="damaged"):
+        bench.load_model(saved)
+
+
+@pytest.mark.filterwarnings("ignore:.*was saved with")
+def test_the_check_rows_pass_through_the_preparation(saved, monkeypatch):
+    old = Path(shutil.copy(Path(__file__).with_name("saved") / "1/scratch-ard.model", "old.model"))
+    rewrite(old, "model.json", lambda card: card["features"][0].update(centre=0) or card)
+    with pytest.raises(bench.InputError, match="damaged"):
+        bench.load_model(old)
+    encode = Encoder.encode
+    monkeypatch.setattr(Encoder, "encode", lambda self, rows: encode(self, rows) + 1)
+    with pytest.raises(bench.InputError, match="test rows no longer"):
+        bench.load_model(saved)
+
+
+@pytest.mark.parametrize("is_nested", [False, True])
+def test_a_file_that_would_unpack_to_far_more_is_refused_unread(saved, is_nested):
+    with zipfile.ZipFile(saved) as archive:
+        members = {name: archive.read(name) for name in archive.namelist()}
+    members["regressor.skops"] = bytes(50_000_000)
+    if is_nested:
+        with zipfile.ZipFile(inner := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+            archive.writestr("schema.json", members["regressor.skops"])
+        members["regressor.skops"] = inner.getvalue()
+    with zipfile.ZipFile(saved, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in members.items():
+            archive.writestr(name, content)
+    with pytest.raises(bench.InputError, match="would unpack to 50 MB"):
+        bench.load_model(saved)
+
+
+def test_nothing_in_the_working_folder_runs_unasked(run, new, project):
+    bench.export(run, "m.model", regressor="scratch-ard").close()
+    for name in ("sitecustomize", "quantile_forest"):
+        project.write(f"{name}.py", "open('ran', 'w').close()")
+    homes(30).to_csv("t.csv", index=False)
+    for words in (
+        f"predict m.model {new}",
+        "run t.csv --target price --missing=-999 --only mean --no-report --out r",
+        f"predict r {new}",
+        "export r --out m.model",
+    ):
+        done = project.cli(*words.split())
+        assert done.returncode == 0, done.stderr
+        assert not Path("ran").exists(), words

@@ -9,7 +9,6 @@ from scipy import stats
 
 import bench
 from bench.tabular.model.calibration import HeldOut, calibrate, checked_coverage
-from bench.tabular.model.limits import natural_bounds
 
 MODELS = """
 import numpy as np
@@ -80,7 +79,7 @@ TABLES = {
     twins: (500, {}),
     gappy: (500, {}),
     skewed: (300, {"target_scale": "auto"}),
-    fish: (400, {}),
+    fish: (400, {"bounds": [0, "None"]}),
     patients: (500, {"params": {"group": "patient"}, "split": {"kind": "group"}}),
     wide: (50, {}),
     drifting: (200, {"split": {"kind": "time"}}),
@@ -243,20 +242,9 @@ def test_a_perfect_model_has_intervals_of_no_width():
     assert calibrate(rows).half_width(rows.middle, rows.deviation, rows.added).max() < 1e-300
 
 
-@pytest.mark.parametrize(
-    ("name", "values", "in_time", "bounds"),
-    [
-        ("change", np.linspace(-1, 9, 200), False, (None, None)),
-        ("weight", np.linspace(5, 900, 200), False, (0, None)),
-        ("depth", np.linspace(-900, -5, 200), False, (None, 0)),
-        ("y", np.linspace(0.1, 0.99, 200), False, (0, 1)),
-        ("y", np.linspace(3, 99, 200), False, (0, 100)),
-        ("age", np.linspace(18, 85, 200), False, (0, None)),
-        ("yield %", np.linspace(20, 60, 200), False, (0, 100)),
-        ("share_sold", np.linspace(0.1, 0.4, 200), False, (0, 1)),
-        ("problems", np.linspace(0.1, 0.4, 200), False, (0, None)),
-        ("index", np.linspace(3, 99, 200), True, (0, None)),
-    ],
-)
-def test_natural_bounds(name, values, in_time, bounds):
-    assert natural_bounds(name, values, in_time) == bounds
+def test_in_time_every_period_is_held():
+    period = np.repeat(range(5), 200)
+    errors = np.random.default_rng(0).normal(size=1000) * np.where(period == 3, 3, 1)
+    rows = HeldOut(np.zeros(1000), None, errors, np.zeros(1000), period)
+    [width] = set(calibrate(rows).half_width(rows.middle, None, rows.added))
+    assert width == pytest.approx(3 * 1.96, rel=0.15)

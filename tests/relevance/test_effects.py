@@ -39,7 +39,7 @@ def test_weights_behind_a_link_function_are_not_trusted():
         return np.exp(X @ weights)
 
     effects = Redrawing(bent, base, redrawn).effects(one_each(200), weights)
-    np.testing.assert_array_equal(effects, total_effects(bent, base, redrawn, one_each(200)))
+    np.testing.assert_allclose(effects, total_effects(bent, base, redrawn, one_each(200)))
 
 
 @pytest.mark.parametrize("background", [0, 0.02], ids=["sparse", "dense"])

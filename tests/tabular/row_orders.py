@@ -1,5 +1,7 @@
 """Tables whose rows are known to be independent, or known not to be. Each takes a generator."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from bench.contracts import Column, Table
@@ -81,6 +83,52 @@ def drifting_features_that_explain_it(rng):
     return table_of(X, shape + rng.normal(0, 0.5, len(X)))
 
 
+def _with_target(name, target):
+    def draw(rng):
+        X = rng.normal(size=(rng.choice(SIZES), rng.choice([2, 5, 12])))
+        return table_of(X, target(rng, rng.choice([0, 1]) * X[:, 0]).astype(float))
+
+    draw.__name__ = name
+    return draw
+
+
+def _rare(rng, signal):
+    return rng.random(len(signal)) < rng.choice([0.04, 0.1, 0.3]) * np.exp(signal / 2)
+
+
+TARGETS = {
+    "Gaussian": lambda rng, s: 10 + s + rng.normal(size=len(s)),
+    "heavy-tailed": lambda rng, s: 10 + s + rng.standard_t(2, len(s)),
+    "mostly zero": lambda rng, s: _rare(rng, s) * rng.lognormal(6, 1, len(s)),
+    "rare losses": lambda rng, s: s + rng.normal(size=len(s)) - 1000 * _rare(rng, s),
+    "binary": _rare,
+    "counts": lambda rng, s: rng.poisson(rng.choice([0.2, 3]) * np.exp(s / 2)),
+}
+
+
+def houses_with_their_year(rng):
+    X, y = plain(rng)
+    year = rng.integers(1900, 2020, len(y)).astype(float)
+    order = np.argsort(year * rng.integers(2), kind="stable")
+    table = table_of(X[order], (y + (year - 1960) / 40)[order])
+    return replace(table, features=[*table.features, Column("year", year[order])])
+
+
+def _walks_beside(name):
+    def draw(rng):
+        table = random_walks(rng)
+        counter = Column(name, 1900.0 + np.arange(len(table.target.values)))
+        return replace(table, features=[*table.features, counter])
+
+    draw.__name__ = f"walks beside a number named {name}"
+    return draw
+
+
+def a_running_total(rng):
+    walks = persisting(rng, (rng.choice(SIZES[2:]), 3), 1)
+    return table_of(walks, rng.exponential(size=len(walks)).cumsum())
+
+
 def random_walks(rng):
     walks = persisting(rng, (rng.choice(SIZES[2:]), 6), 1)
     return table_of(walks[:, :5], walks[:, 5])
@@ -110,11 +158,16 @@ INDEPENDENT = [
     sorted_by_the_target,
     sorted_by_a_category_and_more,
     a_replicated_grid,
+    houses_with_their_year,
     drifting_features_that_explain_it,
+    *(_with_target(*each) for each in TARGETS.items()),
 ]
 DEPENDENT = [
     random_walks,
     shuffled_walks_with_dates,
+    _walks_beside("week"),
+    _walks_beside("x9"),
+    a_running_total,
     persisting_noise,
     patients_without_their_identifier,
 ]

@@ -79,3 +79,21 @@ def test_a_date_with_blanks_orders_a_shuffled_table():
     date = Column("day", np.where(rng.random(300) < 0.1, np.nan, day))
     advice = advice_for(table_of(walks[:, :2], walks[:, 2], dates=[date]))
     assert (advice.kind, advice.time) == ("time", "day")
+
+
+def test_a_numeric_year_orders_a_shuffled_series_and_stays_a_feature():
+    rng = np.random.default_rng(0)
+    year = rng.permutation(200)
+    walks = persisting(rng, (200, 3), 1)[year]
+    table = table_of(walks[:, :2], walks[:, 2])
+    advice = advice_for(replace(table, features=[*table.features, Column("Year", 1.0 * year)]))
+    assert (advice.kind, advice.time, advice.by) == ("time", None, "Year")
+
+
+@pytest.mark.parametrize(("memory", "kind"), [(0.6, "blocks"), (1, "time")])
+def test_without_dates_only_a_series_that_drifts_is_split_by_time(memory, kind):
+    for rng in map(np.random.default_rng, range(5)):
+        assert (
+            advice_for(table_of(rng.normal(size=(400, 2)), persisting(rng, 400, memory))).kind
+            == kind
+        )

@@ -1,4 +1,4 @@
-"""Mistyped values are named and set aside; long tails are left alone."""
+"""Mistyped values are named, and set aside if the user asks; long tails are left alone."""
 
 import runpy
 from pathlib import Path
@@ -62,14 +62,23 @@ def test_many_far_values_are_part_of_the_data():
     assert not set_aside(X, y)
 
 
-def test_slips_decide_neither_a_run_nor_its_predictions(project):
+def test_a_slips_share_of_the_error():
+    X, y = drawn("plane", 400)
+    y[3] += 20
+    [slip] = find_suspects(FEATURES, X, y)
+    assert slip.share == pytest.approx(20**2 / (20**2 + 399 * 0.5**2), abs=0.04)
+
+
+def test_slips_that_are_set_aside_decide_neither_a_run_nor_its_predictions(project):
     X, y = drawn("plane", 150)
     clean = pd.DataFrame(X, columns=[f.name for f in FEATURES]).assign(y=y)
     typed = clean.copy()
     typed.loc[7, "y"], typed.loc[20, "x0"] = 200, 500
     project.write("typed.csv", "# measured in May\n" + typed.to_csv(index=False))
-    run = bench.run("typed.csv", target="y", regressors=["scratch-ard"], report=False)
-    note = run.info.datasets["typed"].notes[0]
+    run = bench.run(
+        "typed.csv", target="y", regressors=["scratch-ard"], suspects="set-aside", report=False
+    )
+    note = run.info.datasets["typed"].warnings[0]
     assert "line 10 has 'y' = 200" in note
     assert "line 23 has 'x0' = 500" in note
     assert run.results["rmse"].mean() == pytest.approx(0.5, abs=0.08)

@@ -56,11 +56,13 @@ def findings(view: View) -> Findings:
     cost = Sentences("Cost", later + costs.growth(view), costs.TERMS if view.sweeps else ())
     answer = _answer(
         *cautions.unfinished(view),
+        *cautions.warnings(view),
         *first,
         *lessons.misleading_protocols(view),
         *families.verdict(view),
         *across.leader(view, view.main_metric),
         *advice.what_to_use(view),
+        *view.info.remarks,
     )
     titles = {
         view.recovery_metric: "Finding the features that matter",

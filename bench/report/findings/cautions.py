@@ -13,6 +13,7 @@ from bench.support.messages import counted
 
 _GRAVEST_FIRST = {"crashed": 0, "error": 1, "memory": 2, "timeout": 3, "skipped": 4}
 _FAILURES_IN_FINDINGS, _NOTES_IN_FINDINGS = 4, 12
+_WARNINGS = 3
 _REASON_COLUMNS, _NOTE_COLUMNS = 300, 800
 
 
@@ -29,6 +30,16 @@ def unfinished(view: View) -> list[str]:
         return []
     ended, planned = len(view.run.results), counted(view.info.cells, "cell")
     return [f"This run is unfinished: {ended:,} of {planned} ended. Its command resumes it."]
+
+
+def warnings(view: View) -> list[str]:
+    datasets = view.info.datasets
+    said = [
+        text.clip(f"{name(label)}: {warning}" if len(datasets) > 1 else warning, _NOTE_COLUMNS)
+        for label, about in datasets.items()
+        for warning in about.warnings
+    ]
+    return said[:_WARNINGS] + text.left_out(_WARNINGS, len(said), "warnings", "run.json")
 
 
 def failures(view: View) -> list[str]:

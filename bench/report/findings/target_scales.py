@@ -18,6 +18,8 @@ def scales_used(view: View) -> list[tuple[str, str]]:
         if (setting := view.info.suite.datasets[about.block].target_scale) not in (None, "plain")
     }
     scored = results[results["dataset"].isin(asked) & is_ok(results)]
+    # A regressor that needs the target as it is has "plain", whatever the others saw.
+    scored = scored.sort_values("target_scale", key=lambda kinds: kinds == "plain")
     for label, draws in scored.drop_duplicates(["dataset", "point", "repeat"]).groupby("dataset"):
         target = text.name(view.info.datasets[str(label)].target)
         kinds = Counter(draws["target_scale"])

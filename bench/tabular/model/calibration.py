@@ -26,10 +26,13 @@ class HeldOut:
     errors: Array
     added: Array
     """The deviation that unknown features and extrapolation add."""
+    period: Array | None = None
+    """In a split by time, each row's test block."""
 
     def __getitem__(self, rows: Array) -> "HeldOut":
         deviation = None if self.deviation is None else self.deviation[rows]
-        return HeldOut(self.middle[rows], deviation, self.errors[rows], self.added[rows])
+        period = None if self.period is None else self.period[rows]
+        return HeldOut(self.middle[rows], deviation, self.errors[rows], self.added[rows], period)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -66,9 +69,11 @@ def calibrate(rows: HeldOut) -> Calibration:
     middles, shape = _shape(rows.middle[plain], np.abs(rows.errors / deviation)[plain])
     expected = deviation * np.interp(rows.middle, middles, shape)
     unexplained = np.sqrt(np.maximum((rows.errors / Z) ** 2 - rows.added**2, 0))
+    # The next period may be as unlike the others as any of these was, so each must be held.
+    periods = np.zeros(len(expected)) if rows.period is None else rows.period
     factor = max(
         _factor((rows.errors / Z / expected)[plain], keeps_its_own=rows.deviation is not None),
-        float(reach(unexplained / expected)),
+        *(float(reach((unexplained / expected)[periods == k])) for k in np.unique(periods)),
     )
     return Calibration(
         has_deviation=rows.deviation is not None,

@@ -11,11 +11,13 @@ from bench.data.encoding import Category, Number
 from bench.protocol.transform import TargetTransform
 from bench.support.messages import counted
 from bench.tabular.model.calibration import Calibration
+from bench.tabular.model.gaps import DesignedGap
 
 _HELD_OUT = {
     "random": "held out at random",
     "group": "of held-out groups",
     "time": "later than those it was fitted to",
+    "blocks": "held out in blocks of neighbours",
 }
 
 
@@ -23,7 +25,7 @@ _HELD_OUT = {
 class CrossValidation:
     """What it measured, by the run's kind of split."""
 
-    split: Literal["random", "group", "time"]
+    split: Literal["random", "group", "time", "blocks"]
     rows: int
     rmse: float
     """In the target's own units."""
@@ -55,6 +57,11 @@ class Card:
     reader: str
     reader_params: Mapping[str, JsonValue]
     versions: Mapping[str, str]
+    designed_gaps: Sequence[DesignedGap] = ()
+    target_range: tuple[float, float] | None = None
+    """Of the training rows."""
+    left_out: str = ""
+    """A sentence on the rows that were set aside, if any were."""
 
     def statement(self) -> str:
         """What was measured, in sentences."""
@@ -70,7 +77,7 @@ class Card:
             text += f", and its 95% intervals held {measured.coverage:.1%} of them"
             if measured.own_coverage is not None:
                 text += f" ({measured.own_coverage:.1%} before calibration)"
-        return f"{text}.{self._spelt_bounds()}"
+        return f"{text}.{self._spelt_bounds()} {self.left_out}".rstrip()
 
     def _spelt_bounds(self) -> str:
         least, most = self.bounds
@@ -79,12 +86,3 @@ class Card:
         if least is not None:
             return f" Predictions are kept at {least:g} or above."
         return "" if most is None else f" Predictions are kept at {most:g} or below."
-
-
-@dataclass(frozen=True, kw_only=True)
-class KnownAnswers:
-    """Made-up prepared rows, and what the regressor said of them when it was saved."""
-
-    X: Sequence[Sequence[float]]
-    middle: Sequence[float]
-    deviation: Sequence[float] | None

@@ -18,8 +18,14 @@ from bench.protocol.outcomes import Failure
 from bench.suite.shipped import trusted_types
 from bench.support.files import replacing
 from bench.tabular.model import tasks
-from bench.tabular.model.card import Card, KnownAnswers
-from bench.tabular.model.model_file import Content, is_model_file, read_model, write_model
+from bench.tabular.model.card import Card
+from bench.tabular.model.model_file import (
+    Content,
+    KnownAnswers,
+    is_model_file,
+    read_model,
+    write_model,
+)
 from bench.tabular.model.pipeline import Kept, Pipeline
 from bench.tabular.model.workers import Workers
 
@@ -41,20 +47,31 @@ def require_room(path: Path) -> None:
 def save_pipeline(pipeline: Pipeline, path: Path) -> None:
     """Nothing is written unless a new process can load it, and gets the same answers from it."""
     card, kept = pipeline.card, pipeline.kept
-    X = _made_up_rows(card)
+    rows = _made_up_rows(card)
+    X = Encoder(card.features).encode(rows)
     answer = kept.ask(tasks.Predict(X, card.calibration.has_deviation))
     deviation = None if answer.deviation is None else answer.deviation.tolist()
-    check = KnownAnswers(X=X.tolist(), middle=answer.mean.tolist(), deviation=deviation)
+    rows[-1, ::2] = np.nan  # to try the imputing, and the wider interval
+    check = KnownAnswers(
+        X=X.tolist(),
+        middle=answer.mean.tolist(),
+        deviation=deviation,
+        rows=np.where(np.isnan(rows), None, rows.astype(object)).tolist(),  # type: ignore[call-overload]
+        intervals=list(map(tuple, _intervals(pipeline, rows).tolist())),
+    )
     file = kept.plugin.file if kept.plugin else ""
     folder = Path(file).parent if file else kept.workers.lane.folder
     try:
-        if isinstance(regressor := kept.workers.try_to_ask(tasks.SaveRegressor(X)), Failure):
-            raise _UnusableError(regressor.reason)
+        if isinstance(saved := kept.workers.try_to_ask(tasks.SaveRegressor(X)), Failure):
+            raise _UnusableError(saved.reason)
+        regressor, why_not_plain = saved
         card = replace(card, versions={**card.versions, "skops": version("skops")})
         content = Content(card, pipeline.widening, check, regressor)
-        with closing(Workers(card.label, folder, card.threads)) as fresh:
-            if needed := _open(content, fresh, trust=()):
-                _require_names(needed)
+        with closing(Workers(card.label, folder, card.threads, local_code=False)) as fresh:
+            needed = _open(content, fresh, trust=())
+        if needed:
+            _require_names(needed)
+            with closing(Workers(card.label, folder, card.threads, local_code=True)) as fresh:
                 _open(content, fresh, needed)
     except _UnusableError as error:
         raise InputError(
@@ -64,8 +81,11 @@ def save_pipeline(pipeline: Pipeline, path: Path) -> None:
     with replacing(path.resolve()) as unfinished:
         write_model(unfinished, content)
     if needed:
+        cause = (
+            f", and cannot be saved as plain arrays, as {why_not_plain}" if why_not_plain else ""
+        )
         warnings.warn(
-            f"{card.label} is made of types that ard-bench does not know. Its code must be "
+            f"{card.label} is made of types that ard-bench does not know{cause}. Its code must be "
             f"installed or in the current folder, and it loads only with {_as_options(needed)}",
             stacklevel=1,
         )
@@ -74,7 +94,7 @@ def save_pipeline(pipeline: Pipeline, path: Path) -> None:
 def open_pipeline(path: Path, trust: Collection[str]) -> Pipeline:
     content = read_model(path)
     card, others = content.card, _other_versions(content.card)
-    workers = Workers(card.label, Path.cwd(), card.threads)
+    workers = Workers(card.label, Path.cwd(), card.threads, local_code=bool(trust))
 
     def restore() -> None:
         try:
@@ -97,13 +117,19 @@ def open_pipeline(path: Path, trust: Collection[str]) -> Pipeline:
     with ExitStack() as on_failure:
         on_failure.callback(workers.close)
         restore()
+        pipeline = Pipeline(card, content.widening, Kept(workers, restore))
+        if not _prepares_as_before(pipeline, content.check):
+            raise InputError(
+                f"{path}: this file is damaged (its test rows no longer get the predictions that "
+                "they got when it was saved); copy or export it again"
+            )
         on_failure.pop_all()
     if others:
         warnings.warn(
             f"{path} was saved with {others}; it still gives its test rows the same predictions",
             stacklevel=1,
         )
-    return Pipeline(card, content.widening, Kept(workers, restore))
+    return pipeline
 
 
 def _open(content: Content, workers: Workers, trust: Collection[str]) -> list[str]:
@@ -123,16 +149,32 @@ def _open(content: Content, workers: Workers, trust: Collection[str]) -> list[st
 
 
 def _answers_as_before(answer: Prediction, check: KnownAnswers, spread: float) -> bool:
-    def agree(now: Array, then: Array, size: float) -> bool:
-        limit = _TOLERANCE * max(size, np.abs(then).max())
-        return now.shape == then.shape and bool(np.abs(now - then).max() <= limit)
-
-    if not agree(answer.mean, np.array(check.middle), spread):
+    if not _agree(answer.mean, np.array(check.middle), spread):
         return False
     if check.deviation is None or answer.deviation is None:
         return check.deviation is None
     # Variances, since a root would magnify the rounding of one that is nearly 0.
-    return agree(answer.deviation**2, np.square(check.deviation), spread**2)
+    return _agree(answer.deviation**2, np.square(check.deviation), spread**2)
+
+
+def _prepares_as_before(pipeline: Pipeline, check: KnownAnswers) -> bool:
+    """From the rows as a table has them, to their intervals in the target's units."""
+    card = pipeline.card
+    if not check.rows:  # format 1 kept only what they were encoded to
+        return _agree(Encoder(card.features).encode(_made_up_rows(card)), np.array(check.X), 1)
+    # An interval's ends follow from a standard deviation, and so from a root of rounding errors.
+    then = np.array(check.intervals)
+    size = 100 * np.abs(then).max()
+    return _agree(_intervals(pipeline, np.array(check.rows, float)), then, size)
+
+
+def _intervals(pipeline: Pipeline, rows: Array) -> Array:
+    return pipeline.predict_rows(rows)[0][["prediction", "low", "high"]].to_numpy()
+
+
+def _agree(now: Array, then: Array, size: float) -> bool:
+    limit = _TOLERANCE * max(size, np.abs(then).max())
+    return now.shape == then.shape and bool(np.abs(now - then).max() <= limit)
 
 
 def _require_names(types: Sequence[str]) -> None:
@@ -149,7 +191,7 @@ def _made_up_rows(card: Card) -> Array:
         else rng.integers(-1, len(each.levels), _CHECK_ROWS)
         for each in card.features
     ]
-    return Encoder(card.features).encode(np.column_stack(columns).astype(float))
+    return np.column_stack(columns).astype(float)
 
 
 def _other_versions(card: Card) -> str:

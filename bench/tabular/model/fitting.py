@@ -10,22 +10,23 @@ from pathlib import Path
 
 import numpy as np
 
-from bench.contracts import Array, Bounds, InputError
+from bench.contracts import Array, InputError
 from bench.data.encoding import Category, Encoder, Number
 from bench.protocol import requests
 from bench.protocol.arrays import Folds, Prediction, PreparedData
 from bench.protocol.outcomes import Failure
-from bench.protocol.recipes import Job, Split
+from bench.protocol.recipes import Job
 from bench.protocol.transform import TargetTransform
 from bench.tabular.model.calibration import Calibration, HeldOut, calibrate, checked_coverage
 from bench.tabular.model.card import Card, CrossValidation
-from bench.tabular.model.limits import natural_bounds, range_margin, within
 from bench.tabular.model.pipeline import Kept, Pipeline
-from bench.tabular.model.refitting import Judged, Refit, TableError, plan_refit, wherever_it_lies
+from bench.tabular.model.ranges import range_margin
+from bench.tabular.model.refitting import Chosen, Refit, plan_refit
 from bench.tabular.model.rows import PrepareToPredict, TrainingRows
-from bench.tabular.model.tasks import Predict
-from bench.tabular.model.widening import Widening, Z, learn_widening, measure_shifts
+from bench.tabular.model.tasks import NeedsOwnUnits, Predict
+from bench.tabular.model.widening import Widening, Z, learn_widening, measure_shifts, measured_gap
 from bench.tabular.model.workers import Workers, as_error
+from bench.tabular.recorded import TableError
 
 _FOLDS, _FOLDS_OF_FEW_ROWS, _FEW_ROWS = 5, 10, 200
 _ENOUGH = 2000
@@ -38,8 +39,8 @@ _SAMPLE_ROWS = 500
 class _Fold:
     """Held-out rows with their predictions, on the scale of the model that is kept."""
 
-    unknown: Array
-    beyond: Array
+    encoder: Encoder
+    rows: Array
     y: Array
     prediction: Prediction
     sampled: Array
@@ -47,9 +48,9 @@ class _Fold:
     """Of the rows that are `sampled`."""
 
 
-def fit_pipeline(judged: Judged) -> Pipeline:
+def fit_pipeline(chosen: Chosen) -> Pipeline:
     refusals = []
-    for place in wherever_it_lies(judged):
+    for place in chosen.places():
         try:
             return _fit_in_new_workers(place)
         except TableError as error:
@@ -57,31 +58,31 @@ def fit_pipeline(judged: Judged) -> Pipeline:
     raise InputError(*refusals[0].args)
 
 
-def _fit_in_new_workers(judged: Judged) -> Pipeline:
-    threads = max(judged.suite.settings.limits.threads)
+def _fit_in_new_workers(chosen: Chosen) -> Pipeline:
+    threads = max(chosen.suite.settings.limits.threads)
     with ExitStack() as on_failure, tempfile.TemporaryDirectory() as tables:
-        workers = Workers(judged.label, judged.suite.base, threads)
+        workers = Workers(chosen.label, chosen.suite.base, threads, chosen.names_code)
         on_failure.callback(workers.close)
-        pipeline = _fit(plan_refit(judged, workers, Path(tables)), workers)
+        pipeline = _fit(plan_refit(chosen, workers, Path(tables)), workers)
         on_failure.pop_all()
     return pipeline
 
 
 def _fit(refit: Refit, workers: Workers) -> Pipeline:
     whole = workers.ask(PrepareToPredict(refit.job))
-    data = PreparedData(whole.X, whole.transform.apply(whole.y), whole.X[:1])
+    if workers.ask(NeedsOwnUnits(refit.job.model), refit.job.model.environment):
+        whole = replace(whole, transform=TargetTransform(bounds=whole.transform.bounds))
+    data = PreparedData(whole.X, whole.y, whole.transform, whole.X[:1])
     job = _with_tuned_values(refit.job, data, workers)
     table, model = refit.table, job.model
     features = [
         replace(each, unit=table.units.get(each.name, "")) if isinstance(each, Number) else each
         for each in whole.features
     ]
-    unit = table.units.get(table.target, "")
-    bounds = natural_bounds(f"{table.target} {unit}", whole.y, refit.split == "time")
-    if whole.transform.most is not None:
-        bounds = whole.transform.least, whole.transform.most
-    folds = list(_cross_validate(job, whole, workers))
-    widening, held_out = _pooled(folds, features, whole.transform)
+    (low, high), folds = job.data.bounds, list(_cross_validate(job, whole, workers))
+    transform = _keep(job, data, workers).answers.transform
+    bounds = transform.least if low is None else low, transform.most if high is None else high
+    widening, held_out = _pooled(folds, features, whole, in_time=refit.split == "time")
     calibration = calibrate(held_out)
     y = np.concatenate([fold.y for fold in folds])
     card = Card(
@@ -90,8 +91,8 @@ def _fit(refit: Refit, workers: Workers) -> Pipeline:
         threads=workers.threads,
         training_rows=min(len(whole.y), model.max_rows or len(whole.y)),
         target=table.target,
-        unit=unit,
-        scale=whole.transform,
+        unit=table.units.get(table.target, ""),
+        scale=transform,
         bounds=bounds,
         features=features,
         range_margin=range_margin(features, whole.X),
@@ -99,16 +100,18 @@ def _fit(refit: Refit, workers: Workers) -> Pipeline:
         measured=CrossValidation(
             split=refit.split,
             rows=len(y),
-            rmse=_rmse(held_out, y, calibration, whole.transform, bounds),
+            rmse=_rmse(held_out, y, calibration, transform),
             coverage=checked_coverage(held_out),
             own_coverage=_own_coverage(held_out),
         ),
         reader=refit.reader,
         reader_params=refit.reader_params,
         versions=_versions(job),
+        designed_gaps=widening.designed_gaps,
+        target_range=table.target_range,
+        left_out=table.left_out,
     )
     kept = Kept(workers, lambda: _keep(job, data, workers), model.environment, model.plugin)
-    kept.restore()
     return Pipeline(card, widening, kept)
 
 
@@ -125,9 +128,11 @@ def _with_tuned_values(job: Job, data: PreparedData, workers: Workers) -> Job:
 
 def _cross_validate(job: Job, whole: TrainingRows, workers: Workers) -> Iterator[_Fold]:
     """Each fold learns its own preparation. A long table needs only some of the folds."""
-    in_time = job.data.split.kind == "time"
-    count = _FOLDS_OF_FEW_ROWS if len(whole.y) <= _FEW_ROWS and not in_time else _FOLDS
-    split = Split("time" if in_time else "kfold", folds=count, gap=job.data.split.gap)
+    split = job.data.split
+    count = _FOLDS_OF_FEW_ROWS if len(whole.y) <= _FEW_ROWS and split.kind != "time" else _FOLDS
+    split = replace(
+        split, kind=split.kind if split.in_order else "kfold", folds=count, all_train=False
+    )
     recipe = replace(job.data, split=split, target_scale=whole.transform.kind)
     independent, refusal = 0, None
     for repeat in range(count):
@@ -146,50 +151,59 @@ def _cross_validate(job: Job, whole: TrainingRows, workers: Workers) -> Iterator
 
 
 def _try_fold(
-    job: Job, fold: TrainingRows, scale: TargetTransform, workers: Workers, sample_rows: int
+    job: Job, fold: TrainingRows, transform: TargetTransform, workers: Workers, sample_rows: int
 ) -> _Fold:
-    y, rows, encoder = scale.apply(fold.y), fold.held_out, Encoder(fold.features)
-    centre, unit = (y.mean(), y.std() or 1.0) if job.data.standardize else (0.0, 1.0)
-    _keep(job, PreparedData(fold.X, (y - centre) / unit, fold.X[:1]), workers)
+    """The fold's model sees the whole table's `transform`, standardised by the fold's own rows."""
+    rows, encoder, y = fold.held_out, Encoder(fold.features), transform.apply(fold.y)
+    is_standardized = (transform.centre, transform.unit) != (0, 1)
+    centre, unit = (y.mean(), y.std() or 1.0) if is_standardized else (0.0, 1.0)
+    own = replace(
+        transform, centre=transform.centre + centre * transform.unit, unit=unit * transform.unit
+    )
+    _keep(job, PreparedData(fold.X, fold.y, own, fold.X[:1]), workers)
 
     def predict(X: Array, with_deviation: bool = False) -> Prediction:
         answer = workers.ask(Predict(X, with_deviation), job.model.environment)
         deviation = None if answer.deviation is None else answer.deviation * unit
         return Prediction(answer.mean * unit + centre, deviation)
 
-    gaps = (unknown := encoder.unknown(rows)).sum(axis=1)
+    gaps = encoder.unknown(rows).sum(axis=1)
     fuller = np.flatnonzero(gaps <= np.median(gaps))
     sampled = np.random.default_rng(0).permutation(fuller)[:sample_rows]
     shifts = measure_shifts(lambda X: predict(X).mean, encoder, rows[sampled])
     prediction = predict(encoder.encode(rows), with_deviation=True)
-    return _Fold(unknown, encoder.beyond(rows), fold.y_held_out, prediction, sampled, shifts)
+    return _Fold(encoder, rows, fold.y_held_out, prediction, sampled, shifts)
 
 
 def _pooled(
-    folds: Sequence[_Fold], features: Sequence[Number | Category], scale: TargetTransform
+    folds: Sequence[_Fold],
+    features: Sequence[Number | Category],
+    whole: TrainingRows,
+    in_time: bool,
 ) -> tuple[Widening, HeldOut]:
-    errors = [scale.apply(fold.y) - fold.prediction.mean for fold in folds]
+    errors = [whole.transform.apply(fold.y) - fold.prediction.mean for fold in folds]
+    rows, all_errors = np.vstack([fold.rows for fold in folds]), np.concatenate(errors)
     widening = learn_widening(
         features,
         np.concatenate([own[fold.sampled] for own, fold in zip(errors, folds, strict=True)]),
         np.vstack([fold.shifts for fold in folds]),
-        np.vstack([fold.unknown[fold.sampled] for fold in folds]),
+        np.vstack([fold.encoder.unknown(fold.rows[fold.sampled]) for fold in folds]),
+        [measured_gap(gap, rows, all_errors) for gap in whole.designed_gaps],
     )
     deviations = [own for fold in folds if (own := fold.prediction.deviation) is not None]
     return widening, HeldOut(
         middle=np.concatenate([fold.prediction.mean for fold in folds]),
         deviation=np.concatenate(deviations) if len(deviations) == len(folds) else None,
-        errors=np.concatenate(errors),
-        added=np.concatenate([widening.deviation(f.unknown, f.beyond) for f in folds]),
+        errors=all_errors,
+        added=np.concatenate([widening.deviation(fold.rows, fold.encoder) for fold in folds]),
+        period=np.repeat(range(len(folds)), list(map(len, errors))) if in_time else None,
     )
 
 
-def _rmse(
-    rows: HeldOut, y: Array, calibration: Calibration, scale: TargetTransform, bounds: Bounds
-) -> float:
+def _rmse(rows: HeldOut, y: Array, calibration: Calibration, scale: TargetTransform) -> float:
     deviation = calibration.deviation(rows.middle, rows.deviation)
     mean = scale.undo_prediction(Prediction(rows.middle, deviation)).mean
-    return math.sqrt(np.mean((within(bounds, mean) - y) ** 2))
+    return math.sqrt(np.mean((mean - y) ** 2))
 
 
 def _own_coverage(rows: HeldOut) -> float | None:

@@ -5,7 +5,7 @@ skops does not load them untrusted. These give the same predictions, to the last
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -19,7 +19,7 @@ _PATHS_AT_ONCE = 2**14
 
 @dataclass(frozen=True, eq=False)
 class Forest:
-    """Predicts (base + the sum of each tree's leaf) / divisor.
+    """Predicts (base + the sum of each tree's leaf) / divisor, or the exponential of that.
 
     The fields are part of the model file's format. All the trees' nodes stand in one list.
     """
@@ -35,6 +35,20 @@ class Forest:
     """A leaf's prediction, or else the greatest value that goes to the first child."""
     children: Array
     """Nodes × 2."""
+    missing_goes_second: Array | None = None
+    """For each node, where NaN goes. Files of format 1 lack it, and were never given one."""
+    is_logarithm: bool = False
+    """The sum is the logarithm of the prediction, as under a Poisson or a gamma loss."""
+
+    def fit(self, X: Array, y: Array) -> None:
+        raise NotImplementedError("these trees were saved to predict, and cannot be fitted again")
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return True
+
+    def __sklearn_tags__(self) -> Any:
+        """With the two above, what a pipeline asks of its last step."""
+        return tree.DecisionTreeRegressor().__sklearn_tags__()
 
     def predict(self, X: Array) -> Array:
         X = np.ascontiguousarray(X, np.float32 if self.single_precision else np.float64)
@@ -42,11 +56,12 @@ class Forest:
         for first in range(0, len(self.roots), step):
             for leaves in self._leaves(X, self.roots[first : first + step]):
                 total += self.value[leaves]
-        return np.asarray(total / self.divisor)
+        return np.asarray(np.exp(total) if self.is_logarithm else total / self.divisor)
 
     def _leaves(self, X: Array, roots: Array) -> Array:
         """Trees × rows. All the paths take one step down at a time."""
         ends = np.repeat(roots, len(X))
+        missing_goes_second = self.missing_goes_second if np.isnan(X).any() else None
         paths, nodes = np.arange(len(ends)), ends.copy()
         row_starts = paths % len(X) * X.shape[1]
         while len(paths):
@@ -55,7 +70,10 @@ class Forest:
                 ends[paths] = nodes
                 paths, nodes = paths.take(going), nodes.take(going)
                 columns, row_starts = columns.take(going), row_starts.take(going)
-            is_second = X.take(row_starts + columns) > self.value.take(nodes)
+            values = X.take(row_starts + columns)
+            is_second = values > self.value.take(nodes)
+            if missing_goes_second is not None:
+                is_second |= np.isnan(values) & missing_goes_second.take(nodes)
             nodes = self.children.take(2 * nodes + is_second)
         return ends.reshape(len(roots), len(X))
 
@@ -68,6 +86,11 @@ class _Tree:
     prediction: Array
     left: Array
     right: Array
+    missing_goes_left: Array
+
+
+class NoPlainForm(Exception):
+    """Trees that a `Forest` cannot stand for. The message says why."""
 
 
 def as_forest(model: Any) -> Forest | None:
@@ -85,18 +108,26 @@ def as_forest(model: Any) -> Forest | None:
         trees = [_grown(each.tree_) for each in model.estimators_]
         return _joined(trees, 0.0, len(trees), single_precision=True)
     if predicts_as(ensemble.HistGradientBoostingRegressor) and hasattr(model, "_predictors"):
+        if model.is_categorical_ is not None:
+            raise NoPlainForm("its trees split on categories")
+        if (link := type(model._loss.link).__name__) not in ("IdentityLink", "LogLink"):
+            raise NoPlainForm(f"its trees predict through a {link}")
         trees = [_boosted(each.nodes) for [each] in model._predictors]
-        return _joined(trees, model._baseline_prediction.item(), 1, single_precision=False)
+        forest = _joined(trees, model._baseline_prediction.item(), 1, single_precision=False)
+        return replace(forest, is_logarithm=link == "LogLink")
     return None
 
 
 def _grown(nodes: Any) -> _Tree:
     left, right = nodes.children_left, nodes.children_right
-    return _Tree(left < 0, nodes.feature, nodes.threshold, nodes.value[:, 0, 0], left, right)
+    if nodes.n_outputs > 1:
+        raise NoPlainForm("its trees predict several values")
+    value, missing = nodes.value[:, 0, 0], nodes.missing_go_to_left
+    return _Tree(left < 0, nodes.feature, nodes.threshold, value, left, right, missing)
 
 
 def _boosted(nodes: Array) -> _Tree:
-    fields = "feature_idx", "num_threshold", "value", "left", "right"
+    fields = "feature_idx", "num_threshold", "value", "left", "right", "missing_go_to_left"
     return _Tree(nodes["is_leaf"] != 0, *(nodes[name] for name in fields))
 
 
@@ -116,4 +147,5 @@ def _joined(trees: Sequence[_Tree], base: float, divisor: int, single_precision:
         ),
         value=np.concatenate([np.where(t.is_leaf, t.prediction, t.threshold) for t in trees]),
         children=np.concatenate(children, dtype=np.int32),
+        missing_goes_second=np.concatenate([t.missing_goes_left == 0 for t in trees]),
     )

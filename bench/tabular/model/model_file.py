@@ -7,7 +7,8 @@ import io
 import json
 import zipfile
 import zlib
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -15,16 +16,45 @@ from pydantic import TypeAdapter, ValidationError
 
 from bench.contracts import Array, InputError, free_memory_mb
 from bench.data.encoding import Category
-from bench.tabular.model.card import Card, KnownAnswers
+from bench.support.digests import digest
+from bench.tabular.model.card import Card
 from bench.tabular.model.widening import Widening
 
-FORMAT = 1
+FORMAT = 2
 _KIND = "ard-bench model"
 _CARD, _CHECK, _REGRESSOR = "model.json", "check.json", "regressor.skops"
 _ERRORS, _SHIFTS = "errors.npy", "shifts.npy"
+_ANY_FILE_BYTES, _MOST_GROWTH = 32_000_000, 100
+"""A file may unpack to so many bytes or, if that is more, to so many times its own size."""
+_UNSEALED = ("label", "params", "threads", "training_rows", "measured", "versions")
+"""What model.json may be told otherwise without changing any prediction."""
 _COPIES = 4
 """Of the regressor while it is loaded: here, on its way, in the worker, and as arrays."""
-_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, ValueError, TypeError, RuntimeError)
+_DAMAGE = (
+    zipfile.BadZipFile,
+    zlib.error,
+    EOFError,
+    KeyError,
+    ValueError,
+    TypeError,
+    RuntimeError,
+    MemoryError,
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class KnownAnswers:
+    """Made-up rows, and what was said of them when the model was saved."""
+
+    X: Sequence[Sequence[float]]
+    middle: Sequence[float]
+    deviation: Sequence[float] | None
+    """As the regressor saw them, and its own answers."""
+    rows: Sequence[Sequence[float | None]] = ()
+    intervals: Sequence[tuple[float, float, float]] = ()
+    """From format 2 on: before they were encoded, and each one's prediction, low and high."""
+    seal: str = ""
+    """From format 2 on: a digest of model.json, since a few rows cannot try every level's name."""
 
 
 @dataclass(frozen=True)
@@ -37,14 +67,20 @@ class Content:
 
 def write_model(path: Path, content: Content) -> None:
     card = TypeAdapter(Card).dump_python(content.card, mode="json")
-    heading = {"kind": _KIND, "format": FORMAT}
-    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
-        archive.writestr(_CARD, json.dumps(heading | card, indent=1, ensure_ascii=False))
-        archive.writestr(_CHECK, TypeAdapter(KnownAnswers).dump_json(content.check))
-        for name, array in ((_ERRORS, content.widening.errors), (_SHIFTS, content.widening.shifts)):
-            np.save(saved := io.BytesIO(), array, allow_pickle=False)
-            archive.writestr(name, saved.getvalue())
-        archive.writestr(_REGRESSOR, content.regressor)
+    heading, check = {"kind": _KIND, "format": FORMAT}, replace(content.check, seal=_seal(card))
+    members = {
+        _CARD: json.dumps(heading | card, indent=1, ensure_ascii=False).encode(),
+        _CHECK: TypeAdapter(KnownAnswers).dump_json(check),
+        _ERRORS: _as_npy(content.widening.errors),
+        _SHIFTS: _as_npy(content.widening.shifts),
+        _REGRESSOR: content.regressor,
+    }
+    for method in (zipfile.ZIP_DEFLATED, zipfile.ZIP_STORED):
+        with zipfile.ZipFile(path, "w", method, compresslevel=1) as archive:
+            for name, member in members.items():
+                archive.writestr(name, member)
+        if sum(map(len, members.values())) <= _most_unpacked(path):
+            return
 
 
 def is_model_file(path: Path) -> bool:
@@ -65,15 +101,22 @@ def read_model(path: Path) -> Content:
         with zipfile.ZipFile(path) as archive:
             if not is_model_file(path) and _CARD not in archive.namelist():
                 raise other_kind
-            _require_memory(path, sum(member.file_size for member in archive.infolist()))
-            card = json.loads(archive.read(_CARD))
+            _require_room(path, archive)
+            card = json.loads(_read(archive, _CARD))
             if not isinstance(card, dict) or card.pop("kind", None) != _KIND:
                 raise other_kind
             if (number := card.pop("format")) > FORMAT:
                 raise _too_new(
                     path, f"has format {number}, and this ard-bench reads up to {FORMAT}"
                 )
-            return _content(archive, TypeAdapter(Card).validate_python(card))
+            content = _content(archive, TypeAdapter(Card).validate_python(card))
+            if (number > 1 or content.check.seal) and content.check.seal != _seal(card):
+                raise ValueError(f"{_CARD} has been changed since it was saved")
+            with zipfile.ZipFile(io.BytesIO(content.regressor)) as inner:
+                _require_room(path, inner)
+                if any(member.compress_type for member in inner.infolist()):
+                    raise ValueError(f"{_REGRESSOR} is compressed a second time")
+            return content
     except InputError:
         raise
     except ValidationError as invalid:
@@ -93,22 +136,50 @@ def _too_new(path: Path, sign: str) -> InputError:
     return InputError(f"{path}: this model {sign}: a newer ard-bench wrote it, so upgrade")
 
 
-def _require_memory(path: Path, unpacked_bytes: int) -> None:
-    if (needed := _COPIES * unpacked_bytes / 1e9) > (free := free_memory_mb() / 1e3):
+def _as_npy(array: Array) -> bytes:
+    np.save(saved := io.BytesIO(), array, allow_pickle=False)
+    return saved.getvalue()
+
+
+def _seal(card: Mapping[str, object]) -> str:
+    return digest({name: value for name, value in card.items() if name not in _UNSEALED})
+
+
+def _most_unpacked(path: Path) -> int:
+    return max(_ANY_FILE_BYTES, _MOST_GROWTH * path.stat().st_size)
+
+
+def _require_room(path: Path, archive: zipfile.ZipFile) -> None:
+    unpacked = sum(member.file_size for member in archive.infolist())
+    if unpacked > _most_unpacked(path):
+        raise InputError(
+            f"{path} would unpack to {unpacked / 1e6:,.0f} MB, which no file of `export` does: the "
+            f"limit is {_MOST_GROWTH} times a file's size, or {_ANY_FILE_BYTES // 10**6} MB"
+        )
+    if (needed := _COPIES * unpacked / 1e9) > (free := free_memory_mb() / 1e3):
         raise InputError(
             f"{path} needs about {needed:.3g} GB of memory to load, and {free:.3g} GB is free"
         )
 
 
+def _read(archive: zipfile.ZipFile, name: str) -> bytes:
+    """No more than the size that it states. `ZipFile.read` would first unpack up to a gigabyte."""
+    member = archive.getinfo(name)
+    if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+        raise ValueError(f"{name} has an unknown compression")
+    with archive.open(member) as file:
+        return file.read(member.file_size + 1)
+
+
 def _content(archive: zipfile.ZipFile, card: Card) -> Content:
     def array(name: str) -> Array:
-        return np.asarray(np.load(io.BytesIO(archive.read(name)), allow_pickle=False), float)
+        return np.asarray(np.load(io.BytesIO(_read(archive, name)), allow_pickle=False), float)
 
-    widening = Widening(card.features, array(_ERRORS), array(_SHIFTS))
-    check = TypeAdapter(KnownAnswers).validate_json(archive.read(_CHECK))
+    widening = Widening(card.features, array(_ERRORS), array(_SHIFTS), card.designed_gaps)
+    check = TypeAdapter(KnownAnswers).validate_json(_read(archive, _CHECK))
     if not _sizes_agree(card, widening, check):
         raise ValueError("its parts do not fit together")
-    return Content(card, widening, check, archive.read(_REGRESSOR))
+    return Content(card, widening, check, _read(archive, _REGRESSOR))
 
 
 def _sizes_agree(card: Card, widening: Widening, check: KnownAnswers) -> bool:

@@ -18,10 +18,12 @@ from bench.data.encoding import Category, Encoder
 from bench.protocol.arrays import Prediction
 from bench.protocol.recipes import HOME, Environment, Params, Plugin
 from bench.protocol.requests import Request
+from bench.protocol.transform import within
 from bench.suite.readers import Reader, as_list, readers
 from bench.tabular.model import tasks
 from bench.tabular.model.card import Card
-from bench.tabular.model.limits import require_within_reach, within
+from bench.tabular.model.gaps import by_design
+from bench.tabular.model.ranges import require_within_reach
 from bench.tabular.model.rows import NewRows, ReadMoreRows, ReadNewRows
 from bench.tabular.model.widening import Widening, Z
 from bench.tabular.model.workers import Workers
@@ -116,19 +118,20 @@ class Pipeline:
         for new in self._read(rows, settings):
             for start in range(0, len(new.rows), self._rows_at_once):
                 some = new.rows[start : start + self._rows_at_once]
-                table, deviation = self._predict(some, first_row)
+                table, deviation = self.predict_rows(some, first_row)
                 table.index = pd.RangeIndex(first_row, first_row + len(some))
                 first_row += len(some)
                 share = done + (new.done - done) * (start + len(some)) / len(new.rows)
                 yield PredictedBlock(table, deviation, share, list(new.notes))
             done = new.done
 
-    def _predict(self, rows: Array, first_row: int) -> tuple[pd.DataFrame, Array]:
+    def predict_rows(self, rows: Array, first_row: int = 0) -> tuple[pd.DataFrame, Array]:
+        """The table and the deviations, for rows that have been read into numbers."""
         require_within_reach(self.card.features, rows, first_row)
         card, encoder = self.card, self._encoder
         unknown, beyond = encoder.unknown(rows), encoder.beyond(rows)
         answer = self.kept.ask(tasks.Predict(encoder.encode(rows), card.calibration.has_deviation))
-        added = self.widening.deviation(unknown, beyond)
+        added = self.widening.deviation(rows, encoder)
         half_width = card.calibration.half_width(answer.mean, answer.deviation, added)
         low, high = (card.scale.undo(answer.mean + side * half_width) for side in (-1, 1))
         deviation = card.calibration.deviation(answer.mean, answer.deviation)
@@ -141,7 +144,7 @@ class Pipeline:
                 for v in (mean, np.minimum(low, mean), np.maximum(high, mean))
             ),
             ((beyond > card.range_margin) | is_new_level).any(axis=1),
-            (unknown & is_blank).any(axis=1),
+            (unknown & is_blank & ~by_design(card.designed_gaps, rows)).any(axis=1),
         )
         return pd.DataFrame(dict(zip(COLUMNS, columns, strict=True))), (high - low) / (2 * Z)
 

@@ -12,6 +12,7 @@ from bench.data.encoding import Category, Number
 from bench.protocol.outcomes import PluginError
 from bench.protocol.recipes import Job, Params, Plugin
 from bench.protocol.transform import TargetTransform
+from bench.tabular.model.gaps import DesignedGap, find_designed_gaps
 from bench.worker.datasets import draw_for
 from bench.worker.plugins.loading import keywords
 from bench.worker.session import Session, Task
@@ -33,6 +34,8 @@ class TrainingRows:
     y_held_out: Array
     independent: int
     """How many of those share no group and no spell of time."""
+    designed_gaps: Sequence[DesignedGap]
+    """Only of all of a table."""
 
 
 @dataclass(frozen=True)
@@ -68,6 +71,9 @@ class PrepareToPredict(Task[TrainingRows]):
             held_out=draw.raw.X_test[kept],
             y_held_out=draw.raw.y_test[kept],
             independent=len(firsts),
+            designed_gaps=find_designed_gaps(draw.encoder.features, draw.raw.X_train)
+            if self.job.data.split.all_train
+            else (),
         )
 
 

@@ -6,7 +6,6 @@ import pickle
 import warnings
 import zipfile
 from collections.abc import Collection, Mapping
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +15,7 @@ from sklearn.exceptions import InconsistentVersionWarning
 
 from bench.contracts import Array
 from bench.protocol.outcomes import PluginError, one_line
-from bench.tabular.model.forest import Forest, as_forest
+from bench.tabular.model.forest import Forest, NoPlainForm, as_forest
 from bench.worker.fitted import Fitted
 from bench.worker.plugins.loading import file_modules
 from bench.worker.session import Session
@@ -25,14 +24,14 @@ _MOVED = {"bench.worker.model.forest": Forest.__module__}
 """The modules that files of format 1 name, and where their classes are now."""
 
 
-def save(session: Session, X: Array) -> bytes:
+def save(session: Session, X: Array) -> tuple[bytes, str]:
     assert session.kept is not None
     session.begin("saving the model", "seconds")
-    regressor = _with_plain_trees(session.kept, X)
+    regressor, why_not_plain = _with_plain_trees(session.kept, X)
     try:
         # A plugin's file was imported under a made-up name. Elsewhere, model.py is `model`.
         names = {name: Path(str(module.__file__)).stem for name, module in file_modules.items()}
-        return _with_modules_renamed(skops.io.dumps(regressor), names)
+        return _with_modules_renamed(skops.io.dumps(regressor), names), why_not_plain
     except MemoryError:
         raise
     except Exception as error:  # skops asks each object for its state, which may raise anything
@@ -62,22 +61,34 @@ def restore(session: Session, content: bytes, trusted: Collection[str]) -> list[
 
 
 class _Simplifier(pickle.Pickler):
+    found_trees = False
+
     def reducer_override(self, part: Any) -> Any:
         if isinstance(part, np.bool_):  # whose name differs between NumPy 1 and 2
             return bool, (bool(part),)
-        forest = as_forest(part)
-        return NotImplemented if forest is None else (Forest, tuple(vars(forest).values()))
+        if (forest := as_forest(part)) is None:
+            return NotImplemented
+        self.found_trees = True
+        return Forest, tuple(vars(forest).values())
 
 
-def _with_plain_trees(model: Fitted, X: Array) -> Any:
-    """A copy with a `Forest` for any trees within it, provided that this answers as it does."""
-    with suppress(Exception):  # it may use its trees for more than their predictions
-        _Simplifier(content := io.BytesIO()).dump(model.regressor)
+def _with_plain_trees(model: Fitted, X: Array) -> tuple[Any, str]:
+    """A copy with a `Forest` for any trees within it, if that answers as it does; else why not."""
+    simplifier = _Simplifier(content := io.BytesIO())
+    try:
+        simplifier.dump(model.regressor)
         plain = Fitted(pickle.loads(content.getbuffer()), {})
         same_kind = (plain.deviation(X.copy()) is None) == (model.deviation(X.copy()) is None)
         if same_kind and np.allclose(plain.predict(X.copy()), model.predict(X.copy()), 1e-9, 1e-12):
-            return plain.regressor
-    return model.regressor
+            return plain.regressor, ""
+    except NoPlainForm as reason:
+        return model.regressor, str(reason)
+    except Exception:  # it may ask its trees for anything
+        pass
+    return (
+        model.regressor,
+        "it uses more of its trees than their predictions" * simplifier.found_trees,
+    )
 
 
 def _with_modules_renamed(content: bytes, names: Mapping[str, str]) -> bytes:

@@ -6,6 +6,8 @@ import cloudpickle
 
 from bench.contracts import Array
 from bench.protocol.arrays import Prediction
+from bench.protocol.recipes import ModelRecipe
+from bench.worker.model.training import Trainer
 from bench.worker.plugins.loading import modules_from_files
 from bench.worker.session import Session, Task
 
@@ -14,6 +16,17 @@ from bench.worker.session import Session, Task
 class HasModel(Task[bool]):
     def perform(self, session: Session) -> bool:
         return session.kept is not None
+
+
+@dataclass(frozen=True)
+class NeedsOwnUnits(Task[bool]):
+    """Whether the regressor must see the target as it is."""
+
+    model: ModelRecipe
+
+    def perform(self, session: Session) -> bool:
+        session.load(self.model.plugin)
+        return Trainer(self.model, random_state=0).needs_own_units
 
 
 @dataclass(frozen=True)
@@ -42,13 +55,13 @@ class SendRegressor(Task[bytes]):
 
 
 @dataclass(frozen=True)
-class SaveRegressor(Task[bytes]):
-    """The kept estimator, as a model file holds it."""
+class SaveRegressor(Task[tuple[bytes, str]]):
+    """The kept estimator, as a model file holds it; and why any trees in it are no plain arrays."""
 
     X: Array
     """Rows on which to compare it with any plainer form of itself."""
 
-    def perform(self, session: Session) -> bytes:
+    def perform(self, session: Session) -> tuple[bytes, str]:
         from bench.tabular.model.saving import save  # skops is slow to load
 
         return save(session, self.X)

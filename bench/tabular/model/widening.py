@@ -1,7 +1,7 @@
 """How much further a prediction may be off where a feature is unknown or beyond its range."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -9,6 +9,7 @@ import numpy as np
 from bench.contracts import Array
 from bench.data.encoding import Category, Encoder, Number
 from bench.relevance.effects import search_by_halving
+from bench.tabular.model.gaps import DesignedGap, by_design
 
 LEVEL = 0.95
 Z = 1.959963984540054
@@ -27,12 +28,16 @@ class Widening:
     """Each row's target less its prediction."""
     shifts: Array
     """Rows × features: how much that error grows when the feature is made unknown."""
+    designed_gaps: Sequence[DesignedGap]
 
-    def deviation(self, unknown: Array, beyond: Array) -> Array:
+    def deviation(self, rows: Array, encoder: Encoder) -> Array:
         """For each row, the part of its deviation that these add. Parts add as squares."""
-        return np.asarray(
-            np.sqrt(self._for_unknown(unknown) + np.square(beyond * self._slopes).sum(1))
-        )
+        designed = np.zeros(len(rows))
+        for gap in self.designed_gaps:  # gaps that go together were each measured on all of them
+            designed = np.maximum(designed, gap.std * gap.explains(rows))
+        unknown = encoder.unknown(rows) & ~by_design(self.designed_gaps, rows)
+        outside = np.square(encoder.beyond(rows) * self._slopes).sum(axis=1)
+        return np.asarray(np.sqrt(designed**2 + self._for_unknown(unknown) + outside))
 
     def _for_unknown(self, unknown: Array) -> Array:
         """The sample's errors, had it lacked the same features, against its errors as they were.
@@ -95,7 +100,11 @@ def measure_shifts(predict: Callable[[Array], Array], encoder: Encoder, rows: Ar
 
 
 def learn_widening(
-    features: Sequence[Number | Category], errors: Array, shifts: Array, unknown: Array
+    features: Sequence[Number | Category],
+    errors: Array,
+    shifts: Array,
+    unknown: Array,
+    gaps: Sequence[DesignedGap],
 ) -> Widening:
     """`unknown` says what the sample's rows lacked already."""
     shifts = shifts.copy()
@@ -104,4 +113,14 @@ def learn_widening(
         shifts[unknown[:, j], j] = np.resize(known, np.count_nonzero(unknown[:, j]))
         if isinstance(feature, Number) and feature.gaps >= _GAPS_TO_LEARN_FROM:
             shifts[:, j] -= shifts[:, j].mean()  # the effect of absence itself, which is no error
-    return Widening(features, errors, shifts)
+    return Widening(features, errors, shifts, gaps)
+
+
+def measured_gap(gap: DesignedGap, rows: Array, errors: Array) -> DesignedGap:
+    """With the variance that held-out `rows` with it surely have beyond those without."""
+    sides = errors[gap.explains(rows)] ** 2, errors[~np.isnan(rows[:, gap.feature])] ** 2
+    if min(map(len, sides)) < 2:
+        return gap
+    excess = sides[0].mean() - sides[1].mean()
+    is_sure = excess > 2 * np.sqrt(sum(side.var(ddof=1) / len(side) for side in sides))
+    return replace(gap, std=float(np.sqrt(excess))) if is_sure else gap

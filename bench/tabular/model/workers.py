@@ -24,10 +24,10 @@ class RegressorError(RuntimeError):
 class Workers:
     """A lane that any thread may ask, and whose failures are raised."""
 
-    def __init__(self, label: str, folder: Path, threads: int) -> None:
-        """Relative paths start from `folder`."""
+    def __init__(self, label: str, folder: Path, threads: int, local_code: bool) -> None:
+        """Relative paths start from `folder`. With `local_code`, modules there can be imported."""
         self.label, self.threads = label, min(threads, machine.cores())
-        self.lane = Lane(folder if folder.is_dir() else Path.cwd())
+        self.lane = Lane(folder if folder.is_dir() else Path.cwd(), local_code)
         # A suite's limits were set for its cells, which had fewer rows.
         self.limits = Limits(math.inf, math.inf, machine.memory_mb(), math.inf)
         self.lock = threading.RLock()

@@ -17,25 +17,32 @@ from bench.worker.session import Session
 _RESPONSES, _RESPONSE_ROWS = 24, 64
 _RESPONSE_VALUES = 64_000
 """In the rows that a curve is averaged over, so that a wide table uses fewer."""
+_OFFSET_ROWS = 2000
 _SMALLEST_SHARE = 1e-4
 
 
 def answer(
     session: Session, train: Trainer, model: Fitted, data: PreparedData, test_mean: Array
 ) -> Answers:
-    probes, predict, curve = data.probes, _Lender(model), data.probes.curve
+    probes, predict = data.probes, _Lender(model)
+    curve = None if data.transform.is_linear else data.transform
     deviation = model.deviation(data.X_test.copy()) if probes.deviation else None
-    answers = Answers(Prediction(test_mean, deviation), model.attributes(data.X.shape[1]))
+    answers = Answers(
+        data.transform, Prediction(test_mean, deviation), model.attributes(data.X.shape[1])
+    )
+    if data.transform.bounds != (None, None):
+        sample = predict(data.X[:: -(-len(data.X) // _OFFSET_ROWS)])
+        answers = replace(answers, transform=data.transform.with_offset_for(sample))
     if curve and deviation is None:
         session.go_on("measuring its error on held-out training rows")
-        error = train.held_out_error(model, data.X, data.y, curve.folds)
+        error = train.held_out_error(model, data.X, curve.apply(data.y), probes.folds)
         answers = replace(answers, held_out_error=error)
     if probes.training_rows:
         training = Prediction(predict(data.X), model.deviation(data.X.copy()) if curve else None)
         answers = replace(answers, training=training)
     if (rows := probes.effects) is not None:
         session.go_on("measuring effects")
-        undo = curve.scale.undo if curve else None
+        undo = curve.undo if curve else None
         redrawing = Redrawing(predict, rows.base, rows.redrawn, rows.row_weights, undo)
         effects, group_effects = (
             redrawing.effects(blocks, answers.attributes.weights)
@@ -45,7 +52,7 @@ def answer(
         answers = replace(answers, effects=effects, group_effects=group_effects, stretch=stretch)
     try:
         if rows is not None:
-            means = _as_means(predict, curve.scale, answers) if curve else predict
+            means = _as_means(predict, curve, answers) if curve else predict
             averaged = _rows_to_average(rows, predict if curve else None)
             answers = replace(answers, responses=_responses(means, rows, averaged, effects))
         if probes.drawn:

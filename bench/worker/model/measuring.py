@@ -16,6 +16,7 @@ from bench.protocol.details import TimingSamples
 from bench.protocol.outcomes import Cost, PluginError
 from bench.protocol.recipes import Job, Plugin
 from bench.protocol.requests import Fit, Measured
+from bench.protocol.transform import TargetTransform
 from bench.support import seeds
 from bench.worker.fitted import Fitted, as_vector
 from bench.worker.model.answering import answer
@@ -42,6 +43,9 @@ class Fitter:
         self._session.verify_measuring_code(replace(job.measuring_code, libraries=()))
         self._session.load(job.model.plugin)
         train = Trainer(job.model, seeds.random_state(job.data.seed, job.repeat))
+        if train.needs_own_units:
+            identity = TargetTransform(bounds=request.data.transform.bounds)
+            request = replace(request, data=replace(request.data, transform=identity))
         with _own_settings() as heard:
             self._warm_up(job, train, request.data)
             heard.clear()
@@ -63,7 +67,7 @@ class Fitter:
             raise PluginError(reason, "skipped")
         if first_time:
             with warnings.catch_warnings(action="ignore"), joblib_held_to(job.threads):
-                train.rehearse(data.X[:_WARM_UP_ROWS], data.y[:_WARM_UP_ROWS])
+                train.rehearse(data.X[:_WARM_UP_ROWS], data.transform.apply(data.y[:_WARM_UP_ROWS]))
             if len(sys.modules) != modules or all(plugin != warm for warm, _ in self._warm):
                 session.verify(plugin)  # it may only now have imported a helper, edited since
                 self._pools.discover()
@@ -74,7 +78,8 @@ class Fitter:
 
     def _measure(self, request: Fit, train: Trainer, heard: set[str]) -> tuple[Fitted, Measured]:
         session, job, data = self._session, request.job, request.data
-        X, y, X_test, one_row = data.X.copy(), data.y.copy(), data.X_test.copy(), data.X[:1].copy()
+        target = data.transform.apply(data.y)
+        X, y, X_test, one_row = data.X.copy(), target.copy(), data.X_test.copy(), data.X[:1].copy()
 
         # Each call gets new objects, since GPy, for one, remembers its answer for an array.
         def fit() -> Fitted:
@@ -91,7 +96,7 @@ class Fitter:
         model = fit()
         fits = [since(started)]
         peak_mb = self._peak_mb(job, baseline)
-        _require_untouched("fit", (X, data.X), (y, data.y))
+        _require_untouched("fit", (X, data.X), (y, target))
 
         session.go_on("predicting")
         before = now()

@@ -3,6 +3,7 @@
 import inspect
 import itertools
 import math
+import re
 import warnings
 from collections.abc import Callable
 from contextlib import suppress
@@ -18,6 +19,10 @@ from bench.protocol.recipes import ModelRecipe, Params
 from bench.worker.fitted import Fitted
 from bench.worker.plugins.building import constructor
 from bench.worker.plugins.loading import load
+
+_POSITIVE_LOSS = re.compile(
+    r"(?i)\w*(loss\w*|criterion|objective)=(\w+:)?(poisson|gamma|tweedie).*"
+)
 
 
 @dataclass(frozen=True)
@@ -60,9 +65,14 @@ class Trainer:
         self._max_rows = model.max_rows
         target = load(model.plugin)
         self._may_decline = hasattr(target, "skip_reason") or inspect.isfunction(target)
-        self._wants_a_matrix = hasattr(target, "__sklearn_tags__") and _is_multi_output_only(
-            self._candidates[0].construct()
-        )
+        # Only scikit-learn promises that constructing an estimator costs nothing.
+        estimators = [
+            each.construct() for each in self._candidates if hasattr(target, "get_params")
+        ]
+        self._wants_a_matrix = any(not _target_tag(e, "single_output", True) for e in estimators)
+        settings = [model.params, *choices, *map(_settings, estimators)]
+        self.needs_own_units = any(map(_needs_a_positive_target, settings))
+        """A count or a positive amount means nothing to it once it has been centred."""
 
     def skip_reason(self, n: int, m: int) -> str:
         """Drop the candidates that decline this size. If that is all of them, say why."""
@@ -110,9 +120,23 @@ class Trainer:
         return y[:, None] if self._wants_a_matrix else y
 
 
-def _is_multi_output_only(regressor: Any) -> bool:
-    """As scikit-learn's MultiTaskLasso is. It takes a single target as a column."""
-    try:
-        return not regressor.__sklearn_tags__().target_tags.single_output
-    except Exception:  # a pipeline asks its steps, which need not be scikit-learn's
-        return False
+def _settings(estimator: Any) -> Params:
+    """Itself, its parameters, and those of the estimators within it."""
+    with suppress(Exception):  # its steps need not be scikit-learn's
+        return {"": estimator, **estimator.get_params()}
+    return {"": estimator}
+
+
+def _needs_a_positive_target(settings: Params) -> bool:
+    """By scikit-learn's tag or by its loss, since trees with a Poisson loss lack the tag."""
+    return any(
+        _target_tag(value, "positive_only", False)
+        or (isinstance(value, str) and _POSITIVE_LOSS.fullmatch(f"{name}={value}"))
+        for name, value in settings.items()
+    )
+
+
+def _target_tag(estimator: Any, name: str, default: bool) -> bool:
+    with suppress(Exception):  # a pipeline asks its steps, which need not be scikit-learn's
+        return bool(getattr(estimator.__sklearn_tags__().target_tags, name))
+    return default

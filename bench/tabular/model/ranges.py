@@ -1,45 +1,16 @@
-"""What a table shows of its own limits: the target's natural bounds, and the features' range."""
+"""How far beyond the training rows' range a new row may lie: unflagged, and at all."""
 
 import math
-import re
 from collections.abc import Sequence
 
 import numpy as np
 
-from bench.contracts import Array, Bounds, InputError
+from bench.contracts import Array, InputError
 from bench.data.encoding import Category, Encoder, Number
-from bench.protocol.transform import has_settled_at
 
-_NAMES_OF_SHARES = {
-    1.0: re.compile(r"(?i)(?<![a-z])(proportion|fraction|share|probability|prob)(?![a-z])"),
-    100.0: re.compile(r"(?i)%|(?<![a-z])(percent(age)?|pct)(?![a-z])"),
-}
-_NEAR_THE_TOP, _TOP_ROWS = 0.9, 10
 _MOST_FLAGGED, _FEW_FLAGGED = 0.05, 0.02
 _FARTHEST = 1e30
 """In lengths of a feature's range. Beyond it, a regressor's arithmetic can overflow."""
-
-
-def natural_bounds(name: str, y: Array, in_time: bool) -> Bounds:
-    """0 for a target of one sign; and 1 or 100 for a share. `name` includes its unit."""
-    if y.min() < 0:
-        return None, 0.0 if y.max() <= 0 else None
-    for whole, words in _NAMES_OF_SHARES.items():
-        if y.max() <= whole and (words.search(name) or _stops_at(whole, y, in_time)):
-            return 0.0, whole
-    return 0.0, None
-
-
-def within(bounds: Bounds, values: Array) -> Array:
-    return values if bounds == (None, None) else np.asarray(np.clip(values, *bounds))
-
-
-def _stops_at(whole: float, y: Array, in_time: bool) -> bool:
-    """Whether the largest values crowd so near it that some would have passed it if they could."""
-    if in_time:
-        return has_settled_at(whole, y)
-    top = np.sort(y)[-min(_TOP_ROWS, max(2, len(y) // 10)) :]
-    return bool(top[0] >= _NEAR_THE_TOP * whole and whole - top[-1] <= top[-1] - top[0])
 
 
 def require_within_reach(
