@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -30,8 +31,13 @@ class InputError(ValueError):
 class Regressor(Protocol):
     """Any class with these two methods, built with a suite's `params` as keywords.
 
-    Used when present: `predict(X, return_std=True)` (a new observation's deviation, noise
-    included), a `random_state` keyword, `skip_reason(n, m)`, `relevance_` (else `|coef_|`, else
+    Its uncertainty is that of a new observation, noise included. It comes from the first of these
+    that it has: `predict_distribution(X)`, an object over the rows with SciPy's `ppf` and, if there
+    is a density, `logpdf`; `predict_quantiles(X, levels)`, rows × levels; and
+    `predict(X, return_std=True)`.
+
+    Also used when present: a `random_state` keyword, a `validation` keyword of `fit`, the class
+    attribute `inputs = "frame"`, `skip_reason(n, m)`, `relevance_` (else `|coef_|`, else
     `feature_importances_`), `support_` (else `coef_ != 0`), `coef_`, `coef_std_`, `intercept_`,
     `weight_names_` (when `coef_` belongs to a basis, not to the columns), `n_iter_`, `converged_`.
     """
@@ -42,7 +48,7 @@ class Regressor(Protocol):
 
 
 class Distribution(Protocol):
-    """One input's distribution, by its quantile function. SciPy's frozen distributions fit."""
+    """Of an input or of the noise, by its quantile function. SciPy's frozen distributions fit."""
 
     def ppf(self, q: Array, /) -> Array: ...
 
@@ -59,7 +65,7 @@ class Sample:
 
 @dataclass(frozen=True)
 class Generator:
-    """A dataset that is drawn afresh for each repeat: y = function(x) + Gaussian noise.
+    """A dataset that is drawn afresh for each repeat: y = function(x) + noise.
 
     A dataset plugin is a function that takes a suite's `params` as keywords and returns a
     `Generator` or a `Table`. If it has a keyword `rng`, it gets the repeat's NumPy generator;
@@ -73,8 +79,8 @@ class Generator:
     """A distribution for each independent input, or `(rng, rows) -> rows × inputs`."""
     function: Callable[[Array], Array]
     """From rows × inputs to one value a row."""
-    noise: float = 0.0
-    """The noise's standard deviation."""
+    noise: float | Distribution = 0.0
+    """The standard deviation of Gaussian noise, or any other noise's distribution."""
     n: int = 200
     n_test: int = 1000
     irrelevant: int = 0
@@ -87,6 +93,10 @@ class Generator:
     """The inputs' names; x0, x1, ... when not given."""
     sample: Callable[[], Sample] | None = None
     """Gives the inputs' rows and the targets, for a design that is not a plain random draw."""
+    noise_scale: Callable[[Array], Array] | None = None
+    """From rows × inputs to the factor on each row's noise."""
+    test_inputs: Sequence[Distribution] | Sampler | None = None
+    """In place of `inputs` for the test rows, which may so lie outside the training range."""
 
 
 @dataclass(frozen=True)
@@ -134,26 +144,32 @@ class Table:
     lines: Array | None = None
     line_word: str = "row"
     """Where each row stands in its source, as in "line 12". When not given, rows count from 1."""
+    test_rows: Sequence[Sequence[int]] = ()
+    """Its own splits: for each repeat, the rows that are tested, from 0. All the others train."""
 
 
-class Curved(Protocol):
-    """The test rows' predictive distributions, where the target is modelled on a curved scale."""
+class PredictiveDistribution(Protocol):
+    """Of each test row, in the target's own units, in whichever form the regressor gave it."""
 
     def quantile(self, level: float) -> Array:
-        """For each row, in the target's own units. `level` is between 0 and 1."""
+        """`level` is between 0 and 1."""
 
-    def log_density(self, y: Array) -> Array:
-        """Of each row's `y`, per unit of the target; NaN where its prediction is certain."""
+    def interval(self, level: float) -> tuple[Array, Array]:
+        """The ends of the central interval with this coverage."""
 
-    def share_inside(self, y: Array, level: float) -> float:
-        """Of the rows, within their central intervals of this level."""
+    def log_density(self, y: Array) -> Array | None:
+        """Of the test targets, per unit of the target. None if the regressor gave no density."""
+
+    def crps(self, y: Array) -> Array:
+        """The continuous ranked probability score of each of them."""
 
 
 NEEDS = {
     "y": "the test targets",
     "mean": "the predictions for the test rows",
-    "std": "their predictive deviations",
-    "curved": "their distributions as a `Curved`; None, and still given, where they are Gaussian",
+    "std": "their predictive standard deviations",
+    "distribution": "their predictive distributions, as a `PredictiveDistribution`",
+    "X": "the test rows' features in their own units, with a category's level as its number",
     "inside": "for each test row, whether every feature is within the training range",
     "y_train": "the training targets",
     "train_mean": "the predictions for the training rows",
@@ -166,6 +182,7 @@ NEEDS = {
 }
 
 Best: TypeAlias = Literal["low", "high"] | float
+MetricFunction: TypeAlias = "Callable[..., float | Array | None]"
 Bounds: TypeAlias = tuple[float | None, float | None]
 
 
@@ -179,6 +196,9 @@ class MetricInfo(TypedDict):
     margin: NotRequired[float | None]
     summary: NotRequired[str]
     """The first paragraph of its docstring."""
+    root: NotRequired[bool]
+    definition: NotRequired[str]
+    """A digest of its source files, if it is the user's own."""
 
 
 @dataclass(frozen=True)
@@ -186,9 +206,11 @@ class Metric:
     """A score for one cell. Its function's parameters, named from `NEEDS`, say what it needs.
 
     It is left empty where something that it needs does not exist, or where it returns None.
+    The function gives the score, or else each test row's, which are then averaged. That lets
+    regressors on a table be compared row by row.
     """
 
-    function: Callable[..., float | None]
+    function: MetricFunction
     best: Best = "low"
     ranked: bool = True
     bounds: Bounds | None = None
@@ -197,13 +219,23 @@ class Metric:
     margin: float | None = None
     """The difference within which a regressor is as good as the best. When not given, it is 2% of
     the span of `bounds`, or else of the best's score."""
+    root: bool = False
+    """The function gives each row's square, and the score is the root of their mean."""
 
     @cached_property
     def needs(self) -> tuple[str, ...]:
         return tuple(inspect.signature(self.function).parameters)
 
     def __call__(self, *args: Any, **kwargs: Any) -> float | None:
-        return self.function(*args, **kwargs)
+        return self.reduced(self.function(*args, **kwargs))
+
+    def reduced(self, values: float | Array | None) -> float | None:
+        """The score, from what the function gave."""
+        import numpy as np
+
+        if values is None or not np.size(values) or math.isnan(score := float(np.mean(values))):
+            return None
+        return math.sqrt(score) if self.root else score
 
 
 def metric(
@@ -211,6 +243,7 @@ def metric(
     ranked: bool = True,
     bounds: Bounds | None = None,
     margin: float | None = None,
-) -> Callable[[Callable[..., float | None]], Metric]:
+    root: bool = False,
+) -> Callable[[MetricFunction], Metric]:
     """Declare a function as a metric. `best` is "low", "high" or the value to be nearest to."""
-    return lambda function: Metric(function, best, ranked, bounds, margin)
+    return lambda function: Metric(function, best, ranked, bounds, margin, root)

@@ -55,7 +55,7 @@ def test_every_stored_cell_is_read_and_outlives_a_new_run():
     before = stored()
     saved = pd.concat(bench.load(folder).results for folder in ("table", "mixed"))
     by_measurement = saved.dropna(subset="rmse").set_index("measurement")["rmse"]
-    read = {cell.measurement: cell.metrics["rmse"] for cell in before if cell.status == "ok"}
+    read = {cell.measurement: cell.scores.metrics["rmse"] for cell in before if cell.status == "ok"}
     assert read == pytest.approx(by_measurement.to_dict())
 
     again = bench.run("mixed.toml", store="store.sqlite", out="again", report=False)
@@ -106,7 +106,7 @@ def test_every_cell_that_0_2_0_stored_is_read():
     with closing(Store(Path("store.sqlite"))) as store:
         cells = [store.result(row) for row in range(1, 41)]
     saved = pd.concat(bench.load(folder).results for folder in ("fish", "weeks"))
-    read = {cell.measurement: cell.metrics["rmse"] for cell in cells}
+    read = {cell.measurement: cell.scores.metrics["rmse"] for cell in cells}
     assert read == pytest.approx(saved.set_index("measurement")["rmse"].to_dict())
 
 

@@ -132,7 +132,7 @@ def test_a_finished_cell_does_not_pass_a_limit_that_it_would_break(project):
 
 def newer(path):
     with closing(sqlite3.connect(path)) as database:
-        database.execute("PRAGMA user_version = 2")
+        database.execute("PRAGMA user_version = 3")
 
 
 def foreign(path):
@@ -236,7 +236,7 @@ def test_out_never_overwrites(project):
     project.write("done/run.json", json.dumps({**info, "finished": None}))
     with pytest.raises(bench.InputError, match="another suite"):
         project.run(repeats=2, options={"out": "done"})
-    for text, phrase in ((json.dumps({**info, "format": 2}), "newer"), ("{", "damaged")):
+    for text, phrase in ((json.dumps({**info, "format": 3}), "newer"), ("{", "damaged")):
         project.write("done/run.json", text)
         with pytest.raises(bench.InputError, match=phrase):
             bench.load("done")

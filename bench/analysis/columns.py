@@ -18,6 +18,7 @@ PROBLEM = ["dataset", "point"]
 """One dataset at one point of its sweep."""
 ENTRANT = [*PROBLEM, "regressor"]
 """One regressor on one problem: the key that its repeats share."""
+CELL = [*ENTRANT, "repeat"]
 ROUNDING = 1e-9
 """Values that agree to this relative precision are equal: solvers differ in their last digits."""
 MEMORY_NOISE = 2.0

@@ -11,12 +11,11 @@ from typing import Literal, get_args
 import pandas as pd
 
 from bench.analysis.changes import REGRESSION, Matched, changes
-from bench.analysis.columns import COSTS, ENTRANT, Metrics, combined, is_ok
+from bench.analysis.columns import CELL, COSTS, ENTRANT, Metrics, combined, is_ok
 from bench.contracts import InputError, MetricInfo
 from bench.support.messages import unknown
 
 Aspect = Literal["accuracy", "cost"]
-CELL = [*ENTRANT, "repeat"]
 LOST_COLUMNS = ("run", *ENTRANT, "now", "cells")
 
 

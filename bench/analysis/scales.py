@@ -52,7 +52,7 @@ def _apparent_bounds(metric: MetricInfo, values: pd.Series[float]) -> Bounds:
     """For a metric that declares none: 0 and 1, on the side where its values stay within them."""
     if metric["best"] == "low":
         # A score of deviations may be a log density, whose sign depends on the target's units.
-        is_error = values.min() >= 0 and "std" not in metric.get("needs", ())
+        is_error = values.min() >= 0 and not {"std", "distribution"} & {*metric.get("needs", ())}
         return (0 if is_error else None, None)
     is_share = values.min() >= 0 and values.max() <= 1
     return (0 if is_share else None, 1 if values.max() <= 1 else None)

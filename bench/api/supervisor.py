@@ -120,6 +120,7 @@ class Supervisor(ExitStack):
         schedule.recall(hardware, since=started.timestamp() if options.fresh else 0)
         try:
             with progress(len(plan), schedule.kept) as advance:
+                schedule.rescore(self._lane)
                 schedule.run(pool, advance)
         except KeyboardInterrupt:
             self._write(folder, info, plan, schedule)
@@ -130,7 +131,13 @@ class Supervisor(ExitStack):
                 self._write(folder, info, plan, schedule)
             advice = "The finished cells are kept; the same command resumes"
             raise OSError(f"{error}. {advice}") from None
-        info = info.model_copy(update={"finished": _spell_time(datetime.now(UTC))})
+        notes = list(info.notes)
+        if lacking := schedule.without_predictions:
+            notes.append(
+                f"The predictions of {counted(lacking, 'cell')} were not kept, being beyond "
+                f"{plan.predictions_mb:g} MB (limits.predictions_mb). A new metric refits them."
+            )
+        info = info.model_copy(update={"finished": _spell_time(datetime.now(UTC)), "notes": notes})
         run = self._write(folder, info, plan, schedule)
         remark = self._order.remarks
         if remark and (remarks := remark(run, self._suite, partial(self._measure, pool))):
@@ -148,6 +155,7 @@ class Supervisor(ExitStack):
         schedule = Schedule(self._survey.plan(make_draft(suite), only), self._store)
         if not self._options.fresh:
             schedule.recall(pool.hardware(), since=0)
+        schedule.rescore(self._lane)
         schedule.run(pool, lambda cell: None)
         return [each.result for each in schedule.finished()]
 

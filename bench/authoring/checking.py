@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from bench.authoring.inspecting import inspecting
 from bench.execute.catalog import INSPECTION_LIMITS
+from bench.protocol.descriptions import PluginDescription
 from bench.protocol.outcomes import Failure
 from bench.protocol.recipes import ModelRecipe, Plugin
 from bench.protocol.requests import CheckName, RunCheck
@@ -38,6 +39,14 @@ CHECKS: dict[CheckName, Check] = {
         "gives a new observation's standard deviation",
         "with return_std=True, return (mean, np.sqrt(model variance + noise variance))",
     ),
+    "quantiles": Check(
+        "gives a new observation's quantiles, which never cross",
+        "return rows × levels, noise included, and apply np.sort(quantiles, axis=1) if need be",
+    ),
+    "distribution": Check(
+        "gives a new observation's distribution",
+        "return an object such as scipy.stats.norm(mean, std), whose ppf and logpdf agree",
+    ),
     "relevance": Check(
         "states its relevance for each feature",
         "make relevance_ and support_ vectors with one finite value for each column of X",
@@ -51,7 +60,9 @@ def check_regressor(plugin: Plugin) -> Iterator[tuple[Check, str | Failure]]:
         if isinstance(inspection.description, Failure):
             yield LOADS, inspection.description
             return
-        model = ModelRecipe(plugin, environment=inspection.environment)
+        assert isinstance(inspection.description, PluginDescription)
+        inputs = inspection.description.inputs
+        model = ModelRecipe(plugin, environment=inspection.environment, inputs=inputs)
         for name, check in CHECKS.items():
             outcome = inspection.lane.ask(
                 RunCheck(model, name), model.environment, INSPECTION_LIMITS

@@ -8,7 +8,7 @@ from pathlib import Path
 from bench.contracts import InputError
 from bench.execute.catalog import Catalog
 from bench.execute.lane import Lane
-from bench.plan.entrants import needs_its_own, own_environment
+from bench.plan.entrants import needs_its_own, own_environment, with_pandas
 from bench.protocol.descriptions import MetricDescription, PluginDescription
 from bench.protocol.outcomes import Failure
 from bench.protocol.recipes import HOME, Environment, Plugin
@@ -41,4 +41,6 @@ def _inspect(plugin: Plugin, catalog: Catalog) -> Inspection:
         if needs_its_own(found):
             environment = own_environment(found)
     description = catalog.describe(DescribePlugin(plugin), environment)
+    if isinstance(description, PluginDescription) and description.inputs == "frame":
+        environment = with_pandas(environment)
     return Inspection(catalog.lane, environment, description)

@@ -31,6 +31,8 @@ def parser() -> ArgumentParser:
     )
     predict.add_argument("table", type=Path, metavar="TABLE", help="the rows to predict")
     _model_options(predict)
+    level = "the intervals' coverage; default: 0.95"
+    predict.add_argument("--level", type=float, default=0.95, metavar="SHARE", help=level)
     predict.add_argument("--out", type=Path, metavar="FILE", help="default: standard output")
     predict.add_argument(
         "--trust",

@@ -13,7 +13,7 @@ from bench.cli.progress import rows_bar, waiting
 from bench.contracts import InputError
 from bench.support.files import writing_text
 from bench.support.messages import counted
-from bench.tabular.model.pipeline import COLUMNS, Pipeline
+from bench.tabular.model.pipeline import COLUMNS, Pipeline, require_level
 
 _HEADER = ",".join(["row", *COLUMNS])
 
@@ -23,6 +23,7 @@ def main(arguments: Namespace) -> None:
     out = arguments.out
     if not arguments.table.is_file():  # said now, and not after a long fit
         raise InputError(f"{arguments.table}: there is no such file")
+    require_level(arguments.level)
     if out and out.exists() and not _holds_only_predictions(out):
         raise InputError(f"--out: {out} exists, and holds something other than predictions")
     with (
@@ -50,7 +51,9 @@ def _write(pipeline: Pipeline, arguments: Namespace, file: TextIO) -> None:
     rows = outside = imputed = negative = 0
     notes: list[str] = []
     with rows_bar(is_wanted=not file.isatty()) as advance:
-        for block in pipeline.predict_blocks(arguments.table, **table_settings(arguments)):
+        for block in pipeline.predict_blocks(
+            arguments.table, arguments.level, **table_settings(arguments)
+        ):
             block.table.to_csv(file, header=not rows, index_label="row")
             rows, notes = rows + len(block.table), block.notes
             outside += int(block.table["outside_range"].sum())
@@ -75,4 +78,4 @@ def _holds_only_predictions(path: Path) -> bool:
         return False
     with path.open("rb") as file:
         header = file.readline(len(_HEADER) + 2)
-    return not header or header.rstrip() == _HEADER.encode()
+    return not header or header.rstrip().removesuffix(b",median") + b",median" == _HEADER.encode()

@@ -7,11 +7,13 @@ import numpy as np
 
 from bench.contracts import Array, Feature, Generator, Sample
 from bench.data import generated
-from bench.data.preparation import prepare
-from bench.data.splits import Rows, inner_splits, table_rows
+from bench.data.encoding import Unencoded
+from bench.data.preparation import Prepared, prepare
+from bench.data.splits import Rows, table_rows
 from bench.data.tables import TableArrays
-from bench.protocol.arrays import Folds
-from bench.protocol.recipes import DataRecipe, decoy_name
+from bench.protocol.arrays import TrainingSet
+from bench.protocol.recipes import DataRecipe, Inputs, decoy_name
+from bench.support.digests import digest_bytes
 from bench.support.seeds import stream
 
 _LINE_POINTS = 200
@@ -52,9 +54,29 @@ class Draw:
     def stream(self, purpose: str) -> np.random.Generator:
         return stream(self.recipe.seed, self.repeat, purpose)
 
+    def prepared_as(self, inputs: Inputs) -> Prepared:
+        return self.prepared if inputs == "array" else self._unencoded
+
+    def training_set(self, inputs: Inputs) -> TrainingSet:
+        prepared, rows = self.prepared_as(inputs), self.training_rows
+        columns = self.features if inputs == "frame" else None
+        return TrainingSet(
+            prepared.X, self.raw.y_train, prepared.transform, rows.units, rows.times, columns
+        )
+
     @cached_property
-    def folds(self) -> Folds:
-        return inner_splits(self.training_rows, self.recipe.split, self.stream("tune"))
+    def digest(self) -> str:
+        """In single precision, since a generator's last digits depend on the processor."""
+        with np.errstate(over="ignore"):
+            parts = [np.ascontiguousarray(part, np.float32) for part in vars(self.raw).values()]
+        return digest_bytes(*(np.nan_to_num(part, copy=False, nan=np.inf).data for part in parts))[
+            :16
+        ]
+
+    @cached_property
+    def _unencoded(self) -> Prepared:
+        encoder, ones = Unencoded(self.encoder.features), np.ones(len(self.features))
+        return Prepared(encoder, self.raw.X_train, self.prepared.transform, 0 * ones, ones)
 
     @cached_property
     def feature_columns(self) -> list[list[int]]:
@@ -63,7 +85,7 @@ class Draw:
 
     @cached_property
     def group_columns(self) -> list[list[int]]:
-        return [[c for j in group for c in self.feature_columns[j]] for group in self.related]
+        return list(map(self.encoder.columns_of, self.related))
 
     @property
     def training_clusters(self) -> Array | None:
@@ -88,13 +110,14 @@ class Draw:
     def _generate(self, generator: Generator) -> tuple[Sample, Sequence[Feature]]:
         sample = generated.draw_sample(generator, self.recipe.seed, self.repeat)
         self.training_rows = Rows(*[np.arange(len(sample.y_train))] * 3)
+        self.test_rows = Rows(*[np.arange(len(sample.y_test))] * 3)
         names = generated.feature_names(generator, sample.X_train.shape[1])
         return sample, [Feature(name) for name in names]
 
     def _split(self, table: TableArrays) -> tuple[Sample, Sequence[Feature]]:
         rows = table.rows_to_split(self.recipe.split)
         train, test = table_rows(rows, self.recipe, self.repeat)
-        self.training_rows, self.related = rows[train], table.related
+        self.training_rows, self.test_rows, self.related = rows[train], rows[test], table.related
         if len(np.unique(units := table.rows.units[train])) < len(train):
             self._training_groups, self._test_groups = units, table.rows.units[test]
         return Sample(table.X[train], table.y[train], table.X[test], table.y[test]), table.features

@@ -4,7 +4,7 @@ In a row, a missing value is NaN, and a category's value is its level's place in
 any other level. Model files hold `Number` and `Category` field by field.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
@@ -12,6 +12,7 @@ from typing import Literal
 import numpy as np
 
 from bench.contracts import Array, Feature
+from bench.protocol.recipes import Inputs
 
 BLANK = "(blank)"
 """The level of a category's missing values."""
@@ -133,6 +134,9 @@ class Encoder:
     def columns(self, j: int) -> range:
         return range(self.starts[j], self.starts[j + 1])
 
+    def columns_of(self, features: Iterable[int]) -> list[int]:
+        return [column for j in features for column in self.columns(j)]
+
     def encode(self, rows: Array) -> Array:
         missing = np.isnan(rows)
         X = np.ascontiguousarray(np.where(missing, self._fill, rows))
@@ -173,6 +177,34 @@ class Encoder:
         """For each row, whether all that it has lies within the training rows' range."""
         is_new_level = self.unknown(rows) & ~np.isnan(rows)
         return np.asarray(~((self.beyond(rows) > 0) | is_new_level).any(axis=1))
+
+
+class Unencoded(Encoder):
+    """For a regressor that takes a DataFrame: each feature is one column, as it is."""
+
+    def __init__(self, features: Sequence[Number | Category]) -> None:
+        super().__init__(features)
+        self.starts = np.arange(len(features) + 1)
+
+    def encode(self, rows: Array) -> Array:
+        return rows.copy()
+
+    def when_unknown(self) -> Array:
+        """No gap where the training rows had none, since the regressor may not take one."""
+        return np.array(
+            [
+                np.nan
+                if f.shows_absence
+                else f.fill
+                if isinstance(f, Number)
+                else f.is_seen.argmax()
+                for f in self.features
+            ]
+        )
+
+
+def encoder_for(features: Sequence[Number | Category], inputs: Inputs) -> Encoder:
+    return Unencoded(features) if inputs == "frame" else Encoder(features)
 
 
 def level_name(feature: Feature, code: float) -> str:

@@ -1,12 +1,14 @@
 """Rows from a `Generator`."""
 
 from collections import defaultdict
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from bench.contracts import Array, Generator, Sample
 from bench.protocol.outcomes import PluginError
+from bench.protocol.predictive import LEVELS, Predictive
 from bench.support.seeds import number, stream
 
 _SOBOL_ROW_INPUTS = 64  # beyond this, Sobol points do no better than random ones
@@ -31,8 +33,11 @@ def draw_sample(generator: Generator, seed: int, repeat: int) -> Sample:
         if given:
             X, y = (np.asarray(getattr(given, f"{part}_{side}"), float) for part in "Xy")
         else:
-            X = draw_inputs(generator, rng, rows)
-            y = true_values(generator, X) + generator.noise * rng.standard_normal(rows)
+            inputs = (side == "test" and generator.test_inputs) or generator.inputs
+            X = draw_inputs(replace(generator, inputs=inputs), rng, rows)
+            y = true_values(generator, X) + _draw_noise(generator, rng, rows) * _noise_scale(
+                generator, X
+            )
         if not (np.isfinite(X).all() and np.isfinite(y).all()):
             raise PluginError("the dataset gave NaN or infinite values")
         sides += [_with_irrelevant(generator, X, rng), y]
@@ -44,6 +49,19 @@ def true_values(generator: Generator, X: Array) -> Array:
     if values.shape != (len(X),):
         raise PluginError(f"the dataset's function gave shape {values.shape} for {len(X)} rows")
     return values
+
+
+def true_distribution(generator: Generator, X: Array) -> Predictive:
+    """Of y, at rows whose first columns are the inputs."""
+    X, noise = X[:, : input_count(generator)], generator.noise
+    middle, scale = true_values(generator, X), _noise_scale(generator, X)
+    if not hasattr(noise, "ppf"):
+        return Predictive.gaussian(middle, noise * scale)
+    logpdf = getattr(noise, "logpdf", None)
+    density = logpdf and (lambda y: logpdf((y - middle) / scale) - np.log(scale))
+    quantiles = middle[:, None] + np.outer(scale, noise.ppf(LEVELS))
+    found = Predictive.of_quantiles(middle, quantiles, density)
+    return replace(found, mean=found.expected(lambda y, _: y))
 
 
 def effect_rows(generator: Generator, seed: int, repeat: int, count: int) -> tuple[Array, Array]:
@@ -64,6 +82,21 @@ def draw_inputs(generator: Generator, rng: np.random.Generator, rows: int) -> Ar
     if callable(generator.inputs):
         return np.asarray(generator.inputs(rng, rows), float)
     return _quantiles(generator.inputs, rng.random((rows, len(generator.inputs))))
+
+
+def _draw_noise(generator: Generator, rng: np.random.Generator, rows: int) -> Array:
+    if hasattr(noise := generator.noise, "ppf"):
+        return np.asarray(noise.ppf(rng.random(rows)), float)
+    return np.asarray(noise * rng.standard_normal(rows))
+
+
+def _noise_scale(generator: Generator, X: Array) -> Array:
+    if generator.noise_scale is None:
+        return np.ones(len(X))
+    scale = true_values(replace(generator, function=generator.noise_scale), X)
+    if not (scale >= 0).all():
+        raise PluginError("the dataset's noise_scale gave a negative value, or NaN")
+    return scale
 
 
 def _quantiles(inputs: Any, uniform: Array) -> Array:

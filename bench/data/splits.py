@@ -5,15 +5,17 @@ A *design point* is a distinct row of features.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
 
 from bench.contracts import Array, Feature, InputError
-from bench.protocol.arrays import Folds
 from bench.protocol.recipes import MOST_TESTED_IN_TIME, SIZES, DataRecipe, Split
 from bench.support.seeds import stream
 
-_INNER_FOLDS = 5
+Folds: TypeAlias = Sequence[tuple[Array, Array]]
+"""For each fold of a cross-validation, its training rows and its held-out rows."""
+
 FEWEST_SETTINGS = 10
 """With fewer, a fifth of them is a single one, and a model has too few others to learn it from."""
 
@@ -67,14 +69,14 @@ def split_rows(rows: Rows, split: Split, seed: int, repeat: int) -> tuple[Array,
     return _checked(~test, test)
 
 
-def inner_splits(rows: Rows, outer: Split, rng: np.random.Generator) -> Folds:
+def inner_splits(rows: Rows, outer: Split, rng: np.random.Generator, count: int = 5) -> Folds:
     """Cross-validation within training rows, under the same rules as the split around it."""
     if outer.in_order:
-        inner = Split(outer.kind, MOST_TESTED_IN_TIME, _INNER_FOLDS, gap=outer.gap)
-        masks = [_block(rows, inner, block) for block in range(_INNER_FOLDS)]
+        inner = Split(outer.kind, MOST_TESTED_IN_TIME, count, gap=outer.gap)
+        masks = [_block(rows, inner, block) for block in range(count)]
     else:
-        fold = _folds(rows.units, _INNER_FOLDS, rng)
-        masks = [(fold != k, fold == k) for k in range(_INNER_FOLDS)]
+        fold = _folds(rows.units, count, rng)
+        masks = [(fold != k, fold == k) for k in range(count)]
     usable = [_checked(train, test) for train, test in masks if train.sum() >= 2 and test.any()]
     if not usable:
         raise InputError("the training rows are too few, or in too few groups, to cross-validate")

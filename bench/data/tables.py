@@ -108,7 +108,7 @@ def to_arrays(table: Table, left_out: Sequence[int] = ()) -> tuple[TableArrays, 
     if table.groups is not None:
         notes.append(f"Each of {counted(len(np.unique(units)), 'group')} stays on one side.")
     elif copies := int((units != np.arange(len(y))).sum()):
-        notes.append(f"{counted(copies, 'duplicate row')}: random splits keep copies on one side.")
+        notes.append(f"The table has {counted(copies, 'duplicate row')}.")
     times = numbers if table.times is None else np.asarray(table.times)[numbers]
     if undated := int(np.isnan(times).sum()):
         notes.append(f"A split by time leaves out {counted(undated, 'row')} without a time.")

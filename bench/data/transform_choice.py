@@ -12,7 +12,7 @@ import numpy as np
 from bench.contracts import Array, Bounds, InputError
 from bench.data.rough_fit import better_fit
 from bench.protocol.recipes import ScaleSetting
-from bench.protocol.transform import Prediction, ScaleKind, TargetTransform, within
+from bench.protocol.transform import ScaleKind, TargetTransform, within
 
 _FEWEST_ROWS, _MOST_ROWS = 15, 2000
 _SMEARED_VALUES = 10_000_000
@@ -86,21 +86,23 @@ def with_moments(scale: TargetTransform, X: Array, y: Array) -> TargetTransform:
 
 def _rough_predictions(
     scale: TargetTransform, X: Array, y: Array, rows: Array
-) -> tuple[TargetTransform, Prediction]:
-    """Of some `rows`, whose features are `X`; and the transform that makes their mean right."""
+) -> tuple[TargetTransform, Array, Array]:
+    """Of some `rows`, whose features are `X`: the transform that makes their mean right, and each
+    one's prediction and standard deviation on its scale.
+    """
     seen = scale.apply(y)
     middle = better_fit(X, seen[rows]).held_out(X, seen[rows])
     error = float(np.sqrt(np.mean((seen[rows] - middle) ** 2))) or 1.0
-    prediction = Prediction(middle, np.full(len(rows), error))
+    std = np.full(len(rows), error)
     average, deviation = float(seen.mean()), float(seen.std()) or 1.0
     scale = replace(scale, average=float(y.mean()), seen_average=average, seen_deviation=deviation)
-    means = scale.undo_prediction(prediction).mean
+    means = scale.moments(middle, std)[0]
     found, misses = means.mean() - scale.start, y[rows] - means
     if scale.is_linear or min(found, found + misses.mean()) <= 0 or not misses.mean():
-        return scale, prediction
+        return scale, middle, std
     beyond_chance = max(1 - misses.var() / len(rows) / misses.mean() ** 2, 0)  # James and Stein
     smearing = float(1 + beyond_chance * misses.mean() / found)
-    return replace(scale, smearing=smearing, smeared_deviation=error), prediction
+    return replace(scale, smearing=smearing, smeared_deviation=error), middle, std
 
 
 def _allows(scale: TargetTransform, bounds: Bounds) -> bool:
@@ -158,13 +160,8 @@ def _logit(y: Array) -> TargetTransform:
 
 
 def _try(scale: TargetTransform, X: Array, y: Array) -> _Trial:
-    scale, prediction = _rough_predictions(scale, X, y, np.arange(len(y)))
-    middle, deviation, mean = (
-        prediction.mean,
-        prediction.deviation,
-        scale.undo_prediction(prediction).mean,
-    )
-    assert deviation is not None
+    scale, middle, deviation = _rough_predictions(scale, X, y, np.arange(len(y)))
+    mean, _ = scale.moments(middle, deviation)
     loss = 0.0
     for level in _LEVELS:
         miss = y - scale.undo(middle + NormalDist().inv_cdf(level) * deviation)

@@ -35,11 +35,16 @@ class _LeasedLane:
         def here(plugin: Plugin) -> Plugin:
             return replace(plugin, file=plugin.file and str(self.mirror(plugin.file)))
 
+        model = job.model
         table = job.data.table and str(self.mirror(job.data.table))
         job = replace(
             job,
             data=replace(job.data, plugin=here(job.data.plugin), table=table),
-            model=replace(job.model, plugin=here(job.model.plugin)),
+            model=replace(
+                model,
+                plugin=here(model.plugin),
+                tune_metric=model.tune_metric and here(model.tune_metric),
+            ),
             metrics=tuple(map(here, job.metrics)),
         )
         with self._busy:

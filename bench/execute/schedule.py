@@ -2,14 +2,19 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from bench.execute.dispatch import Dispatch
+from bench.execute.lane import Lane
 from bench.execute.pools import Pool
-from bench.execute.store import Store, StoredCell
+from bench.execute.store import Store, StoredCell, Wanted
 from bench.plan.cells import Cell, Plan
-from bench.protocol.outcomes import CellResult, Failure, Status
+from bench.protocol.outcomes import CellResult, Failure, Scores, Status
+from bench.protocol.recipes import HOME
+from bench.protocol.requests import Rescore
+
+_RESCORED_CELLS, _RESCORED_BYTES = 500, 30_000_000
 
 
 @dataclass(frozen=True)
@@ -35,7 +40,9 @@ class Schedule:
     def __init__(self, plan: Plan, store: Store) -> None:
         self._plan, self._store = plan, store
         self._cached: dict[int, StoredCell] = {}
-        self._measured: dict[int, int] = {}
+        self._measured: dict[int, StoredCell] = {}
+        self._room = plan.predictions_mb * 1e6
+        """The bytes of predictions that may still be kept."""
         self._unmeasured: dict[int, Failure] = {}
         self._limits_hit: dict[_SweepLine, list[tuple[int, Status]]] = defaultdict(list)
 
@@ -44,19 +51,51 @@ class Schedule:
         """How many of the cells are in the store."""
         return len(self._cached) + len(self._measured)
 
+    @property
+    def without_predictions(self) -> int:
+        """How many cells ended well, and were beyond the limit on those."""
+        stored = (*self._cached.values(), *self._measured.values())
+        return sum(each.status == "ok" and not each.size for each in stored)
+
     def recall(self, hardware: set[str], since: float) -> None:
         """Take from the store what was saved after `since` and still holds."""
-        for cell in self._plan.cells():
-            key = "" if cell.failure else self._plan.key(cell)
-            if key and (found := self._store.find(key, hardware, self._plan.limits, since)):
+        plan = self._plan
+        wanted = Wanted(hardware, plan.limits, since, plan.extras, plan.scoring_key)
+        for cell in plan.cells():
+            key = "" if cell.failure else plan.key(cell)
+            if key and (found := self._store.find(key, wanted)):
                 self._cached[cell.number] = found
+                self._room -= found.size
+
+    def rescore(self, lane: Lane) -> None:
+        """Give the stored fits the scores that they lack, many in each request."""
+        batch: list[Cell] = []
+        size = 0
+        for cell in self._plan.cells():
+            if (
+                (stored := self._cached.get(cell.number))
+                and stored.status == "ok"
+                and not stored.scores
+            ):
+                batch.append(cell)
+                size += stored.size
+            if len(batch) == _RESCORED_CELLS or size > _RESCORED_BYTES:
+                self._rescore(lane, batch)
+                batch, size = [], 0
+        if batch:
+            self._rescore(lane, batch)
 
     def run(self, pool: Pool, advance: Callable[[Cell], None]) -> None:
         """Cells whose time is the subject come last, one at a time."""
 
         def finish(cell: Cell, result: CellResult) -> None:
-            result = replace(result, measurement=os.urandom(8).hex())
-            self._measured[cell.number] = self._store.save(self._plan.key(cell), result)
+            self._room -= len(result.record)
+            if self._room < 0:
+                result = replace(result, record=b"", scores=replace(result.scores, losses=b""))
+            extras = result.extras if result.status == "ok" else sorted(self._plan.extras)
+            result = replace(result, measurement=os.urandom(8).hex(), extras=extras)
+            key, scoring = self._plan.key(cell), self._plan.scoring_key
+            self._measured[cell.number] = self._store.save(key, scoring, result)
             self._note_limit(cell, result.status)
             advance(cell)
 
@@ -66,12 +105,33 @@ class Schedule:
     def finished(self) -> Iterator[FinishedCell]:
         """In the plan's order."""
         for cell in self._plan.cells():
-            if stored := self._cached.get(cell.number):
-                yield FinishedCell(cell, self._store.result(stored.row), cached=True)
-            elif cell.number in self._measured:
-                yield FinishedCell(cell, self._store.result(self._measured[cell.number]))
+            if stored := self._cached.get(cell.number) or self._measured.get(cell.number):
+                result = self._store.result(stored.row, stored.scores)
+                if problem := result.scores.problem:
+                    status: Status = "error" if self._plan.metrics_named else "ok"
+                    log = result.log + result.scores.log
+                    result = replace(result, status=status, reason=problem, log=log)
+                yield FinishedCell(cell, result, cached=cell.number in self._cached)
             elif failure := cell.failure or self._unmeasured.get(cell.number):
                 yield FinishedCell(cell, CellResult.of_failure(failure, self._plan.limits))
+
+    def _rescore(self, lane: Lane, cells: Sequence[Cell]) -> None:
+        plan, stored = self._plan, [self._cached[cell.number] for cell in cells]
+        fits = [
+            (plan.job(c), self._store.record(own.row)) for c, own in zip(cells, stored, strict=True)
+        ]
+        found = lane.ask(Rescore(fits), HOME, plan.limits, plan.threads[0])
+        if isinstance(found, Failure) and len(cells) > 1:  # so that it costs only its own cell
+            for half in (cells[: len(cells) // 2], cells[len(cells) // 2 :]):
+                self._rescore(lane, half)
+            return
+        each = (
+            [Scores(problem=found.reason, log=found.log)] if isinstance(found, Failure) else found
+        )
+        with self._store.transaction():
+            for cell, own, scores in zip(cells, stored, each, strict=True):
+                row = self._store.save_scores(own.row, plan.scoring_key, scores)
+                self._cached[cell.number] = own._replace(scores=row)
 
     def _pending(self, timed: bool, advance: Callable[[Cell], None]) -> Iterator[Cell]:
         for cell in self._plan.cells():

@@ -9,7 +9,7 @@ from bench.plan.blocks import B, Located, named_files
 from bench.plan.cells import Plan, PlannedMetric
 from bench.plan.datasets import Dataset, asked_for, smallest_first
 from bench.plan.draft import Draft, select, settle_limits
-from bench.plan.entrants import Entrant, entrants_of, environment_of
+from bench.plan.entrants import Entrant, entrants_of, environment_of, with_pandas
 from bench.plan.members import expanded
 from bench.protocol import requests
 from bench.protocol.descriptions import (
@@ -20,7 +20,9 @@ from bench.protocol.descriptions import (
     TableDescription,
 )
 from bench.protocol.outcomes import Failure
-from bench.protocol.recipes import HOME, DataRecipe, Environment, Params, Versions
+from bench.protocol.recipes import HOME, DataRecipe, Environment, Params, Plugin, Versions
+from bench.scoring.metrics import OF_PREDICTIONS
+from bench.suite.registry import Registry
 from bench.suite.schema import DatasetBlock, RegressorBlock
 
 
@@ -56,6 +58,9 @@ class Survey:
             metrics_named=settings.metrics is not None,
             limits=settle_limits(settings.limits),
             measuring_code=self.catalog.home.measuring_code,
+            fitting_code=self.catalog.home.fitting_code,
+            floor=settings.floor,
+            predictions_mb=settings.limits.predictions_mb,
             notes=notes,
         )
         if not len(plan):
@@ -72,10 +77,18 @@ class Survey:
         found = Requirements() if source.plugin.pickled else self._requirements(source)
         if isinstance(found, Failure):
             return entrants_of(source, grid, HOME, found)
+        metric, packages = self._tune_metric(source)
         if (environment := environment_of(source, found)) != HOME:
-            environment = replace(environment, resolved=resolved)
-        source, description = self._describe(source, environment)
-        return entrants_of(source, grid, environment, description)
+            borrows = tuple(dict.fromkeys((*environment.borrows, *packages)))
+            environment = replace(environment, resolved=resolved, borrows=borrows)
+        if source.block.inputs == "frame":
+            environment = with_pandas(environment)
+        described, description = self._describe(source, environment)
+        # Only its class can say that it takes frames, and only its environment can load that.
+        if isinstance(description, PluginDescription) and description.inputs == "frame":
+            environment = with_pandas(environment)
+            described, description = self._describe(source, environment)
+        return entrants_of(described, grid, environment, description, metric)
 
     def sweeps(
         self, source: Located[DatasetBlock], grid: Sequence[tuple[str, Params]]
@@ -99,6 +112,22 @@ class Survey:
             environment = replace(environment, resolved=found.resolved)
             source.refuse_bad_value(self.catalog.describe(request, environment))
         return source, found
+
+    def _tune_metric(self, source: Located[RegressorBlock]) -> tuple[Plugin | None, Sequence[str]]:
+        """With the packages of its source, which an entrant's own environment must borrow."""
+        if (use := source.block.tune_metric) is None:
+            return None, ()
+        try:
+            plugin = Registry().find("metric", use, source.suite.base)
+        except InputError as error:
+            raise source.error(error, "tune_metric") from None
+        if isinstance(found := self.catalog.describe(requests.DescribeMetric(plugin)), Failure):
+            raise source.error(found.reason, "tune_metric")
+        if others := set(found.info["needs"]) - OF_PREDICTIONS:
+            problem = f"{plugin.name} needs {min(others)}, and tuning has only the predictions"
+            raise source.error(problem, "tune_metric")
+        packages = self.catalog.describe(requests.FindRequirements(plugin))
+        return replace(plugin, code=found.code), getattr(packages, "own_packages", ())
 
     def _requirements(self, source: Located[RegressorBlock]) -> Requirements | Failure:
         return self.catalog.describe(requests.FindRequirements(source.plugin))

@@ -16,7 +16,7 @@ from bench.protocol.outcomes import Failure
 from bench.protocol.recipes import SIZES, Params, Plugin
 from bench.protocol.requests import CheckValues
 from bench.suite.registry import Registry
-from bench.suite.schema import Block, Suite
+from bench.suite.schema import Block, RangeSection, Suite
 from bench.support.messages import unknown
 
 Choices: TypeAlias = Mapping[str, Sequence[Any]]
@@ -42,11 +42,18 @@ class Located(Generic[B]):
 
     @property
     def choices(self) -> dict[str, Choices]:
-        """The sections that list several values for a parameter."""
-        sections = ("grid", "sweep", "tune")
-        return {name: getattr(self.block, name) for name in sections if hasattr(self.block, name)}
+        """The sections that give several values for a parameter. Of a range, its two ends."""
+        return {
+            section: {
+                name: [values.low, values.high] if isinstance(values, RangeSection) else values
+                for name, values in getattr(self.block, section).items()
+            }
+            for section in ("grid", "sweep", "tune")
+            if hasattr(self.block, section)
+        }
 
     def error(self, problem: object, *keys: str) -> InputError:
+        problem = f"in {self.label}, {problem}" if self.parent else problem
         return self.suite.error((f"{self.plugin.kind}s", self.index, *keys), problem)
 
     def accept(self, answer: T, *keys: str) -> T:

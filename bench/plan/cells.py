@@ -8,7 +8,7 @@ from bench.plan.datasets import Dataset
 from bench.plan.entrants import Entrant
 from bench.protocol.descriptions import MetricDescription
 from bench.protocol.outcomes import Failure
-from bench.protocol.recipes import Code, Job, Limits, Plugin
+from bench.protocol.recipes import EXTRAS, Code, Job, Limits, Plugin
 from bench.support.digests import digest, digest_bytes
 
 
@@ -45,6 +45,9 @@ class Plan:
     metrics_named: bool
     limits: Limits
     measuring_code: Code
+    fitting_code: str
+    floor: bool
+    predictions_mb: float
     notes: Sequence[str]
 
     @property
@@ -68,7 +71,7 @@ class Plan:
                             number += 1
 
     def key(self, cell: Cell) -> str:
-        """Empty for an estimator object, whose code no file accounts for."""
+        """Of its fit. Empty for an estimator object, whose code no file accounts for."""
         if cell.entrant.recipe.plugin.pickled:
             return ""
         dataset = cell.dataset
@@ -89,19 +92,28 @@ class Plan:
             limits=self.limits,
             measuring_code=self.measuring_code,
             metrics=tuple(metric.plugin for metric in self.metrics),
-            metrics_named=self.metrics_named,
+            floor=self.floor,
+            extras=self.extras,
             timed=cell.dataset.timed,
             drawn=cell.repeat == 0,
         )
 
     @cached_property
-    def _identity(self) -> str:
-        """A digest of what all the cells share."""
+    def extras(self) -> frozenset[str]:
+        return EXTRAS & {need for each in self.metrics for need in each.description.info["needs"]}
+
+    @cached_property
+    def scoring_key(self) -> str:
+        """With a cell's fit, all that decides its scores."""
         codes = [
             (m.plugin.name, m.plugin.attribute, m.description.code.digest) for m in self.metrics
         ]
-        measuring = self.measuring_code
-        return digest(measuring.digest, measuring.libraries, self.metrics_named, sorted(codes))
+        return digest(self.measuring_code.digest, self.floor, sorted(codes))
+
+    @cached_property
+    def _identity(self) -> str:
+        """A digest of what all the fits share."""
+        return digest(self.fitting_code, self.measuring_code.libraries)
 
     def _entrants_on(self, dataset: Dataset) -> Sequence[Entrant]:
         if (chosen := dataset.source.block.regressors) is None:

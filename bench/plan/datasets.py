@@ -48,6 +48,8 @@ class Dataset:
     m: int | None
     description: DataDescription | Failure | None = None
     test_rows: Sequence[tuple[int, ...]] = ()
+    copies: int = 0
+    """Rows of the first of those that equal a training row."""
 
     @property
     def params(self) -> Params:
@@ -68,7 +70,7 @@ class Dataset:
     def split_reason(self) -> str:
         if not isinstance(self.description, TableDescription):
             return ""
-        return explain_split(self.source, self.description, self.recipe.split)
+        return explain_split(self.source, self.description, self.recipe.split, self.copies)
 
     @property
     def notes(self) -> list[str]:
@@ -108,7 +110,10 @@ class Dataset:
             seed = _seed(seed, found.family)
         split = settle_split(self.source, found)
         recipe = replace(self.recipe, params=ours, seed=seed, table=found.file, split=split)
-        return replace(dataset, recipe=recipe, test_rows=given_test_rows(self.source, found))
+        test_rows = given_test_rows(self.source, found)
+        return replace(
+            dataset, recipe=recipe, test_rows=test_rows, repeats=len(test_rows) or self.repeats
+        )
 
     def splits_to_try(self) -> TrySplits:
         first = replace(self.recipe.split, test_rows=next(iter(self.test_rows), None))
@@ -117,7 +122,7 @@ class Dataset:
 
     def sized(self, sizes: Sizes) -> "Dataset":
         check_memory(self.source, sizes.n + sizes.n_test, (self.m or 0) + self.recipe.decoys)
-        return replace(self, n=sizes.n, n_test=sizes.n_test)
+        return replace(self, n=sizes.n, n_test=sizes.n_test, copies=sizes.copies_in_training)
 
     def _as_generated(self, found: GeneratorDescription, ours: Params) -> "Dataset":
         for key in ("split", "max_rows", "max_test_rows", "suspects", "bounds"):

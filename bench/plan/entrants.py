@@ -13,8 +13,8 @@ from bench.contracts import InputError
 from bench.plan.blocks import Located, identity
 from bench.protocol.descriptions import PluginDescription, Requirements
 from bench.protocol.outcomes import Failure
-from bench.protocol.recipes import HOME, Environment, ModelRecipe, Params
-from bench.suite.schema import RegressorBlock
+from bench.protocol.recipes import HOME, Environment, ModelRecipe, Params, Plugin, Range
+from bench.suite.schema import RangeSection, RegressorBlock
 from bench.support.digests import digest, digest_bytes
 
 _PYTHON = ".".join(map(str, sys.version_info[:3]))
@@ -95,15 +95,51 @@ def entrants_of(
     grid: Sequence[tuple[str, Params]],
     environment: Environment,
     description: PluginDescription | Failure,
+    tune_metric: Plugin | None = None,
 ) -> list[Entrant]:
+    block, inputs = source.block, source.block.inputs
     if isinstance(description, PluginDescription):
         environment = replace(environment, resolved=description.resolved)
-    entrants, tune, max_rows = [], source.block.tune, source.block.max_rows
+        inputs = inputs or description.inputs
+    tune = {
+        name: Range(**values.model_dump()) if isinstance(values, RangeSection) else values
+        for name, values in block.tune.items()
+    }
+    shared = ModelRecipe(
+        source.plugin,
+        tune=tune,
+        environment=environment,
+        max_rows=block.max_rows,
+        trials=block.trials,
+        tune_metric=tune_metric,
+        inputs=inputs or "array",
+        bag=block.bag,
+        calibrate=block.calibrate,
+    )
+    searched = [
+        list(block.model_dump()["tune"].items()),
+        block.trials,
+        tune_metric and identity(tune_metric, None, Path()),
+    ]
+    entrants = []
     for label, chosen in grid:
-        params = {**source.block.params, **chosen}
-        recipe = ModelRecipe(source.plugin, params, tune, environment, max_rows)
-        settings = [params, list(tune.items()), max_rows]
+        recipe = replace(shared, params={**block.params, **chosen})
+        settings = [
+            recipe.params,
+            searched,
+            block.max_rows,
+            shared.inputs,
+            block.bag,
+            block.calibrate,
+        ]
         packages = (*environment.resolved, *environment.archives)
         key = digest(identity(source.plugin, settings, source.suite.base), packages)
         entrants.append(Entrant(label, source, chosen, recipe, description, key))
     return entrants
+
+
+def with_pandas(environment: Environment) -> Environment:
+    """For a regressor that takes a DataFrame."""
+    if environment == HOME or "pandas" in (Requirement(text).name for text in environment.requires):
+        return environment
+    return replace(environment, requires=(*environment.requires, "pandas"))

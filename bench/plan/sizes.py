@@ -7,12 +7,17 @@ from bench.contracts import InputError
 from bench.plan.blocks import Located, combinations
 from bench.plan.splits import repeats_of
 from bench.protocol.recipes import SIZES
-from bench.suite.schema import DatasetBlock, RegressorBlock, Suite
+from bench.suite.schema import (
+    MAX_TUNE_CANDIDATES,
+    DatasetBlock,
+    RangeSection,
+    RegressorBlock,
+    Suite,
+)
 from bench.support import machine
 from bench.support.messages import unknown
 
 MAX_CELLS = 1_000_000
-MAX_TUNE_CANDIDATES = 10_000
 _COPIES = 3  # as drawn, as prepared, and as lent to the regressor
 
 
@@ -36,8 +41,7 @@ def check_size(
         count = f"{cells:,}" if cells < 10**30 else "over 10^30"
         raise InputError(f"{suite.origin}: this makes {count} cells; the limit is {MAX_CELLS:,}")
     for regressor in regressors:
-        if combinations(regressor.block.tune) > MAX_TUNE_CANDIDATES:
-            raise regressor.error(f"the limit is {MAX_TUNE_CANDIDATES:,} combinations", "tune")
+        _check_search(regressor)
 
 
 def check_memory(source: Located[DatasetBlock], rows: int, columns: int) -> None:
@@ -46,6 +50,21 @@ def check_memory(source: Located[DatasetBlock], rows: int, columns: int) -> None
             f"{rows:,} rows by {columns:,} features need {-(-needed // 10**9):,} GB, "
             f"and there are {machine.memory_mb() / 1000:.1f} GB here"
         )
+
+
+def _check_search(source: Located[RegressorBlock]) -> None:
+    block = source.block
+    for key in ("trials", "tune_metric"):
+        if getattr(block, key) and not block.tune:
+            raise source.error("this is for `tune`, which this block does not have", key)
+    if block.trials:
+        return
+    for name, values in block.tune.items():
+        if isinstance(values, RangeSection):
+            raise source.error("a range needs `trials`, the number of values to draw", "tune", name)
+    if combinations(source.choices["tune"]) > MAX_TUNE_CANDIDATES:
+        problem = f"the limit is {MAX_TUNE_CANDIDATES:,} combinations; `trials` tries only some"
+        raise source.error(problem, "tune")
 
 
 def _check_asked_sizes(source: Located[DatasetBlock]) -> None:

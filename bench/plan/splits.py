@@ -54,10 +54,22 @@ def settle_split(source: Located[DatasetBlock], table: TableDescription) -> Spli
     return split
 
 
-def explain_split(source: Located[DatasetBlock], table: TableDescription, split: Split) -> str:
+def explain_split(
+    source: Located[DatasetBlock], table: TableDescription, split: Split, copies: int
+) -> str:
     """One sentence: which split, why, and what its error therefore means."""
-    if _section(source).test_rows is not None:
-        return "Split by the given files of test rows."
+    if _section(source).test_rows is not None or _has_its_own(source, table):
+        how = (
+            "into its own folds"
+            if _has_its_own(source, table)
+            else "by the given files of test rows"
+        )
+        if not copies:
+            return f"Split {how}."
+        return (
+            f"Split {how}, which do not keep copies on one side: in the first, "
+            f"{counted(copies, 'test row')} also stand among the training rows."
+        )
     cause = source.suite.split_causes.get(source.index)
     why = f", because {cause}" if cause else ""
     if split.kind == "blocks":
@@ -98,8 +110,14 @@ def _in_time(table: TableDescription) -> str:
 def given_test_rows(
     source: Located[DatasetBlock], table: TableDescription
 ) -> Sequence[tuple[int, ...]]:
-    """For each repeat, where the block names files of them."""
+    """For each repeat, where the block names files of them or the table has its own."""
+    if _has_its_own(source, table):
+        return table.test_rows[: source.block.repeats]
     return [_read_rows(source, file, table.rows_read) for file in _test_row_files(source)]
+
+
+def _has_its_own(source: Located[DatasetBlock], table: TableDescription) -> bool:
+    return bool(table.test_rows) and source.block.split is None
 
 
 def _test_row_files(source: Located[DatasetBlock]) -> list[Path]:

@@ -5,14 +5,10 @@ The second may have another Python and another NumPy, so it sees only prepared a
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TypeAlias
 
-from bench.contracts import Array
-from bench.protocol.transform import Prediction as Prediction
+from bench.contracts import Array, Feature
+from bench.protocol.predictive import Predictive
 from bench.protocol.transform import TargetTransform
-
-Folds: TypeAlias = Sequence[tuple[Array, Array]]
-"""For each fold of a cross-validation, its training rows and its held-out rows."""
 
 
 @dataclass(frozen=True)
@@ -35,24 +31,35 @@ class EffectProbes:
 class Probes:
     """What to ask of the fitted model, besides its predictions for the test rows."""
 
-    deviation: bool = False
     training_rows: bool = False
     effects: EffectProbes | None = None
     drawn: bool = False
-    """The report draws this repeat, with deviations if they can be had."""
+    """The report draws this repeat, with its weights."""
     line: Array | None = None
     """For a single input: rows along its whole range."""
-    folds: Folds = ()
-    """On which to measure the error of a model without deviations, under a target transform."""
 
 
 @dataclass(frozen=True)
-class PreparedData:
+class TrainingSet:
+    """With what it takes to hold out some of it as the split around it does."""
+
     X: Array
     y: Array
     """In its own units."""
     transform: TargetTransform
+    units: Array
+    times: Array
+    """As in `data.splits.Rows`."""
+    columns: Sequence[Feature] | None = None
+    """For a regressor that takes a DataFrame. `X` is then not encoded."""
+
+
+@dataclass(frozen=True)
+class PreparedData:
+    training: TrainingSet
     X_test: Array
+    y_test: Array
+    """Where to take the model's density. The model is not shown them."""
     probes: Probes = Probes()
 
 
@@ -71,19 +78,17 @@ class Attributes:
 
 @dataclass(frozen=True)
 class Answers:
-    """To `Probes`. Predictions are of the transformed target."""
+    """To `Probes`."""
 
-    transform: TargetTransform
-    test: Prediction
+    test: Predictive
     attributes: Attributes
-    training: Prediction | None = None
+    spread_failure: str = ""
+    """Why it gave no distribution, though it offers one."""
+    train_mean: Array | None = None
     effects: Array | None = None
     group_effects: Array | None = None
     responses: Mapping[int, Array] = field(default_factory=dict)
-    """By feature, for those with the largest effects: the mean prediction along its grid. On a
-    curved scale it is already in the target's own units, in which it must be averaged."""
-    line: Prediction | None = None
-    held_out_error: float | None = None
-    """On a curved scale, the root mean square that stands in for a deviation that it lacks."""
+    """By feature, for those with the largest effects: the mean prediction along its grid."""
+    line: Predictive | None = None
     stretch: float = 1.0
     """A small change of a prediction counts for so many times its size in the `effects`."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
 from bench.contracts import MetricInfo
-from bench.protocol.recipes import Code, Params, Versions
+from bench.protocol.recipes import Code, Inputs, Params, Versions
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,6 +23,8 @@ class HomeDescription(Description):
     blas: Sequence[Mapping[str, Any]]
     """What threadpoolctl sees."""
     measuring_code: Code
+    fitting_code: str
+    """A digest of the part of it that decides a fit, without its comments and messages."""
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,8 @@ class PluginDescription(Description):
     """A catch-all for keywords is under "**"."""
     has_members: bool = False
     """A dataset plugin that stands for several datasets."""
+    inputs: Inputs = "array"
+    """What a regressor's class says that it takes."""
     resolved: Versions = ()
     """All the packages of its environment, if it has its own."""
 
@@ -94,6 +98,8 @@ class Members(Description):
 class Sizes(Description):
     n: int
     n_test: int
+    copies_in_training: int = 0
+    """Test rows that equal a training row, target and all."""
 
 
 @dataclass(frozen=True)
@@ -133,6 +139,8 @@ class TableDescription(Description):
     units: Mapping[str, str]
     """By name, for the target and each feature that was written with one."""
     notes: Sequence[str]
+    test_rows: Sequence[tuple[int, ...]] = ()
+    """Its own splits."""
     warnings: Sequence[str] = ()
     """What the user must know before reading any result."""
     dependence: str = ""

@@ -6,9 +6,6 @@ from typing import TypeAlias
 
 Values: TypeAlias = Sequence[float]
 
-LEVELS = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
-"""Of the central intervals whose coverage is drawn."""
-
 
 @dataclass(frozen=True)
 class TimingSamples:
@@ -18,7 +15,7 @@ class TimingSamples:
 
 @dataclass(frozen=True)
 class Intervals:
-    """95% intervals on a curved scale, where they do not follow from a mean and a deviation."""
+    """At 95%. Folders of format 1 have them only where they are not mean ± 1.96 std."""
 
     low: Values
     high: Values
@@ -26,12 +23,13 @@ class Intervals:
 
 @dataclass(frozen=True)
 class TestPredictions:
+    """Up to 300 rows, which are all that a folder of format 1 has of its predictions."""
+
     y: Values
     mean: Values
     std: Values | None
     band: Intervals | None = None
     coverages: Values | None = None
-    """With a `band`: the share of these rows inside the interval of each of `LEVELS`."""
 
 
 @dataclass(frozen=True)

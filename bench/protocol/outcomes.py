@@ -77,9 +77,26 @@ class Relevance:
 
 @dataclass(frozen=True, kw_only=True)
 class Scores:
+    """Of one fit, by one set of metrics."""
+
+    metrics: Mapping[str, float] = field(default_factory=dict)
+    floors: Mapping[str, float] = field(default_factory=dict)
+    """The same of the true distribution."""
+    losses: bytes = b""
+    """Packed. For a table, each test row's, by those metrics that give them."""
+    problem: str = ""
+    log: str = ""
+    """Why a metric failed, if one did, and its traceback."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Outcome:
+    """What a fit showed, whatever the metrics."""
+
     status: Status = "ok"
     reason: str = ""
-    metrics: Mapping[str, float] = field(default_factory=dict)
+    rows_digest: str = ""
+    """Of its training and its test rows."""
     squared_error: float | None = None
     baseline_error: float | None = None
     """The mean squared test error of the training rows' mean."""
@@ -89,10 +106,14 @@ class Scores:
     target_scale: ScaleKind | None = None
     relevance: Relevance | None = None
     details: Details | None = None
+    extras: Sequence[str] = ()
+    record: bytes = b""
+    """A packed `Record`, which holds those `extras`."""
+    scores: Scores = Scores()
 
 
 @dataclass(frozen=True, kw_only=True)
-class CellResult(Cost, Scores):
+class CellResult(Cost, Outcome):
     """What the store keeps of a cell."""
 
     log: str = ""

@@ -13,10 +13,14 @@ Versions: TypeAlias = tuple[tuple[str, str], ...]
 """Names with their versions, in order of name."""
 ScaleSetting: TypeAlias = Literal["auto", "plain", "sqrt", "log", "logit"]
 """The transform through which regressors see the target; with "auto", the training rows decide."""
+Inputs: TypeAlias = Literal["array", "frame"]
 SuspectSetting: TypeAlias = Literal["keep", "set aside"]
 SplitMethod: TypeAlias = Literal["holdout", "kfold", "group", "time", "blocks"]
 
 MOST_TESTED_IN_TIME = 0.5
+
+EXTRAS = frozenset({"effect", "train_mean"})
+"""The needs of a metric that may cost more than the fit, and so are not always recorded."""
 
 SIZES = ("n", "n_test")
 """Parameters that every dataset takes, because the framework applies them."""
@@ -145,15 +149,30 @@ class DataRecipe:
 
 
 @dataclass(frozen=True)
+class Range:
+    """To draw from evenly, or evenly in the logarithm. Between whole ends, only whole numbers."""
+
+    low: float
+    high: float
+    log: bool = False
+
+
+@dataclass(frozen=True)
 class ModelRecipe:
     """All that decides a model, but its rows and its seed."""
 
     plugin: Plugin
     params: Params = field(default_factory=dict)
-    tune: Mapping[str, Sequence[Any]] = field(default_factory=dict)
+    tune: Mapping[str, Sequence[Any] | Range] = field(default_factory=dict)
     environment: Environment = HOME
     max_rows: int | None = None
     """Given more training rows, it is fitted to a random sample of so many."""
+    trials: int | None = None
+    """How many random candidates of `tune` to try; None for its whole grid."""
+    tune_metric: Plugin | None = None
+    inputs: Inputs = "array"
+    bag: int = 1
+    calibrate: bool = False
 
 
 @dataclass(frozen=True)
@@ -167,8 +186,10 @@ class Job:
     limits: Limits
     measuring_code: Code
     metrics: tuple[Plugin, ...] = ()
-    metrics_named: bool = False
-    """The suite asked for these metrics by name, so one that raises fails the cell."""
+    floor: bool = False
+    """Score a generator's true distribution too."""
+    extras: frozenset[str] = frozenset()
+    """Those of `EXTRAS` that its metrics need."""
     timed: bool = False
     drawn: bool = False
     """The report draws this cell."""

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, Literal, TypeAlias, TypeVar, get_args
 
-from bench.protocol.arrays import Answers, Folds, PreparedData
+from bench.protocol.arrays import Answers, PreparedData
 from bench.protocol.descriptions import (
     HomeDescription,
     Members,
@@ -15,7 +15,7 @@ from bench.protocol.descriptions import (
     ValuesChecked,
 )
 from bench.protocol.details import TimingSamples
-from bench.protocol.outcomes import CellResult, Cost, Failure, Scores
+from bench.protocol.outcomes import CellResult, Cost, Failure, Outcome, Scores
 from bench.protocol.recipes import DataRecipe, Job, ModelRecipe, Params, Plugin
 
 R = TypeVar("R", covariant=True)
@@ -89,13 +89,6 @@ class Prepare(Request[PreparedData]):
 
 
 @dataclass(frozen=True)
-class MakeFolds(Request[Folds]):
-    """Of the training rows, under the same rules as the split around them."""
-
-    job: Job
-
-
-@dataclass(frozen=True)
 class Measured:
     cost: Cost
     samples: TimingSamples | None
@@ -106,17 +99,23 @@ class Measured:
 class Fit(Request[Measured]):
     job: Job
     data: PreparedData
-    folds: Folds = ()
     keep: bool = False
     """Hold on to the model, for later requests."""
 
 
 @dataclass(frozen=True)
-class Score(Request[Scores]):
+class Score(Request[Outcome]):
     job: Job
     answers: Answers
     spent: float
     """The part of the cell's seconds that its fit has used."""
+
+
+@dataclass(frozen=True)
+class Rescore(Request[list[Scores]]):
+    """Stored fits, each as its job and its packed record."""
+
+    fits: Sequence[tuple[Job, bytes]]
 
 
 @dataclass(frozen=True)
@@ -128,7 +127,9 @@ class Measure(Request[CellResult | Failure]):
 
 # Checking a regressor.
 
-CheckName: TypeAlias = Literal["shapes", "seed", "inputs", "rows", "deviation", "relevance"]
+CheckName: TypeAlias = Literal[
+    "shapes", "seed", "inputs", "rows", "deviation", "quantiles", "distribution", "relevance"
+]
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from bench.protocol.arrays import PreparedData
 from bench.protocol.details import Details
 from bench.protocol.outcomes import CellResult, Failure
 from bench.protocol.recipes import HOME, Environment, Job
-from bench.protocol.requests import Fit, MakeFolds, Measured, Prepare, Request, Score
+from bench.protocol.requests import Fit, Measured, Prepare, Request, Score
 
 R = TypeVar("R")
 
@@ -34,22 +34,25 @@ class Steps:
     def fit(self, job: Job, ask: Ask) -> Measured | Failure:
         if isinstance(data := self.prepare(job, ask), Failure):
             return data
-        if isinstance(folds := ask(MakeFolds(job), HOME) if job.model.tune else (), Failure):
-            return folds
-        return ask(Fit(job, data, folds), job.model.environment)
+        return ask(Fit(job, data), job.model.environment)
 
     def measure(self, job: Job, ask: Ask) -> CellResult | Failure:
         if isinstance(measured := self.fit(job, ask), Failure):
             return measured
-        scores = ask(Score(job, measured.answers, measured.cost.seconds), HOME)
-        if isinstance(scores, Failure):
-            return scores
+        outcome = ask(Score(job, measured.answers, measured.cost.seconds), HOME)
+        if isinstance(outcome, Failure):
+            return outcome
         if measured.samples:
-            details = replace(scores.details or Details(), samples=measured.samples)
-            scores = replace(scores, details=details)
-        return CellResult(**vars(measured.cost), **vars(scores))
+            details = replace(outcome.details or Details(), samples=measured.samples)
+            outcome = replace(outcome, details=details)
+        return CellResult(**vars(measured.cost), **vars(outcome))
 
 
 def _same_draw(job: Job, other: Job) -> bool:
     same_rows = job.repeat == other.repeat and job.data.is_same(other.data)
-    return same_rows and (job.threads, job.metrics) == (other.threads, other.metrics)
+    return (
+        same_rows
+        and job.threads == other.threads
+        and job.extras == other.extras
+        and job.model.inputs == other.model.inputs
+    )

@@ -17,12 +17,6 @@ _WEIGHTS = np.exp(-(_NODES**2) / 2) / np.exp(-(_NODES**2) / 2).sum()
 _ROUNDING = 1e-9
 
 
-@dataclass(frozen=True)
-class Prediction:
-    mean: Array
-    deviation: Array | None = None
-
-
 @dataclass(frozen=True, kw_only=True)
 class TargetTransform:
     """A regressor sees (curve(y) - centre) / unit. All the fields can be saved as JSON.
@@ -76,24 +70,21 @@ class TargetTransform:
         y = y + (values - held) / self._slope(y)
         return within(self.bounds, within((self.least, self.most), y))
 
+    def undo_point(self, middle: Array) -> Array:
+        """A prediction without a spread. Unless this is linear it is a median, and not the mean."""
+        return self.undo(middle - self.offset / self.unit if self.offset else middle)
+
     def slope(self, y: Array) -> Array:
         """The derivative of `apply`, by which a density changes."""
         if self.is_linear:
             return np.full(np.shape(y), 1 / self.unit)
         return self._slope(np.clip(y, self.start, self.end)) / self.unit
 
-    def undo_prediction(self, prediction: Prediction) -> Prediction:
-        """The mean and deviation, in the user's units, of a regressor's Gaussian prediction.
-
-        Without a deviation a curved scale can give only the median, which on a log scale is too
-        low. So give such a regressor the root mean square of its held-out errors.
-        """
-        middle, deviation = prediction.mean, prediction.deviation
-        median = self.undo(middle - self.offset / self.unit)
-        if deviation is None:
-            return Prediction(median)
+    def moments(self, middle: Array, deviation: Array) -> tuple[Array, Array]:
+        """The mean and standard deviation, in the user's units, of a Gaussian prediction."""
+        median = self.undo_point(middle)
         if self.is_linear:
-            return Prediction(median, deviation * self.unit)
+            return median, deviation * self.unit
         # A model that is lost can claim any deviation, and exp(σ²/2) would turn that into a mean.
         excess = np.maximum(deviation / self.seen_deviation, 1)
         first, second = np.zeros(len(median)), np.zeros(len(median))
@@ -107,7 +98,7 @@ class TargetTransform:
         mean = within(
             self.bounds, np.where(self._says_nothing(middle, deviation), self.average, mean)
         )
-        return Prediction(mean, excess * np.sqrt(np.maximum(second - first**2, 0)))
+        return mean, excess * np.sqrt(np.maximum(second - first**2, 0))
 
     def with_offset_for(self, predictions: Array) -> Self:
         """A line through mostly zeros dips below 0, and to clip it there would raise its average.

@@ -8,6 +8,7 @@ from bench.contracts import Array
 from bench.data import generated
 from bench.data.draw import Draw
 from bench.data.encoding import Category
+from bench.data.preparation import Prepared
 from bench.protocol.arrays import EffectProbes
 from bench.relevance.effects import EFFECT_ROWS
 
@@ -48,26 +49,26 @@ def response_values(draw: Draw, features: Sequence[int]) -> Array:
     return np.vstack([values, absent])
 
 
-def effect_probes(draw: Draw, X: Array, with_responses: bool) -> EffectProbes:
-    """`X` has the prepared training rows."""
+def effect_probes(draw: Draw, prepared: Prepared, with_responses: bool) -> EffectProbes:
+    X, encoder = draw.prepared.X, prepared.encoder
     row_weights = None
     if draw.generator and not draw.generator.sample:
         count = EFFECT_ROWS if X.shape[1] <= _WIDE else _WIDE_ROWS
         drawn = generated.effect_rows(draw.generator, draw.recipe.seed, draw.repeat, EFFECT_ROWS)
         base, redrawn = (
-            draw.encoder.encode(draw.decoys.added_to(rows[:count], purpose))
+            encoder.encode(draw.decoys.added_to(rows[:count], purpose))
             for rows, purpose in zip(drawn, ("base", "redrawn"), strict=True)
         )
     else:
         count = min(max(_TABLE_VALUES // X.shape[1], _FEWEST_ROWS), EFFECT_ROWS)
         first, second, row_weights = pairs_of_rows(X, count, draw.stream("effect"))
-        base, redrawn = X[first], X[second]
+        base, redrawn = prepared.X[first], prepared.X[second]
     grid = None
     if with_responses:
-        grid = draw.encoder.encode(response_values(draw, range(len(draw.features))))
-    return EffectProbes(
-        base, redrawn, row_weights, draw.feature_columns, draw.group_columns, grid, draw.m
-    )
+        grid = encoder.encode(response_values(draw, range(len(draw.features))))
+    features = [list(encoder.columns(j)) for j in range(len(draw.features))]
+    groups = list(map(encoder.columns_of, draw.related))
+    return EffectProbes(base, redrawn, row_weights, features, groups, grid, draw.m)
 
 
 def pairs_of_rows(

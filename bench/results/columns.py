@@ -38,13 +38,18 @@ RESULT_COLUMNS = {
     "baseline_error": "float64",
     "latest_error": "float64",
     "target_scale": "text",
+    "rows_digest": "text",
     "measurement": "text",
+    "published": "bool",
 }
+PREDICTION_COLUMNS = ("cell", "row", "cluster", "y", "mean", "std", "low", "high", "z")
+"""Of predictions.parquet. Each row's value of the metrics that give one follows."""
 LATER_COLUMNS = {
+    *("rows_digest", "published"),
     *("squared_error", "baseline_error", "latest_error", "target_scale"),
     *("chance", "freedom", "group_chance", "group_freedom"),
 }
-"""Those that folders of release 0.1.0 lack. They are read as empty."""
+"""Those that folders of earlier releases lack. They are read as empty."""
 CELL_COLUMNS = ("cell", "dataset", "point", "regressor", "repeat", "n", "m")
 RELEVANCE_COLUMNS = {
     **{name: RESULT_COLUMNS[name] for name in CELL_COLUMNS},
@@ -71,3 +76,8 @@ def shield(text: str) -> str:
 
 def unshield(text: str) -> str:
     return text.removeprefix("'")
+
+
+def floor_column(metric: str) -> str:
+    """Where results.csv has the true distribution's score."""
+    return f"{metric}_floor"

@@ -9,6 +9,7 @@ from typing import Self
 import pandas as pd
 from pydantic import TypeAdapter
 
+from bench.analysis.columns import CELL
 from bench.analysis.league import League, leagues
 from bench.analysis.ranking import ranking_of
 from bench.analysis.relevance import feature_summary
@@ -16,6 +17,7 @@ from bench.analysis.signal import signal
 from bench.analysis.standings import recommended, standings
 from bench.contracts import InputError
 from bench.protocol.details import Details
+from bench.results import predictions
 from bench.results.columns import CELL_COLUMNS, RELEVANCE_COLUMNS, RESULT_COLUMNS
 from bench.results.frames import read_frame
 from bench.results.info import RunInfo, read_info
@@ -49,7 +51,24 @@ class RunFolder:
         if not self.has_results:
             raise InputError(f"{self.folder}: this run has no results yet; its command resumes it")
         metrics = dict.fromkeys(self.info.metrics, "float64")
-        return read_frame(self.folder / "results.csv", RESULT_COLUMNS | metrics)
+        results = read_frame(path := self.folder / "results.csv", RESULT_COLUMNS | metrics)
+        strange = {
+            "an unknown dataset": ~results["dataset"].isin(self.info.datasets),
+            "an unknown regressor": ~results["regressor"].isin(self.info.regressors),
+            "a cell that stands twice": results.duplicated("cell") | results.duplicated(CELL),
+        }
+        for what, rows in strange.items():
+            if rows.any():
+                raise InputError(
+                    f"{path}: row {rows.argmax() + 2} has {what}. This file is not to be edited: "
+                    "add other results with `merge`"
+                )
+        return results
+
+    @cached_property
+    def predictions(self) -> pd.DataFrame:
+        """Every test row of every cell. It has no rows in a folder of format 1."""
+        return predictions.read(self.folder)
 
     @cached_property
     def relevance(self) -> pd.DataFrame:

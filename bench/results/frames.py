@@ -37,7 +37,8 @@ def read_frame(path: Path, types: Mapping[str, str], without: Collection[str] = 
     for name in sorted(types.keys() - {*frame.columns, *without}):
         if name not in LATER_COLUMNS:
             raise InputError(f"{path}: this file is damaged: it has no column {name!r}")
-        frame[name] = float("nan")
+        empty: dict[str, Any] = {"text": "", "bool": False}
+        frame[name] = empty.get(types[name], float("nan"))
     return frame
 
 

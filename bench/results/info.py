@@ -12,7 +12,7 @@ from bench.results.migration import with_later_keys
 from bench.suite.schema import Settings
 from bench.support.files import write_text
 
-FORMAT = 1
+FORMAT = 2
 INFO_FILE = "run.json"
 
 
@@ -107,7 +107,7 @@ def read_info(folder: Path) -> RunInfo:
         raise InputError(f"{folder}: this is not a run's folder, since it has no {INFO_FILE}")
     try:
         content = json.loads(path.read_bytes())
-        if (version := content["format"]) == FORMAT:
+        if (version := content["format"]) in range(1, FORMAT + 1):
             return RunInfo.model_validate(with_later_keys(content))
     except ValidationError as invalid:
         first = invalid.errors()[0]
@@ -116,6 +116,6 @@ def read_info(folder: Path) -> RunInfo:
     except (ValueError, KeyError, TypeError) as error:
         raise InputError(f"{path}: this file is damaged ({error!r})") from None
     raise InputError(
-        f"{path}: this run has format {version}, and this ard-bench reads format {FORMAT}: "
+        f"{path}: this run has format {version}, and this ard-bench reads up to {FORMAT}: "
         "a newer ard-bench wrote it"
     )

@@ -1,4 +1,4 @@
-"""From finished cells to results.csv, relevance.csv and details/, one cell at a time."""
+"""From finished cells to results.csv, relevance.csv, the predictions and details/, in one pass."""
 
 import csv
 import json
@@ -18,7 +18,14 @@ from bench.protocol.descriptions import GeneratorDescription, TableDescription
 from bench.protocol.details import Details
 from bench.protocol.outcomes import CellResult, Relevance
 from bench.protocol.recipes import SIZES, decoy_name
-from bench.results.columns import CELL_COLUMNS, RELEVANCE_COLUMNS, RESULT_COLUMNS, shield
+from bench.results import predictions
+from bench.results.columns import (
+    CELL_COLUMNS,
+    RELEVANCE_COLUMNS,
+    RESULT_COLUMNS,
+    floor_column,
+    shield,
+)
 from bench.support.files import writing_text
 
 _DETAIL_BYTES = 20_000_000
@@ -48,12 +55,15 @@ def write_cells(folder: Path, plan: Plan, cells: Iterable[FinishedCell]) -> None
     axes, header = axis_columns(plan), list(RESULT_COLUMNS)
     varied = [c for c in (*axes.dataset.values(), *axes.regressor.values()) if c not in header]
     at = header.index("dataset_block")
-    header[at:at] = [*(metric.plugin.name for metric in plan.metrics), *varied]
+    metrics = [metric.plugin.name for metric in plan.metrics]
+    header[at:at] = [*metrics, *(map(floor_column, metrics) if plan.floor else ()), *varied]
+    has_tables = any(dataset.recipe.table for dataset in plan.datasets)
     logs, room = _Logs(folder / "details" / "logs"), _DETAIL_BYTES
     with (
         writing_text(folder / "results.csv") as results_file,
         writing_text(folder / "relevance.csv") as relevance_file,
         writing_text(folder / "details" / "cells.jsonl") as details_file,
+        predictions.writing(folder, metrics if has_tables else ()) as add_predictions,
     ):
         results, relevance = csv.writer(results_file), csv.writer(relevance_file)
         results.writerow(map(shield, header))
@@ -66,6 +76,10 @@ def write_cells(folder: Path, plan: Plan, cells: Iterable[FinishedCell]) -> None
                 start = [row[name] for name in CELL_COLUMNS]
                 features = _feature_rows(cell.dataset, result.relevance)
                 relevance.writerows((*start, *feature) for feature in features)
+            if result.status == "ok" and result.record:
+                add_predictions(
+                    predictions.columns_of(cell.number, result.record, result.scores.losses)
+                )
             if result.details and room > 0:
                 room -= details_file.write(_details_line(cell.number, result.details))
             logs.add(cell.number, result)
@@ -94,7 +108,8 @@ def _result_row(finished: FinishedCell, axes: AxisColumns, by_threads: bool) -> 
     }
     return {
         **{name: value for name, value in vars(result).items() if name in RESULT_COLUMNS},
-        **result.metrics,
+        **result.scores.metrics,
+        **{floor_column(name): value for name, value in result.scores.floors.items()},
         **varied,
         **{name: shield(value) for name, value in text.items()},
         "cell": cell.number,
@@ -106,6 +121,7 @@ def _result_row(finished: FinishedCell, axes: AxisColumns, by_threads: bool) -> 
         "threads": cell.threads,
         "cached": finished.cached,
         "timed": dataset.timed,
+        "published": False,
         "sweep": " ".join(dataset.point.axes),
         "overlap": _overlap(cell, n, n_test) if n and n_test else 0,
     }

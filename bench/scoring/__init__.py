@@ -1,1 +1,1 @@
-"""From a model's answers to a cell's metrics, relevance and details."""
+"""From stored predictions to metrics. It needs no model."""

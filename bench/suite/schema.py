@@ -2,17 +2,31 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any, ClassVar
 
 from packaging.requirements import InvalidRequirement, Requirement
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, JsonValue, field_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    JsonValue,
+    TypeAdapter,
+    ValidationError,
+    WrapValidator,
+    field_validator,
+)
 
 from bench.contracts import InputError
-from bench.protocol.recipes import Kind, ScaleSetting, SplitMethod, SuspectSetting
+from bench.protocol.recipes import Inputs, Kind, ScaleSetting, SplitMethod, SuspectSetting
+
+MAX_TUNE_CANDIDATES = 10_000
 
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+Finite = Annotated[float, Field(allow_inf_nan=False)]
 Label = Annotated[str, Field(min_length=1, max_length=200)]
 Text = Annotated[str, Field(max_length=2000)]
 Choices = dict[str, Annotated[list[JsonValue], Field(min_length=1)]]
@@ -26,6 +40,7 @@ class LimitsSection(Section):
     seconds: Positive = 300
     setup_seconds: Positive | None = None
     memory_mb: Positive | None = None
+    predictions_mb: Annotated[float, Field(ge=0, allow_inf_nan=False)] = 2000
     threads: Annotated[list[Annotated[int, Field(ge=1, le=1024)]], Field(min_length=1)] = [1]
 
     @field_validator("threads", mode="before")
@@ -96,9 +111,34 @@ def _specifier(text: str) -> str:
     return text
 
 
+class RangeSection(Section):
+    low: int | Finite
+    high: int | Finite
+    log: bool = False
+
+
+def _list_or_range(values: object, _: object) -> object:
+    """Not by pydantic's union, which would complain of each of its members in turn."""
+    if isinstance(values, list) and values:
+        return TypeAdapter(list[JsonValue]).validate_python(values)
+    with suppress(ValidationError):
+        found = RangeSection.model_validate(values)
+        if found.low < found.high and (found.low > 0 or not found.log):
+            return found
+    raise ValueError(
+        "expected a list of values, or a range such as { low = 0.01, high = 1.0, log = true }, "
+        "whose low is below its high and, with log, above 0"
+    )
+
+
 class RegressorBlock(Block):
     kind = "regressor"
-    tune: Choices = {}
+    tune: dict[str, Annotated[list[JsonValue] | RangeSection, WrapValidator(_list_or_range)]] = {}
+    trials: Annotated[int, Field(ge=1, le=MAX_TUNE_CANDIDATES)] | None = None
+    tune_metric: Label | None = None
+    inputs: Inputs | None = None
+    bag: Annotated[int, Field(ge=1, le=100)] = 1
+    calibrate: bool = False
     max_rows: Annotated[int, Field(ge=3)] | None = None
     family: Label | None = None
     """What the report calls it together with its like, such as "GP"."""
@@ -113,6 +153,7 @@ class Settings(Section):
     repeats: Annotated[int, Field(ge=1)] = 10
     metrics: list[str] | None = None
     timing: bool = False
+    floor: bool = False
     limits: LimitsSection = Field(default_factory=LimitsSection)
     datasets: Annotated[list[DatasetBlock], Field(min_length=1)]
     regressors: Annotated[list[RegressorBlock], Field(min_length=1)]
@@ -143,7 +184,8 @@ class Suite:
     def names_code(self) -> bool:
         """Whether it has a file, an import path or an object, beside installed plugins' names."""
         blocks = (*self.settings.datasets, *self.settings.regressors)
-        uses = (*(block.use for block in blocks), *(self.settings.metrics or ()))
+        tuned_by = (block.tune_metric or "" for block in self.settings.regressors)
+        uses = (*(block.use for block in blocks), *tuned_by, *(self.settings.metrics or ()))
         return bool(self.objects) or any(":" in use for use in uses)
 
     def error(self, place: Sequence[str | int], problem: object) -> InputError:

@@ -6,12 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
-from bench.contracts import Array, Generator, InputError, Table
+from bench.contracts import Array, Generator, Table
 from bench.data import generated
 from bench.data.draw import Draw
-from bench.data.splits import table_rows
+from bench.data.splits import first_equal, table_rows
 from bench.data.tables import TableArrays, open_arrays
-from bench.protocol.arrays import Folds, PreparedData, Probes
+from bench.protocol.arrays import PreparedData, Probes
 from bench.protocol.descriptions import GeneratorDescription, Members, Sizes, TableDescription
 from bench.protocol.outcomes import PluginError
 from bench.protocol.recipes import SIZES, DataRecipe, Job, Split
@@ -27,8 +27,8 @@ from bench.worker.session import Session
 
 _CURVE_REPEATS = 6
 """Where there are verdicts on features, this many repeats show how far their curves scatter."""
-_HELD_OUT_ROWS = 80
-"""They give an error's root mean square to within about 8%."""
+_FEW_ROWS = 2000
+"""So few training rows are always predicted too, in case a later metric asks."""
 
 _last: list[Draw] = []
 _truths: dict[str, Array] = {}
@@ -54,10 +54,16 @@ def describe_generator(found: Generator) -> GeneratorDescription:
 
 def try_splits(session: Session, request: TrySplits) -> Sizes:
     session.begin("splitting the data", "reading_seconds")
-    rows = open_arrays(request.data.table).rows_to_split(request.data.split)
-    splits = (table_rows(rows, request.data, repeat) for repeat in range(request.repeats))
-    sizes = [Sizes(len(train), len(test)) for train, test in splits]
-    return sizes[0]
+    table = open_arrays(request.data.table)
+    rows = table.rows_to_split(request.data.split)
+    (train, test), *_ = (
+        table_rows(rows, request.data, repeat) for repeat in range(request.repeats)
+    )
+    copies = 0
+    if request.data.split.test_rows is not None:  # any other split keeps copies on one side
+        first = first_equal(np.column_stack([table.settings, table.y]))
+        copies = int(np.isin(first[test], first[train]).sum())
+    return Sizes(len(train), len(test), copies)
 
 
 def describe_table(
@@ -89,6 +95,7 @@ def describe_table(
         sources=[str(Path(path).absolute()) for path in table.sources or ()],
         units={str(c.name): c.unit for c in (*table.features, table.target) if c.unit},
         notes=notes,
+        test_rows=[tuple(sorted(map(int, rows))) for rows in table.test_rows],
         stamps=stamps,
     )
 
@@ -122,31 +129,20 @@ def truth_of(draw: Draw) -> Array | None:
 
 
 def prepared_data(session: Session, job: Job) -> PreparedData:
-    needs = {need for metric in job.metrics for need in session.load(metric).needs}
+    for metric in job.metrics:  # now, since loading takes all that is in memory as permanent
+        session.load(metric)
     draw = draw_for(session, job)
-    raw, X, transform = draw.raw, draw.prepared.X, draw.prepared.transform
-    line = draw.line() if job.drawn else None
-    with_effects = job.data.decoys > 0 or "effect" in needs
+    prepared, line = draw.prepared_as(job.model.inputs), draw.line() if job.drawn else None
+    with_effects = job.data.decoys > 0 or "effect" in job.extras
     with_responses = job.drawn or (job.data.decoys > 0 and job.repeat < _CURVE_REPEATS)
     probes = Probes(
-        deviation="std" in needs or not transform.is_linear,
-        training_rows="train_mean" in needs,
-        effects=effect_probes(draw, X, with_responses) if with_effects else None,
+        training_rows="train_mean" in job.extras or len(prepared.X) <= _FEW_ROWS,
+        effects=effect_probes(draw, prepared, with_responses) if with_effects else None,
         drawn=job.drawn,
-        line=None if line is None else draw.encoder.encode(line),
-        folds=() if transform.is_linear else _few_folds(draw),
+        line=None if line is None else prepared.encoder.encode(line),
     )
-    return PreparedData(X, raw.y_train, transform, draw.encoder.encode(raw.X_test), probes)
-
-
-def _few_folds(draw: Draw) -> Folds:
-    """Each costs a fit, so no more than hold out enough rows. In time, the last are the fullest."""
-    try:
-        folds = draw.folds[::-1]
-    except InputError:  # the training rows are all of one group
-        return ()
-    held_out = np.cumsum([len(rows) for _, rows in folds])
-    return folds[: int(np.searchsorted(held_out, _HELD_OUT_ROWS)) + 1]
+    X_test = prepared.encoder.encode(draw.raw.X_test)
+    return PreparedData(draw.training_set(job.model.inputs), X_test, draw.raw.y_test, probes)
 
 
 def _call_dataset(recipe: DataRecipe, repeat: int) -> Generator | Table:

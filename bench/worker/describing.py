@@ -21,7 +21,7 @@ from bench.protocol.recipes import ModelRecipe, Plugin
 from bench.protocol.requests import CheckValues
 from bench.support.messages import unknown
 from bench.worker.plugins.building import constructor
-from bench.worker.plugins.fingerprint import fingerprint, measuring_fingerprint
+from bench.worker.plugins.fingerprint import fingerprint, fitting_digest, measuring_fingerprint
 from bench.worker.plugins.loading import is_instance, keywords
 from bench.worker.plugins.signatures import annotation, parameters, spell, type_problem
 from bench.worker.session import Session
@@ -42,6 +42,7 @@ def describe_home() -> HomeDescription:
         platform.platform(),
         sorted(blas, key=str),
         found.code,
+        fitting_digest(),
         stamps=found.stamps,
     )
 
@@ -53,6 +54,7 @@ def describe_plugin(session: Session, plugin: Plugin) -> PluginDescription:
         inspect.getdoc(target) or "",
         _parameters(target),
         has_members=plugin.kind == "dataset" and hasattr(target, "members"),
+        inputs="frame" if getattr(target, "inputs", None) == "frame" else "array",
         stamps=found.stamps,
     )
 
@@ -72,7 +74,10 @@ def describe_metric(session: Session, plugin: Plugin) -> MetricDescription:
         bounds=metric.bounds,
         margin=metric.margin,
         summary=summary,
+        root=bool(metric.root),
     )
+    if not plugin.provider:
+        info["definition"] = found.code.sources
     return MetricDescription(found.code, doc, info, stamps=found.stamps)
 
 

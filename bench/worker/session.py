@@ -11,7 +11,7 @@ from bench.protocol.outcomes import PluginError
 from bench.protocol.recipes import Code, Plugin
 from bench.protocol.requests import Request
 from bench.protocol.stage import LimitName, Stage, post
-from bench.worker.fitted import Fitted
+from bench.worker.bag import Bag
 from bench.worker.memory import Meter
 from bench.worker.plugins.fingerprint import fingerprint, measuring_fingerprint
 from bench.worker.plugins.loading import load
@@ -25,7 +25,7 @@ class Session:
         self.meter = Meter()
         self.overgrown = False
         """What plugins keep from cell to cell has grown beyond a cell's own limit."""
-        self.kept: Fitted | None = None
+        self.kept: Bag | None = None
         """A model that it was told to hold on to."""
         self._stages = stages
         self._loaded: set[Plugin] = set()

@@ -12,7 +12,9 @@ from bench.protocol.requests import FindRequirements, RunCheck
 from bench.suite.registry import Registry
 
 FAULTY = """
+from types import SimpleNamespace
 import numpy as np
+from scipy import stats
 from toys import Least
 
 class Honest(Least):
@@ -39,6 +41,21 @@ class Noiseless(Honest):
     def spread(self): return np.sqrt(self.variance / 100)
 class Short(Honest):
     relevance_ = [1.0]
+
+class Normal(Honest):
+    def predict_distribution(self, X): return stats.norm(self.predict(X), self.spread())
+    def predict_quantiles(self, X, levels):
+        return self.predict(X)[:, None] + self.spread() * stats.norm.ppf(levels)
+class Crosses(Normal):
+    def predict_quantiles(self, X, levels): return super().predict_quantiles(X, levels)[:, ::-1]
+class Transposed(Normal):
+    def predict_quantiles(self, X, levels): return super().predict_quantiles(X, levels).T
+class Latent(Normal):
+    def predict_distribution(self, X): return stats.norm(self.predict(X), self.spread() / 30)
+class Unnormalised(Normal):
+    def predict_distribution(self, X):
+        found = super().predict_distribution(X)
+        return SimpleNamespace(ppf=found.ppf, logpdf=lambda y: found.logpdf(y) + 0.92)
 """
 
 
@@ -52,6 +69,10 @@ class Short(Honest):
         ("Variance", "this is a variance"),
         ("Noiseless", "noise were left out"),
         ("Short", "relevance_ has shape"),
+        ("Crosses", "cross in 120 of 120 rows"),
+        ("Transposed", "(51, 120)"),
+        ("Latent", "without the noise"),
+        ("Unnormalised", "not 0.5"),
     ],
 )
 def test_each_fault_is_found_with_its_fix(project, capsys, name, phrase):
@@ -64,7 +85,7 @@ def test_each_fault_is_found_with_its_fix(project, capsys, name, phrase):
 
 def test_an_honest_regressor_passes(project):
     project.write("faulty.py", FAULTY)
-    assert execute(["check", "./faulty.py:Honest"]) == 0
+    assert execute(["check", "./faulty.py:Normal"]) == 0
 
 
 @pytest.fixture(scope="module")

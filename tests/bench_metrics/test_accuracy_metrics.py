@@ -1,12 +1,12 @@
-import math
-
 import numpy as np
 import pytest
 from scipy import integrate, stats
 from sklearn import metrics
 
-from bench_metrics import accuracy
+from bench.protocol.predictive import Predictive
+from bench_metrics import accuracy, uncertainty
 
+gaussian = Predictive.gaussian
 RNG = np.random.default_rng(0)
 Y, MEAN, STD = RNG.normal(5, 3, 40), RNG.normal(5, 3, 40), RNG.uniform(0.5, 4, 40)
 
@@ -29,13 +29,9 @@ def test_r2_is_empty_for_a_constant_target():
 
 
 def test_nlpd_is_the_gaussian_log_density():
-    assert accuracy.nlpd(Y, MEAN, STD) == pytest.approx(-stats.norm.logpdf(Y, MEAN, STD).mean())
-
-
-def test_a_certain_miss_has_infinite_nlpd():
-    y, std = np.array([1.0, 2.0]), np.array([0.0, 1.0])
-    assert accuracy.nlpd(y, y + 1, std) == math.inf
-    assert accuracy.nlpd(y, y, std) is None
+    assert uncertainty.nlpd(Y, gaussian(MEAN, STD)) == pytest.approx(
+        -stats.norm.logpdf(Y, MEAN, STD).mean()
+    )
 
 
 def test_crps_equals_its_defining_integral():
@@ -44,20 +40,22 @@ def test_crps_equals_its_defining_integral():
         return below + integrate.quad(lambda t: stats.norm.sf(t, mean, std) ** 2, y, y + 60)[0]
 
     expected = np.mean([integral(*row) for row in zip(Y[:4], MEAN[:4], STD[:4], strict=True)])
-    assert accuracy.crps(Y[:4], MEAN[:4], STD[:4]) == pytest.approx(expected)
+    assert uncertainty.crps(Y[:4], gaussian(MEAN[:4], STD[:4])) == pytest.approx(expected)
 
 
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("std", [0.0, 1e-300])
 def test_crps_of_certain_predictions_is_the_mae(std):
     mean = np.where(np.arange(40) < 5, Y, MEAN)
-    assert accuracy.crps(Y, mean, np.full(40, std)) == pytest.approx(accuracy.mae(Y, mean))
+    assert uncertainty.crps(Y, gaussian(mean, np.full(40, std))) == pytest.approx(
+        accuracy.mae(Y, mean)
+    )
 
 
 def test_coverage_counts_targets_in_the_central_interval():
     low, high = stats.norm.interval(0.95, MEAN, STD)
-    assert accuracy.coverage95(Y, MEAN, STD) == np.mean((low <= Y) & (high >= Y))
-    assert accuracy.coverage95.best == 0.95
+    assert uncertainty.coverage95(Y, gaussian(MEAN, STD)) == np.mean((low <= Y) & (high >= Y))
+    assert uncertainty.coverage95.best == 0.95
 
 
 def test_rmse_is_split_at_the_training_range():

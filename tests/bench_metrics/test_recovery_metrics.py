@@ -13,7 +13,14 @@ def test_shipped_metrics_declare_known_needs_and_whether_they_rank():
     shipped = {each.name: each.load() for each in points if each.module.startswith("bench_metrics")}
     assert all(set(metric.needs) <= set(NEEDS) for metric in shipped.values())
     unranked = {name for name, metric in shipped.items() if not metric.ranked}
-    assert unranked == {"train_rmse", "coverage95", "rmse_inside", "rmse_outside"}
+    assert unranked == {
+        "train_rmse",
+        "coverage95",
+        "rmse_inside",
+        "rmse_outside",
+        "width95",
+        "calibration_error",
+    }
 
 
 @pytest.mark.parametrize("seed", range(10))

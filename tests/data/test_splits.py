@@ -119,7 +119,7 @@ def test_nothing_from_test_rows_reaches_a_model(tmp_path_factory, seed, split, r
     for seen_by_the_model in (
         lambda draw: draw.prepared.X,
         lambda draw: draw.prepared.transform.apply(draw.raw.y_train),
-        lambda draw: effect_probes(draw, draw.encoder.encode(draw.raw.X_train), False).base,
+        lambda draw: effect_probes(draw, draw.prepared, False).base,
     ):
         np.testing.assert_array_equal(seen_by_the_model(before), seen_by_the_model(after))
 

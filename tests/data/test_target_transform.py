@@ -16,9 +16,7 @@ from bench.contracts import Feature, InputError
 from bench.data.preparation import prepare
 from bench.data.rough_fit import RoughFit
 from bench.data.transform_choice import choose_transform
-from bench.protocol.transform import Prediction, TargetTransform
-from bench.scoring.needs import CurvedPrediction
-from bench_metrics.accuracy import coverage95, crps, nlpd
+from bench.protocol.transform import TargetTransform
 
 drawn = runpy.run_path(Path(__file__).parents[1] / "benchmarks" / "long_tails.py")["drawn"]
 WIDE_LOG = TargetTransform(
@@ -34,26 +32,16 @@ def scale_for(X, y, setting="auto"):
 
 
 def test_moments_are_the_log_normals():
-    moments = WIDE_LOG.undo_prediction(Prediction(MIDDLE, DEVIATION))
+    moments = WIDE_LOG.moments(MIDDLE, DEVIATION)
     peer = stats.lognorm(SIGMA, scale=np.exp(MU))
-    assert_allclose([moments.mean, moments.deviation], [peer.mean(), peer.std()], rtol=1e-7)
+    assert_allclose(moments, [peer.mean(), peer.std()], rtol=1e-7)
 
 
 def test_moments_on_a_root_scale_are_those_of_a_squared_normal():
     scale = TargetTransform(kind="sqrt", start=1e-9, end=1e9, least=0.0, centre=10.0)
-    moments, root = scale.undo_prediction(Prediction(MIDDLE, DEVIATION)), 10 + MIDDLE
-    assert_allclose(moments.mean, root**2 + DEVIATION**2)
-    assert_allclose(moments.deviation**2, 4 * root**2 * DEVIATION**2 + 2 * DEVIATION**4)
-
-
-def test_metrics_are_the_log_normals():
-    y, peer = np.array([0.3, 20.0, 15.0]), stats.lognorm(SIGMA, scale=np.exp(MU))
-    given = y, peer.mean(), peer.std(), CurvedPrediction(WIDE_LOG, MIDDLE, DEVIATION)
-    assert nlpd(*given) == pytest.approx(-peer.logpdf(y).mean())
-    assert coverage95(*given) == np.mean(np.abs(peer.cdf(y) - 0.5) < 0.475) == 2 / 3
-    z, cdf = (np.log(y) - MU) / SIGMA, stats.norm.cdf
-    closed = y * (2 * cdf(z) - 1) - 2 * peer.mean() * (cdf(z - SIGMA) + cdf(SIGMA / 2**0.5) - 1)
-    assert crps(*given) == pytest.approx(closed.mean(), rel=1e-3)
+    (mean, std), root = scale.moments(MIDDLE, DEVIATION), 10 + MIDDLE
+    assert_allclose(mean, root**2 + DEVIATION**2)
+    assert_allclose(std**2, 4 * root**2 * DEVIATION**2 + 2 * DEVIATION**4)
 
 
 @pytest.mark.parametrize(
@@ -80,9 +68,9 @@ def test_each_curve_has_a_way_back_and_a_slope(table, kind):
 
 def test_a_lost_model_does_not_explode():
     X, y = drawn("log-normal", 300)
-    lost = scale_for(X, y).undo_prediction(Prediction(np.array([30, 0.1]), np.array([1, 30])))
-    assert y.max() < lost.mean[0] < 200 * y.max()  # exp would give 1e23
-    assert lost.mean[1] < 3 * y.mean()
+    lost, _ = scale_for(X, y).moments(np.array([30, 0.1]), np.array([1, 30]))
+    assert y.max() < lost[0] < 200 * y.max()  # exp would give 1e23
+    assert lost[1] < 3 * y.mean()
 
 
 @pytest.mark.parametrize(
@@ -208,10 +196,9 @@ def test_metrics_are_in_the_users_units(run):
 
 def test_drawings_and_verdicts_are_in_the_users_units(run):
     details = run.details[cells(run, "scratch-map")["cell"].iloc[0]]
-    y, mean, band = details.predictions.y, details.predictions.mean, details.predictions.band
-    top = np.argsort(mean)[-30:]
-    assert min(band.low) > 0
-    assert np.mean([band.low[row] <= y[row] <= band.high[row] for row in top]) >= 0.85
+    rows = run.predictions[run.predictions["cell"].isin(cells(run, "scratch-map")["cell"])]
+    assert rows["low"].min() > 0
+    assert rows.nlargest(300, "mean").eval("low <= y <= high").mean() >= 0.9
     curve = details.responses["x0"]
     assert_allclose(curve.y, np.exp(np.array(curve.x) + (0.5**2 + 0.8**2) / 2), rtol=0.15)
     columns = run.features.query("dataset == 'asked' and regressor == 'scratch-map' and not decoy")

@@ -6,10 +6,13 @@ import shutil
 import signal
 import sys
 import zipfile
+from contextlib import ExitStack
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
+from distributed import LocalCluster
 
 import bench
 from bench.contracts import InputError
@@ -193,3 +196,56 @@ def test_another_python_with_another_scikit_learn(project, other_python):
     resolved = run.info.regressors["old"].environment.resolved
     assert (resolved["scikit-learn"], resolved["python"][:4]) == ("1.6.1", f"3.{minor}")
     assert resolved["numpy"].startswith("1.")
+
+
+FRAMES = """
+# /// script
+# dependencies = ["scipy"]
+# ///
+import os, sys
+from scipy import stats
+
+class Frames:
+    inputs = "frame"
+    def __init__(self, width: float = 1):
+        self.width = width
+    def fit(self, X, y, validation):
+        assert os.environ["ARD_BENCH_CACHE"] in sys.prefix
+        assert len(validation[0]["kind"].cat.categories) == 2
+        self.means = X.assign(y=y).groupby("kind", observed=True)["y"].mean()
+    def predict(self, X):
+        return self.means[X["kind"]].to_numpy()
+    def predict_distribution(self, X):
+        return stats.laplace(self.predict(X), self.width)
+"""
+
+
+@pytest.mark.parametrize("on_dask", [False, True])
+def test_frames_go_in_and_distributions_come_out(project, on_dask):
+    rng = np.random.default_rng(0)
+    kind = rng.integers(2, size=2000)
+    y = 9 * kind + rng.laplace(size=2000)
+    pd.DataFrame({"x": rng.random(2000), "kind": np.array(["a", "b"])[kind], "y": y}).to_csv(
+        "t.csv", index=False
+    )
+    project.write("frames.py", FRAMES)
+    block = {"use": "./frames.py:Frames", "tune": {"width": [0.1, 1, 10]}, "tune_metric": "crps"}
+    table = {"use": "file", "params": {"path": "t.csv", "target": "y"}, "standardize": False}
+    with ExitStack() as stack:
+        options = {}
+        if on_dask:
+            cluster = LocalCluster(
+                n_workers=1,
+                processes=False,
+                protocol="tcp",
+                host="127.0.0.1",
+                dashboard_address=None,
+            )
+            options["scheduler"] = stack.enter_context(cluster).scheduler_address
+        run = project.run(block, datasets=[table], metrics=["crps", "nlpd"], options=options)
+    [(reason, crps, nlpd)] = run.results[["reason", "crps", "nlpd"]].to_numpy()
+    assert (reason, crps, nlpd) == (
+        "",
+        pytest.approx(0.75, abs=0.08),
+        pytest.approx(np.log(2 * np.e), abs=0.1),
+    )

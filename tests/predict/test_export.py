@@ -190,10 +190,10 @@ def test_earlier_predictions_outlast_a_failure_and_added_columns_are_kept(saved,
     assert execute(words) == 0
     earlier, predict = out.read_bytes(), pipeline.Pipeline.predict_rows
 
-    def fail_at_the_end(self, rows, first_row=0):
+    def fail_at_the_end(self, rows, *others):
         if len(rows) < 7:
             raise OSError("No space left on device")
-        return predict(self, rows, first_row)
+        return predict(self, rows, *others)
 
     with monkeypatch.context() as patch:
         patch.setattr(pipeline, "_ROWS_AT_ONCE", 7)

@@ -8,7 +8,7 @@ import pytest
 from scipy import stats
 
 import bench
-from bench.tabular.model.calibration import HeldOut, calibrate, checked_coverage
+from bench.worker.calibration import HeldOut, calibrate, checked_coverage
 
 MODELS = """
 import numpy as np

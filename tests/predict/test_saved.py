@@ -47,4 +47,6 @@ def test_our_estimators_hold_nothing_that_saved_models_lack(saved_today):
 def test_a_saved_model_predicts_as_it_did(warm, path):
     then = pd.read_csv(path.with_name("predicted.csv"), index_col=["regressor", "row"])
     now = bench.load_model(path).predict_table(path.with_name("new.csv"))
-    pd.testing.assert_frame_equal(now, then.loc[path.stem], rtol=1e-5, check_names=False)
+    pd.testing.assert_frame_equal(
+        now[then.columns], then.loc[path.stem], rtol=1e-5, check_names=False
+    )

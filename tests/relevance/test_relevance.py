@@ -49,10 +49,10 @@ def test_effects_cost_rows_linear_in_m_and_only_when_asked_for(project):
         run = project.run("./counter.py:Counts", datasets=datasets, metrics=metrics, repeats=2)
         return sum(int(line.split()[1]) for line in run.log(1).splitlines())
 
-    assert rows(["rmse"], m=5) == 40
-    small = rows(["relevance_error"], m=5)
-    assert rows(["relevance_error"], m=5, n=5000) == small
-    assert rows(["relevance_error"], m=15) == small + 10 * EFFECT_ROWS
+    assert rows(["rmse"], m=5, n=5000) == 40  # the test rows
+    small = rows(["relevance_error"], m=5, n=5000)
+    assert rows(["relevance_error"], m=5, n=20_000) == small
+    assert rows(["relevance_error"], m=15, n=5000) == small + 10 * EFFECT_ROWS
 
 
 def test_a_dataset_with_only_a_function_gets_its_truth(project):

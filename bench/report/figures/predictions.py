@@ -1,13 +1,14 @@
-"""Fitted curves, predictions against the truth, and calibration. All are of the first repeat."""
+"""Fitted curves, predictions against the truth, and calibration."""
 
 from collections.abc import Iterator, Sequence
 from statistics import NormalDist
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 
 from bench.contracts import Array
-from bench.protocol.details import LEVELS, FittedLine, TestPredictions
+from bench.protocol.details import FittedLine
 from bench.report import text
 from bench.report.figures import style
 from bench.report.figures.style import GUIDE, INK, Drawing, Pen, drawable, marker
@@ -16,20 +17,16 @@ from bench.report.view import Problem, View
 _TRUE_CURVE: Pen = {"color": INK, "linestyle": "--", "linewidth": 0.9}
 _TRAIN: Pen = {"color": INK, "marker": "o", "markersize": 3.5, "linestyle": ""}
 _TEST: Pen = {"color": "#9a9a9a", "marker": ".", "markersize": 3, "linestyle": ""}
+_LEVELS = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
 _POINTS, _BARS = 150, 15
 """More than these would hide one another."""
 
 
-def _half_width(std: Sequence[float], level: float = 0.95) -> Array:
-    return NormalDist().inv_cdf((1 + level) / 2) * drawable(std)
-
-
-def _intervals(own: FittedLine | TestPredictions) -> tuple[Array, Array]:
-    """The low and the high ends, at 95%, for a model that has deviations."""
-    if own.band:
-        return drawable(own.band.low), drawable(own.band.high)
-    mean, half = drawable(own.mean), _half_width(own.std or ())
-    return mean - half, mean + half
+def _band(line: FittedLine) -> tuple[Array, Array]:
+    if line.band:
+        return drawable(line.band.low), drawable(line.band.high)
+    half = NormalDist().inv_cdf(0.975) * drawable(line.std or ())
+    return drawable(line.mean) - half, drawable(line.mean) + half
 
 
 def _around(values: Sequence[float], margin: float) -> tuple[float, float]:
@@ -58,7 +55,7 @@ def curves(view: View, problem: Problem) -> Iterator[Drawing]:
     key = {"training rows": _TRAIN, "test rows": _TEST}
     style.add_legend(figure, key | {"true curve": _TRUE_CURVE} if first.truth else key)
     caption = [f"{problem.title}: each fitted curve, which may leave the range that is shown."]
-    if bands := [_leaves_room(panels[0], line) for line in lines.values() if line.std]:
+    if bands := [_leaves_room(panels[0], *_band(line)) for line in lines.values() if line.std]:
         caption.append(
             "A band holds 95% of new observations; it is left out where it would fill the panel."
             if any(bands)
@@ -68,16 +65,16 @@ def curves(view: View, problem: Problem) -> Iterator[Drawing]:
     yield Drawing(f"curves-{problem.dataset}", " ".join(caption), figure)
 
 
-def _leaves_room(axes: Axes, own: FittedLine | TestPredictions) -> bool:
+def _leaves_room(axes: Axes, low: Array, high: Array) -> bool:
     """Whether the narrowest 95% interval fits well inside the axes."""
-    (bottom, top), (low, high) = axes.get_ylim(), _intervals(own)
+    bottom, top = axes.get_ylim()
     return bool((high - low < 0.8 * (top - bottom)).any())
 
 
 def _draw_curve(axes: Axes, line: FittedLine, colour: str) -> None:
     x, mean = drawable(line.x), drawable(line.mean)
-    if line.std and _leaves_room(axes, line):
-        axes.fill_between(x, *_intervals(line), color=colour, alpha=0.13, linewidth=0)
+    if line.std and _leaves_room(axes, *_band(line)):
+        axes.fill_between(x, *_band(line), color=colour, alpha=0.13, linewidth=0)
     axes.plot(drawable(line.test.x), drawable(line.test.y), **_TEST)
     if line.truth:
         axes.plot(x, drawable(line.truth), **_TRUE_CURVE)
@@ -86,7 +83,7 @@ def _draw_curve(axes: Axes, line: FittedLine, colour: str) -> None:
 
 
 def against_truth(view: View, problem: Problem) -> Iterator[Drawing]:
-    recorded = {r: own.predictions for r, own in problem.details.items() if own.predictions}
+    recorded = problem.predictions
     if not recorded:
         return
     # The best of each family first, so that one family's near copies do not take every panel.
@@ -96,7 +93,7 @@ def against_truth(view: View, problem: Problem) -> Iterator[Drawing]:
     shown = list(dict.fromkeys([*champions.values(), *recorded]))[: view.panels]
     title = f"{problem.title}: predicted against observed"
     figure, panels = style.panels(title, len(shown), 2.1, sharex=True, sharey=True)
-    observed = recorded[shown[0]].y
+    observed = recorded[shown[0]]["y"].tolist()
     panels[0].set(xlim=_around(observed, 0.06), ylim=_around(observed, 0.25))
     for axes, regressor in zip(panels, shown, strict=True):
         _draw_predictions(axes, recorded[regressor], marker(view, regressor))
@@ -104,19 +101,19 @@ def against_truth(view: View, problem: Problem) -> Iterator[Drawing]:
     figure.supxlabel(text.clip(f"observed {problem.about.target}", 50))
     figure.supylabel("predicted")
     caption = [
-        f"{problem.title}: test rows of the first repeat. Perfect predictions lie on the dashed "
-        "line. Some rows show their 95% intervals, unless those would fill the panel."
+        f"{problem.title}: test rows, from all the repeats. Perfect predictions lie on the "
+        "dashed line. Some rows show their 95% intervals, unless those would fill the panel."
     ]
-    caption += text.left_out(len(shown), len(recorded), "regressors", "details/cells.jsonl")
+    caption += text.left_out(len(shown), len(recorded), "regressors", "predictions.parquet")
     yield Drawing(f"predictions-{problem.dataset}", " ".join(caption), figure)
 
 
-def _draw_predictions(axes: Axes, own: TestPredictions, pen: Pen) -> None:
-    y, mean = drawable(own.y), drawable(own.mean)
+def _draw_predictions(axes: Axes, own: pd.DataFrame, pen: Pen) -> None:
+    y, mean, lows, highs = (drawable(own[name]) for name in ("y", "mean", "low", "high"))
     rows = np.argsort(y)[:: -(-len(y) // _POINTS)]
     low, high = axes.get_ylim()
-    if own.std and _leaves_room(axes, own):
-        some, (lows, highs) = rows[:: -(-len(rows) // _BARS)], _intervals(own)
+    if _leaves_room(axes, lows, highs):
+        some = rows[:: -(-len(rows) // _BARS)]
         axes.vlines(y[some], lows[some], highs[some], pen["color"], alpha=0.45, linewidth=0.7)
     axes.plot(axes.get_xlim(), axes.get_xlim(), **GUIDE)
     axes.plot(y[rows], mean[rows], markersize=3, markeredgewidth=0, **pen)
@@ -133,7 +130,7 @@ def calibration(view: View) -> Iterator[Drawing]:
     for axes, (problem, own) in zip(panels, covered.items(), strict=True):
         axes.plot([0, 1], [0, 1], **GUIDE)
         for regressor, shares in own.items():
-            axes.plot(LEVELS, shares, ms=3, linewidth=0.9, **style.line(view, regressor))
+            axes.plot(_LEVELS, shares, ms=3, linewidth=0.9, **style.line(view, regressor))
         style.name_panel(axes, problem.title)
         axes.set(xticks=[0, 0.5, 1], yticks=[0, 0.5, 1])
     for axes in panels[-2:]:
@@ -141,18 +138,15 @@ def calibration(view: View) -> Iterator[Drawing]:
     figure.supylabel("share held")
     style.add_legend(figure, {r: style.line(view, r) for own in covered.values() for r in own})
     caption = (
-        "Calibration: the share of the first repeat's test rows (up to 300) inside the central "
+        "Calibration: the share of the test rows inside the central "
         "interval of each level. Below the dashed line, a model is too sure of itself."
     )
     yield Drawing("calibration", caption, figure)
 
 
 def _coverages(problem: Problem) -> dict[str, list[float]]:
-    found = {}
-    for regressor, details in problem.details.items():
-        if (own := details.predictions) and own.coverages:
-            found[regressor] = list(own.coverages)
-        elif own and own.std:
-            miss = np.abs(drawable(own.y) - drawable(own.mean))
-            found[regressor] = [float(np.mean(miss <= _half_width(own.std, p))) for p in LEVELS]
-    return found
+    return {
+        regressor: [float(np.mean(sizes <= NormalDist().inv_cdf((1 + p) / 2))) for p in _LEVELS]
+        for regressor, rows in problem.predictions.items()
+        if len(sizes := rows["z"].dropna().abs())
+    }

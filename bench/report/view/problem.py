@@ -13,6 +13,7 @@ from bench.analysis.standings import deciding_metric
 from bench.protocol.details import Details
 from bench.report import text
 from bench.report.view.records import Band, FeatureSummary, Signal, Standing, records
+from bench.results import predictions
 from bench.results.folder import RunFolder
 from bench.results.info import DatasetInfo
 from bench.suite.schema import DatasetBlock
@@ -22,6 +23,7 @@ MOST_TABULATED = 50
 MOST_DRAWN = 20
 """Regressors in a figure, and in anything about features."""
 _DECIMALS = 12
+_MOST_ROWS = 100_000
 
 
 def without_threads(point: str) -> str:
@@ -183,6 +185,20 @@ class Problem:
         cells = dict(zip(first["regressor"], first["cell"], strict=True))
         found = {r: self.run.details.get(cells.get(r, -1)) for r in self.regressors[:MOST_DRAWN]}
         return {regressor: details for regressor, details in found.items() if details}
+
+    @cached_property
+    def predictions(self) -> dict[str, pd.DataFrame]:
+        """The test rows of all the repeats that have been kept, by regressor, the best first."""
+        shown = self._finished[self._finished["regressor"].isin(self.regressors[:MOST_DRAWN])]
+        shown = shown[shown.groupby("regressor")["n_test"].cumsum() - shown["n_test"] < _MOST_ROWS]
+        rows = predictions.read(self.run.folder, shown["cell"].tolist())
+        found = dict(list(rows.groupby(rows["cell"].map(shown.set_index("cell")["regressor"]))))
+        found |= {
+            r: predictions.of_format_1(d.predictions)
+            for r, d in self.details.items()
+            if d.predictions
+        }
+        return {label: found[label] for label in self.regressors if label in found}
 
     def _own(self, table: pd.DataFrame) -> pd.DataFrame:
         return table[(table["dataset"] == self.dataset) & (table["point"] == self.point)]

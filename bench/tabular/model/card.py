@@ -6,12 +6,13 @@ from typing import Annotated, Literal
 
 from pydantic import ConfigDict, Field, JsonValue
 
-from bench.contracts import Bounds
-from bench.data.encoding import Category, Number
+from bench.contracts import Bounds, Feature
+from bench.data.encoding import Category, Encoder, Number, encoder_for
+from bench.protocol.recipes import Inputs
 from bench.protocol.transform import TargetTransform
 from bench.support.messages import counted
-from bench.tabular.model.calibration import Calibration
 from bench.tabular.model.gaps import DesignedGap
+from bench.worker.calibration import Calibration
 
 _HELD_OUT = {
     "random": "held out at random",
@@ -57,11 +58,21 @@ class Card:
     reader: str
     reader_params: Mapping[str, JsonValue]
     versions: Mapping[str, str]
+    inputs: Inputs = "array"
     designed_gaps: Sequence[DesignedGap] = ()
     target_range: tuple[float, float] | None = None
     """Of the training rows."""
     left_out: str = ""
     """A sentence on the rows that were set aside, if any were."""
+
+    @property
+    def encoder(self) -> Encoder:
+        return encoder_for(self.features, self.inputs)
+
+    @property
+    def columns(self) -> list[Feature] | None:
+        """Of the DataFrame, if the regressor takes one."""
+        return [each.feature for each in self.features] if self.inputs == "frame" else None
 
     def statement(self) -> str:
         """What was measured, in sentences."""

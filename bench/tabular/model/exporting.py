@@ -12,9 +12,9 @@ from pathlib import Path
 import numpy as np
 
 from bench.contracts import Array, InputError
-from bench.data.encoding import Encoder, Number
-from bench.protocol.arrays import Prediction
+from bench.data.encoding import Number
 from bench.protocol.outcomes import Failure
+from bench.protocol.predictive import Predictive
 from bench.suite.shipped import trusted_types
 from bench.support.files import replacing
 from bench.tabular.model import tasks
@@ -48,9 +48,9 @@ def save_pipeline(pipeline: Pipeline, path: Path) -> None:
     """Nothing is written unless a new process can load it, and gets the same answers from it."""
     card, kept = pipeline.card, pipeline.kept
     rows = _made_up_rows(card)
-    X = Encoder(card.features).encode(rows)
+    X = card.encoder.encode(rows)
     answer = kept.ask(tasks.Predict(X, card.calibration.has_deviation))
-    deviation = None if answer.deviation is None else answer.deviation.tolist()
+    deviation = None if answer.std is None else answer.std.tolist()
     rows[-1, ::2] = np.nan  # to try the imputing, and the wider interval
     check = KnownAnswers(
         X=X.tolist(),
@@ -134,7 +134,9 @@ def open_pipeline(path: Path, trust: Collection[str]) -> Pipeline:
 
 def _open(content: Content, workers: Workers, trust: Collection[str]) -> list[str]:
     """Have a worker keep the regressor, unless it holds untrusted types. Returns those."""
-    request = tasks.OpenRegressor(content.regressor, (*trusted_types(), *trust))
+    request = tasks.OpenRegressor(
+        content.regressor, (*trusted_types(), *trust), content.card.columns
+    )
     if isinstance(untrusted := workers.try_to_ask(request), Failure):
         raise _UnusableError(untrusted.reason)
     if untrusted:
@@ -148,20 +150,20 @@ def _open(content: Content, workers: Workers, trust: Collection[str]) -> list[st
     return []
 
 
-def _answers_as_before(answer: Prediction, check: KnownAnswers, spread: float) -> bool:
+def _answers_as_before(answer: Predictive, check: KnownAnswers, spread: float) -> bool:
     if not _agree(answer.mean, np.array(check.middle), spread):
         return False
-    if check.deviation is None or answer.deviation is None:
+    if check.deviation is None or answer.std is None:
         return check.deviation is None
     # Variances, since a root would magnify the rounding of one that is nearly 0.
-    return _agree(answer.deviation**2, np.square(check.deviation), spread**2)
+    return _agree(answer.std**2, np.square(check.deviation), spread**2)
 
 
 def _prepares_as_before(pipeline: Pipeline, check: KnownAnswers) -> bool:
     """From the rows as a table has them, to their intervals in the target's units."""
     card = pipeline.card
     if not check.rows:  # format 1 kept only what they were encoded to
-        return _agree(Encoder(card.features).encode(_made_up_rows(card)), np.array(check.X), 1)
+        return _agree(card.encoder.encode(_made_up_rows(card)), np.array(check.X), 1)
     # An interval's ends follow from a standard deviation, and so from a root of rounding errors.
     then = np.array(check.intervals)
     size = 100 * np.abs(then).max()

@@ -11,26 +11,31 @@ from pathlib import Path
 import numpy as np
 
 from bench.contracts import Array, InputError
-from bench.data.encoding import Category, Encoder, Number
+from bench.data.encoding import Category, Encoder, Number, encoder_for
 from bench.protocol import requests
-from bench.protocol.arrays import Folds, Prediction, PreparedData
+from bench.protocol.arrays import PreparedData, TrainingSet
 from bench.protocol.outcomes import Failure
+from bench.protocol.predictive import Predictive
 from bench.protocol.recipes import Job
 from bench.protocol.transform import TargetTransform
-from bench.tabular.model.calibration import Calibration, HeldOut, calibrate, checked_coverage
 from bench.tabular.model.card import Card, CrossValidation
+from bench.tabular.model.gaps import DesignedGap
 from bench.tabular.model.pipeline import Kept, Pipeline
-from bench.tabular.model.ranges import range_margin
 from bench.tabular.model.refitting import Chosen, Refit, plan_refit
 from bench.tabular.model.rows import PrepareToPredict, TrainingRows
 from bench.tabular.model.tasks import NeedsOwnUnits, Predict
-from bench.tabular.model.widening import Widening, Z, learn_widening, measure_shifts, measured_gap
+from bench.tabular.model.widening import Widening, learn_widening, measure_shifts, measured_gap
 from bench.tabular.model.workers import Workers, as_error
 from bench.tabular.recorded import TableError
+from bench.worker.calibration import (
+    ENOUGH_ROWS,
+    HeldOut,
+    Z,
+    calibrate,
+    checked_coverage,
+    fold_count,
+)
 
-_FOLDS, _FOLDS_OF_FEW_ROWS, _FEW_ROWS = 5, 10, 200
-_ENOUGH = 2000
-"""So many independent rows give a coverage of 95% to within half a point."""
 _SAMPLE_ROWS = 500
 """The held-out rows on which each feature is made unknown."""
 
@@ -42,7 +47,7 @@ class _Fold:
     encoder: Encoder
     rows: Array
     y: Array
-    prediction: Prediction
+    predictive: Predictive
     sampled: Array
     shifts: Array
     """Of the rows that are `sampled`."""
@@ -69,67 +74,70 @@ def _fit_in_new_workers(chosen: Chosen) -> Pipeline:
 
 
 def _fit(refit: Refit, workers: Workers) -> Pipeline:
-    whole = workers.ask(PrepareToPredict(refit.job))
-    if workers.ask(NeedsOwnUnits(refit.job.model), refit.job.model.environment):
-        whole = replace(whole, transform=TargetTransform(bounds=whole.transform.bounds))
-    data = PreparedData(whole.X, whole.y, whole.transform, whole.X[:1])
-    job = _with_tuned_values(refit.job, data, workers)
-    table, model = refit.table, job.model
+    # The pipeline calibrates any regressor, with each fold's own preparation.
+    job = replace(refit.job, model=replace(refit.job.model, calibrate=False))
+    whole = workers.ask(PrepareToPredict(job))
+    training, table = whole.training, refit.table
+    if workers.ask(NeedsOwnUnits(job.model), job.model.environment):
+        training = replace(training, transform=TargetTransform(bounds=training.transform.bounds))
+    if job.model.tune:
+        params = {**job.model.params, **(_keep(job, training, workers).cost.tuned or {})}
+        job = replace(job, model=replace(job.model, params=params, tune={}))
+    folds = list(_cross_validate(job, training, workers))
+    transform = _keep(job, training, workers).answers.test.transform
     features = [
         replace(each, unit=table.units.get(each.name, "")) if isinstance(each, Number) else each
         for each in whole.features
     ]
-    (low, high), folds = job.data.bounds, list(_cross_validate(job, whole, workers))
-    transform = _keep(job, data, workers).answers.transform
-    bounds = transform.least if low is None else low, transform.most if high is None else high
-    widening, held_out = _pooled(folds, features, whole, in_time=refit.split == "time")
-    calibration = calibrate(held_out)
-    y = np.concatenate([fold.y for fold in folds])
+    held_out = HeldOut.of(
+        [(fold.predictive, transform.apply(fold.y)) for fold in folds],
+        in_time=refit.split == "time",
+    )
+    widening = _widening(folds, held_out.errors, features, whole.designed_gaps)
+    added = [widening.deviation(fold.rows, fold.encoder) for fold in folds]
+    calibration = calibrate(held_out := replace(held_out, added=np.concatenate(added)))
+    misses = [f.predictive.through(transform, calibration.error).mean - f.y for f in folds]
+    (low, high), model, rows = job.data.bounds, job.model, len(training.y)
     card = Card(
         label=workers.label,
         params=model.params,
         threads=workers.threads,
-        training_rows=min(len(whole.y), model.max_rows or len(whole.y)),
+        training_rows=min(rows, model.max_rows or rows),
         target=table.target,
         unit=table.units.get(table.target, ""),
         scale=transform,
-        bounds=bounds,
+        bounds=(transform.least if low is None else low, transform.most if high is None else high),
         features=features,
-        range_margin=range_margin(features, whole.X),
+        range_margin=whole.range_margin,
         calibration=calibration,
         measured=CrossValidation(
             split=refit.split,
-            rows=len(y),
-            rmse=_rmse(held_out, y, calibration, transform),
+            rows=len(held_out.errors),
+            rmse=math.sqrt(np.mean(np.concatenate(misses) ** 2)),
             coverage=checked_coverage(held_out),
             own_coverage=_own_coverage(held_out),
         ),
         reader=refit.reader,
         reader_params=refit.reader_params,
         versions=_versions(job),
+        inputs=model.inputs,
         designed_gaps=widening.designed_gaps,
         target_range=table.target_range,
         left_out=table.left_out,
     )
-    kept = Kept(workers, lambda: _keep(job, data, workers), model.environment, model.plugin)
+    kept = Kept(workers, lambda: _keep(job, training, workers), model.environment, model.plugin)
     return Pipeline(card, widening, kept)
 
 
-def _keep(job: Job, data: PreparedData, workers: Workers, folds: Folds = ()) -> requests.Measured:
-    return workers.ask(requests.Fit(job, data, folds, keep=True), job.model.environment)
+def _keep(job: Job, training: TrainingSet, workers: Workers) -> requests.Measured:
+    data = PreparedData(training, training.X[:1], training.y[:1])
+    return workers.ask(requests.Fit(job, data, keep=True), job.model.environment)
 
 
-def _with_tuned_values(job: Job, data: PreparedData, workers: Workers) -> Job:
-    if not job.model.tune:
-        return job
-    tuned = _keep(job, data, workers, workers.ask(requests.MakeFolds(job))).cost.tuned or {}
-    return replace(job, model=replace(job.model, params={**job.model.params, **tuned}, tune={}))
-
-
-def _cross_validate(job: Job, whole: TrainingRows, workers: Workers) -> Iterator[_Fold]:
+def _cross_validate(job: Job, whole: TrainingSet, workers: Workers) -> Iterator[_Fold]:
     """Each fold learns its own preparation. A long table needs only some of the folds."""
     split = job.data.split
-    count = _FOLDS_OF_FEW_ROWS if len(whole.y) <= _FEW_ROWS and split.kind != "time" else _FOLDS
+    count = fold_count(len(whole.y), in_time=split.kind == "time")
     split = replace(
         split, kind=split.kind if split.in_order else "kfold", folds=count, all_train=False
     )
@@ -142,9 +150,9 @@ def _cross_validate(job: Job, whole: TrainingRows, workers: Workers) -> Iterator
                 raise as_error(fold, workers.label)
             refusal = fold  # there are fewer groups, or fewer times, than folds
             continue
-        needed = min(count, math.ceil(_ENOUGH / fold.independent))
+        needed = min(count, math.ceil(ENOUGH_ROWS / fold.independent))
         yield _try_fold(job, fold, whole.transform, workers, _SAMPLE_ROWS // needed)
-        if (independent := independent + fold.independent) >= _ENOUGH:
+        if (independent := independent + fold.independent) >= ENOUGH_ROWS:
             return
     if refusal and not independent:
         raise as_error(refusal, workers.label)
@@ -154,56 +162,48 @@ def _try_fold(
     job: Job, fold: TrainingRows, transform: TargetTransform, workers: Workers, sample_rows: int
 ) -> _Fold:
     """The fold's model sees the whole table's `transform`, standardised by the fold's own rows."""
-    rows, encoder, y = fold.held_out, Encoder(fold.features), transform.apply(fold.y)
-    is_standardized = (transform.centre, transform.unit) != (0, 1)
+    rows, encoder = fold.held_out, encoder_for(fold.features, job.model.inputs)
+    y, is_standardized = (
+        transform.apply(fold.training.y),
+        (transform.centre, transform.unit) != (0, 1),
+    )
     centre, unit = (y.mean(), y.std() or 1.0) if is_standardized else (0.0, 1.0)
     own = replace(
         transform, centre=transform.centre + centre * transform.unit, unit=unit * transform.unit
     )
-    _keep(job, PreparedData(fold.X, fold.y, own, fold.X[:1]), workers)
+    _keep(job, replace(fold.training, transform=own), workers)
 
-    def predict(X: Array, with_deviation: bool = False) -> Prediction:
-        answer = workers.ask(Predict(X, with_deviation), job.model.environment)
-        deviation = None if answer.deviation is None else answer.deviation * unit
-        return Prediction(answer.mean * unit + centre, deviation)
+    def predict(X: Array, with_spread: bool = False) -> Predictive:
+        found = workers.ask(Predict(X, with_spread), job.model.environment)
+        middle = found.middle * unit + centre
+        scale, offsets = (None if v is None else v * unit for v in (found.scale, found.offsets))
+        return Predictive(mean=middle, middle=middle, scale=scale, offsets=offsets)
 
     gaps = encoder.unknown(rows).sum(axis=1)
     fuller = np.flatnonzero(gaps <= np.median(gaps))
     sampled = np.random.default_rng(0).permutation(fuller)[:sample_rows]
-    shifts = measure_shifts(lambda X: predict(X).mean, encoder, rows[sampled])
-    prediction = predict(encoder.encode(rows), with_deviation=True)
-    return _Fold(encoder, rows, fold.y_held_out, prediction, sampled, shifts)
+    shifts = measure_shifts(lambda X: predict(X).middle, encoder, rows[sampled])
+    predictive = predict(encoder.encode(rows), with_spread=True)
+    return _Fold(encoder, rows, fold.y_held_out, predictive, sampled, shifts)
 
 
-def _pooled(
+def _widening(
     folds: Sequence[_Fold],
+    errors: Array,
     features: Sequence[Number | Category],
-    whole: TrainingRows,
-    in_time: bool,
-) -> tuple[Widening, HeldOut]:
-    errors = [whole.transform.apply(fold.y) - fold.prediction.mean for fold in folds]
-    rows, all_errors = np.vstack([fold.rows for fold in folds]), np.concatenate(errors)
-    widening = learn_widening(
+    gaps: Sequence[DesignedGap],
+) -> Widening:
+    starts = np.cumsum([0, *(len(fold.y) for fold in folds)])
+    rows = np.vstack([fold.rows for fold in folds])
+    return learn_widening(
         features,
-        np.concatenate([own[fold.sampled] for own, fold in zip(errors, folds, strict=True)]),
+        np.concatenate(
+            [errors[start + f.sampled] for start, f in zip(starts, folds, strict=False)]
+        ),
         np.vstack([fold.shifts for fold in folds]),
         np.vstack([fold.encoder.unknown(fold.rows[fold.sampled]) for fold in folds]),
-        [measured_gap(gap, rows, all_errors) for gap in whole.designed_gaps],
+        [measured_gap(gap, rows, errors) for gap in gaps],
     )
-    deviations = [own for fold in folds if (own := fold.prediction.deviation) is not None]
-    return widening, HeldOut(
-        middle=np.concatenate([fold.prediction.mean for fold in folds]),
-        deviation=np.concatenate(deviations) if len(deviations) == len(folds) else None,
-        errors=all_errors,
-        added=np.concatenate([widening.deviation(fold.rows, fold.encoder) for fold in folds]),
-        period=np.repeat(range(len(folds)), list(map(len, errors))) if in_time else None,
-    )
-
-
-def _rmse(rows: HeldOut, y: Array, calibration: Calibration, scale: TargetTransform) -> float:
-    deviation = calibration.deviation(rows.middle, rows.deviation)
-    mean = scale.undo_prediction(Prediction(rows.middle, deviation)).mean
-    return math.sqrt(np.mean((mean - y) ** 2))
 
 
 def _own_coverage(rows: HeldOut) -> float | None:

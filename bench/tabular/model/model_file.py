@@ -184,13 +184,13 @@ def _content(archive: zipfile.ZipFile, card: Card) -> Content:
 
 def _sizes_agree(card: Card, widening: Widening, check: KnownAnswers) -> bool:
     categories = [each for each in card.features if isinstance(each, Category)]
-    columns = sum(each.width for each in card.features)
     return (
         widening.shifts.shape == (widening.errors.size, len(card.features))
-        and np.shape(check.X) == (len(check.middle), columns)
+        and len(card.calibration.levels) == len(card.calibration.tails) > 0
         and len(card.calibration.middles) == len(card.calibration.factors) > 0
         and all(len(each.columns) == len(each.levels) + 1 for each in categories)
         and all(
             len(row) == len(c.other) for c in categories for row in c.columns if row is not None
         )
+        and np.shape(check.X) == (len(check.middle), card.encoder.width)
     )

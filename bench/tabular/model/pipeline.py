@@ -5,7 +5,7 @@ import os
 import pickle
 import weakref
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
@@ -14,8 +14,7 @@ import numpy as np
 import pandas as pd
 
 from bench.contracts import Array, InputError
-from bench.data.encoding import Category, Encoder
-from bench.protocol.arrays import Prediction
+from bench.data.encoding import Category
 from bench.protocol.recipes import HOME, Environment, Params, Plugin
 from bench.protocol.requests import Request
 from bench.protocol.transform import within
@@ -25,13 +24,14 @@ from bench.tabular.model.card import Card
 from bench.tabular.model.gaps import by_design
 from bench.tabular.model.ranges import require_within_reach
 from bench.tabular.model.rows import NewRows, ReadMoreRows, ReadNewRows
-from bench.tabular.model.widening import Widening, Z
+from bench.tabular.model.widening import Widening
 from bench.tabular.model.workers import Workers
+from bench.worker.calibration import LEVEL, Z
 from bench.worker.plugins.loading import importable_from, load
 
 R = TypeVar("R")
 
-COLUMNS = ("prediction", "low", "high", "outside_range", "imputed")
+COLUMNS = ("prediction", "low", "high", "outside_range", "imputed", "median")
 _ROWS_AT_ONCE, _VALUES_AT_ONCE = 2**13, 2**21
 _readings = itertools.count()
 
@@ -75,7 +75,7 @@ class Pipeline:
         self.card, self.widening, self.kept = card, widening, kept
         self.label, self.target = card.label, card.target
         self._is_category = np.array([isinstance(each, Category) for each in card.features])
-        self._encoder = Encoder(card.features)
+        self._encoder = card.encoder
         self._rows_at_once = max(1, min(_ROWS_AT_ONCE, _VALUES_AT_ONCE // self._encoder.width))
         self.close = weakref.finalize(self, kept.workers.close)
         """Ends its workers now, and not only when it is no longer referred to."""
@@ -85,7 +85,10 @@ class Pipeline:
 
     @cached_property
     def regressor(self) -> Any:
-        """A copy of the fitted estimator, which sees prepared columns. This imports its code."""
+        """A copy of the fitted estimator, or a bag's list. It sees prepared columns.
+
+        This imports its code.
+        """
         if self.kept.environment != HOME:
             raise InputError(f"{self.label} lives in an environment of its own; use `predict`")
         pickled = self.kept.ask(tasks.SendRegressor())
@@ -100,42 +103,48 @@ class Pipeline:
         mean = np.concatenate([block.table["prediction"].to_numpy() for block in blocks])
         return (mean, np.concatenate([block.deviation for block in blocks])) if return_std else mean
 
-    def predict_table(self, rows: Any, **settings: Any) -> pd.DataFrame:
-        """For each row: `prediction`, its 95% interval `low` to `high`, and two flags.
+    def predict_table(self, rows: Any, level: float = LEVEL, **settings: Any) -> pd.DataFrame:
+        """For each row: `prediction`, its interval `low` to `high`, two flags, and the `median`.
 
-        `settings` say how to read a file; `attrs["notes"]` says what was done in reading it.
+        `level` is the intervals' coverage. `settings` say how to read a file, and `attrs["notes"]`
+        says what was done in reading it.
         """
-        blocks = list(self.predict_blocks(rows, **settings))
+        blocks = list(self.predict_blocks(rows, level, **settings))
         table = pd.concat([block.table for block in blocks])
         if isinstance(rows, pd.DataFrame):
             table.index = rows.index
         table.attrs["notes"] = blocks[-1].notes
         return table
 
-    def predict_blocks(self, rows: Any, **settings: Any) -> Iterator[PredictedBlock]:
+    def predict_blocks(
+        self, rows: Any, level: float = LEVEL, **settings: Any
+    ) -> Iterator[PredictedBlock]:
         """The same a few thousand rows at a time, so that a file of any length fits in memory."""
+        require_level(level)
         first_row, done = 0, 0.0
         for new in self._read(rows, settings):
             for start in range(0, len(new.rows), self._rows_at_once):
                 some = new.rows[start : start + self._rows_at_once]
-                table, deviation = self.predict_rows(some, first_row)
+                table, deviation = self.predict_rows(some, first_row, level)
                 table.index = pd.RangeIndex(first_row, first_row + len(some))
                 first_row += len(some)
                 share = done + (new.done - done) * (start + len(some)) / len(new.rows)
                 yield PredictedBlock(table, deviation, share, list(new.notes))
             done = new.done
 
-    def predict_rows(self, rows: Array, first_row: int = 0) -> tuple[pd.DataFrame, Array]:
-        """The table and the deviations, for rows that have been read into numbers."""
+    def predict_rows(
+        self, rows: Array, first_row: int = 0, level: float = LEVEL
+    ) -> tuple[pd.DataFrame, Array]:
+        """The table and the standard deviations, for rows that have been read into numbers."""
         require_within_reach(self.card.features, rows, first_row)
-        card, encoder = self.card, self._encoder
+        card, encoder, calibration = self.card, self._encoder, self.card.calibration
         unknown, beyond = encoder.unknown(rows), encoder.beyond(rows)
-        answer = self.kept.ask(tasks.Predict(encoder.encode(rows), card.calibration.has_deviation))
-        added = self.widening.deviation(rows, encoder)
-        half_width = card.calibration.half_width(answer.mean, answer.deviation, added)
-        low, high = (card.scale.undo(answer.mean + side * half_width) for side in (-1, 1))
-        deviation = card.calibration.deviation(answer.mean, answer.deviation)
-        mean = card.scale.undo_prediction(Prediction(answer.mean, deviation)).mean
+        own = self.kept.ask(tasks.Predict(encoder.encode(rows), calibration.has_deviation))
+        own = own.through(card.scale, calibration.error)
+        found = calibration.applied(own, self.widening.deviation(rows, encoder), level)
+        mean, (low, high) = found.mean, found.interval(level)
+        ends = found.at_scores(np.array([-Z, Z]))
+        unbounded = replace(card.scale, bounds=(None, None)).undo(ends)
         is_blank = np.isnan(rows)
         is_new_level = unknown & ~is_blank & self._is_category
         columns = (
@@ -145,8 +154,11 @@ class Pipeline:
             ),
             ((beyond > card.range_margin) | is_new_level).any(axis=1),
             (unknown & is_blank & ~by_design(card.designed_gaps, rows)).any(axis=1),
+            within(card.bounds, found.quantile(0.5)),
         )
-        return pd.DataFrame(dict(zip(COLUMNS, columns, strict=True))), (high - low) / (2 * Z)
+        return pd.DataFrame(dict(zip(COLUMNS, columns, strict=True))), np.ptp(unbounded, axis=1) / (
+            2 * Z
+        )
 
     def _read(self, rows: Any, settings: Params) -> Iterator[NewRows]:
         features = [each.feature for each in self.card.features]
@@ -179,6 +191,11 @@ class Pipeline:
                 f"this model's table was read by the plugin {self.card.reader!r}; install that"
             )
         return reader
+
+
+def require_level(level: float) -> None:
+    if not 0 < level < 1:
+        raise InputError(f"level: expected a coverage between 0 and 1, such as 0.9, not {level:g}")
 
 
 def _as_frame(rows: Any, names: list[str]) -> pd.DataFrame:

@@ -9,10 +9,11 @@ import numpy as np
 
 from bench.contracts import Array, Column, Feature, Table
 from bench.data.encoding import Category, Number
+from bench.protocol.arrays import TrainingSet
 from bench.protocol.outcomes import PluginError
 from bench.protocol.recipes import Job, Params, Plugin
-from bench.protocol.transform import TargetTransform
 from bench.tabular.model.gaps import DesignedGap, find_designed_gaps
+from bench.tabular.model.ranges import range_margin
 from bench.worker.datasets import draw_for
 from bench.worker.plugins.loading import keywords
 from bench.worker.session import Session, Task
@@ -26,16 +27,15 @@ class TrainingRows:
     """All of a table, or one fold of it. Targets are in their own units."""
 
     features: Sequence[Number | Category]
-    transform: TargetTransform
-    X: Array
-    y: Array
+    training: TrainingSet
     held_out: Array
     """Not yet encoded. They are shuffled, but the rows of a group stand together."""
     y_held_out: Array
     independent: int
     """How many of those share no group and no spell of time."""
+    range_margin: float
     designed_gaps: Sequence[DesignedGap]
-    """Only of all of a table."""
+    """These two only of all of a table."""
 
 
 @dataclass(frozen=True)
@@ -58,6 +58,7 @@ class PrepareToPredict(Task[TrainingRows]):
 
     def perform(self, session: Session) -> TrainingRows:
         draw = draw_for(session, self.job)
+        is_whole = self.job.data.split.all_train
         most = min(_MOST_HELD_OUT, max(100, _MOST_HELD_OUT_VALUES // draw.m))
         kept = draw.stream("held out").permutation(len(draw.raw.y_test))[:most]
         clusters = kept if draw.test_clusters is None else draw.test_clusters[kept]
@@ -65,14 +66,13 @@ class PrepareToPredict(Task[TrainingRows]):
         kept = kept[np.argsort(firsts[cluster], kind="stable")]
         return TrainingRows(
             features=draw.encoder.features,
-            transform=draw.prepared.transform,
-            X=draw.prepared.X,
-            y=draw.raw.y_train,
+            training=draw.training_set(self.job.model.inputs),
             held_out=draw.raw.X_test[kept],
             y_held_out=draw.raw.y_test[kept],
             independent=len(firsts),
+            range_margin=range_margin(draw.encoder.features, draw.prepared.X) if is_whole else 0,
             designed_gaps=find_designed_gaps(draw.encoder.features, draw.raw.X_train)
-            if self.job.data.split.all_train
+            if is_whole
             else (),
         )
 

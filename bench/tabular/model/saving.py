@@ -5,7 +5,7 @@ import json
 import pickle
 import warnings
 import zipfile
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,9 +13,10 @@ import numpy as np
 import skops.io
 from sklearn.exceptions import InconsistentVersionWarning
 
-from bench.contracts import Array
+from bench.contracts import Array, Feature
 from bench.protocol.outcomes import PluginError, one_line
 from bench.tabular.model.forest import Forest, NoPlainForm, as_forest
+from bench.worker.bag import Bag
 from bench.worker.fitted import Fitted
 from bench.worker.plugins.loading import file_modules
 from bench.worker.session import Session
@@ -38,7 +39,9 @@ def save(session: Session, X: Array) -> tuple[bytes, str]:
         raise PluginError(one_line(error)) from None
 
 
-def restore(session: Session, content: bytes, trusted: Collection[str]) -> list[str]:
+def restore(
+    session: Session, content: bytes, trusted: Collection[str], columns: Sequence[Feature] | None
+) -> list[str]:
     session.begin("loading the model", "seconds")
     try:
         content = _with_modules_renamed(content, _MOVED)
@@ -47,7 +50,7 @@ def restore(session: Session, content: bytes, trusted: Collection[str]) -> list[
             return untrusted
         # The caller compares the versions, and tries the model on rows whose answers it knows.
         with warnings.catch_warnings(action="ignore", category=InconsistentVersionWarning):
-            session.kept = Fitted(skops.io.loads(content, trusted=needed), {})
+            session.kept = _as_bag(skops.io.loads(content, trusted=needed), columns)
     except ModuleNotFoundError as error:
         raise PluginError(
             f"it needs the module {error.name!r}, which is neither installed nor in this folder"
@@ -58,6 +61,10 @@ def restore(session: Session, content: bytes, trusted: Collection[str]) -> list[
         raise PluginError(one_line(error)) from None
     session.settle()
     return []
+
+
+def _as_bag(saved: Any, columns: Sequence[Feature] | None) -> Bag:
+    return Bag([Fitted(each) for each in (saved if type(saved) is list else [saved])], columns)
 
 
 class _Simplifier(pickle.Pickler):
@@ -72,13 +79,13 @@ class _Simplifier(pickle.Pickler):
         return Forest, tuple(vars(forest).values())
 
 
-def _with_plain_trees(model: Fitted, X: Array) -> tuple[Any, str]:
+def _with_plain_trees(model: Bag, X: Array) -> tuple[Any, str]:
     """A copy with a `Forest` for any trees within it, if that answers as it does; else why not."""
     simplifier = _Simplifier(content := io.BytesIO())
     try:
         simplifier.dump(model.regressor)
-        plain = Fitted(pickle.loads(content.getbuffer()), {})
-        same_kind = (plain.deviation(X.copy()) is None) == (model.deviation(X.copy()) is None)
+        plain = _as_bag(pickle.loads(content.getbuffer()), model.columns)
+        same_kind = plain.predictive(X).has_spread == model.predictive(X).has_spread
         if same_kind and np.allclose(plain.predict(X.copy()), model.predict(X.copy()), 1e-9, 1e-12):
             return plain.regressor, ""
     except NoPlainForm as reason:

@@ -1,11 +1,12 @@
 """What the worker that holds a model is asked. It may be in the regressor's own environment."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import cloudpickle
 
-from bench.contracts import Array
-from bench.protocol.arrays import Prediction
+from bench.contracts import Array, Feature
+from bench.protocol.predictive import Predictive
 from bench.protocol.recipes import ModelRecipe
 from bench.worker.model.training import Trainer
 from bench.worker.plugins.loading import modules_from_files
@@ -30,16 +31,18 @@ class NeedsOwnUnits(Task[bool]):
 
 
 @dataclass(frozen=True)
-class Predict(Task[Prediction]):
-    X: Array
-    with_deviation: bool
+class Predict(Task[Predictive]):
+    """On the regressor's scale."""
 
-    def perform(self, session: Session) -> Prediction:
+    X: Array
+    with_spread: bool
+
+    def perform(self, session: Session) -> Predictive:
         assert session.kept is not None
         session.begin("predicting", "seconds")
-        if self.with_deviation:
-            return session.kept.prediction(self.X)
-        return Prediction(session.kept.predict(self.X))
+        if self.with_spread:
+            return replace(session.kept.predictive(self.X), density=None)
+        return Predictive.gaussian(session.kept.predict(self.X))
 
 
 @dataclass(frozen=True)
@@ -73,8 +76,9 @@ class OpenRegressor(Task[list[str]]):
 
     content: bytes
     trusted: tuple[str, ...]
+    columns: Sequence[Feature] | None
 
     def perform(self, session: Session) -> list[str]:
         from bench.tabular.model.saving import restore
 
-        return restore(session, self.content, self.trusted)
+        return restore(session, self.content, self.trusted, self.columns)

@@ -10,10 +10,8 @@ from bench.contracts import Array
 from bench.data.encoding import Category, Encoder, Number
 from bench.relevance.effects import search_by_halving
 from bench.tabular.model.gaps import DesignedGap, by_design
+from bench.worker.calibration import Z, reach
 
-LEVEL = 0.95
-Z = 1.959963984540054
-"""The deviations on each side that hold `LEVEL` of a normal distribution."""
 _HALVINGS = 64
 _GAPS_TO_LEARN_FROM = 10
 """With so many, what a model has learned of a feature's absence is mostly not chance."""
@@ -69,14 +67,6 @@ class Widening:
             for each in self.features
         ]
         return np.asarray(np.sqrt(variances) * ranges)
-
-
-def reach(errors: Array, level: float = LEVEL) -> Array:
-    """The size that a new error like these (along the last axis) stays within, with this chance.
-
-    That is the one of rank level × (n + 1), whatever their distribution.
-    """
-    return np.asarray(np.quantile(np.abs(errors), level, axis=-1, method="weibull"))
 
 
 def measure_shifts(predict: Callable[[Array], Array], encoder: Encoder, rows: Array) -> Array:

@@ -1,17 +1,18 @@
 """Putting a repeat's probes to a fitted model. None of this is inside a timer."""
 
 import traceback
-from collections.abc import Callable
-from dataclasses import replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from bench.contracts import Array
-from bench.protocol.arrays import Answers, Attributes, EffectProbes, Prediction, PreparedData
+from bench.protocol.arrays import Answers, EffectProbes, PreparedData
+from bench.protocol.outcomes import PluginError, one_line
+from bench.protocol.predictive import Predictive
 from bench.protocol.transform import TargetTransform
 from bench.relevance.effects import Redrawing, shares
-from bench.worker.fitted import Fitted
-from bench.worker.model.training import Trainer
+from bench.worker.bag import Bag, mean_of
 from bench.worker.session import Session
 
 _RESPONSES, _RESPONSE_ROWS = 24, 64
@@ -21,85 +22,97 @@ _OFFSET_ROWS = 2000
 _SMALLEST_SHARE = 1e-4
 
 
+@dataclass(frozen=True)
+class _Model:
+    """A bag that answers in the target's own units."""
+
+    bag: Bag
+    transform: TargetTransform
+    error: float | None
+    """What stands in for a spread, if the transform needs one and the bag has none."""
+
+    def finished(self, raw: Predictive) -> Predictive:
+        found, calibration = raw.through(self.transform, self.error), self.bag.calibration
+        return calibration.applied(found) if calibration else found
+
+
 def answer(
-    session: Session, train: Trainer, model: Fitted, data: PreparedData, test_mean: Array
+    session: Session,
+    bag: Bag,
+    data: PreparedData,
+    middles: Sequence[Array],
+    held_out_error: Callable[[], float],
 ) -> Answers:
-    probes, predict = data.probes, _Lender(model)
-    curve = None if data.transform.is_linear else data.transform
-    deviation = model.deviation(data.X_test.copy()) if probes.deviation else None
-    answers = Answers(
-        data.transform, Prediction(test_mean, deviation), model.attributes(data.X.shape[1])
-    )
-    if data.transform.bounds != (None, None):
-        sample = predict(data.X[:: -(-len(data.X) // _OFFSET_ROWS)])
-        answers = replace(answers, transform=data.transform.with_offset_for(sample))
-    if curve and deviation is None:
+    """`middles` are the members' predictions for the test rows."""
+    probes, predict, X = data.probes, _Lender(bag), data.training.X
+    transform = data.training.transform
+    if transform.bounds != (None, None):
+        transform = transform.with_offset_for(predict(X[:: -(-len(X) // _OFFSET_ROWS)]))
+    raw, failure = _test_distribution(bag, data, middles)
+    error = None
+    if not (raw.has_spread or transform.is_linear):
         session.go_on("measuring its error on held-out training rows")
-        error = train.held_out_error(model, data.X, curve.apply(data.y), probes.folds)
-        answers = replace(answers, held_out_error=error)
+        error = bag.calibration.error if bag.calibration else held_out_error()
+    model = _Model(bag, transform, error)
+    attributes = bag.attributes(X.shape[1])
+    answers = Answers(model.finished(raw).known_at(data.y_test), attributes, failure)
     if probes.training_rows:
-        training = Prediction(predict(data.X), model.deviation(data.X.copy()) if curve else None)
-        answers = replace(answers, training=training)
+        needs_spread = raw.has_spread and not transform.is_linear
+        training = bag.predictive(X) if needs_spread else Predictive.gaussian(predict(X))
+        answers = replace(answers, train_mean=training.through(transform, error).mean)
     if (rows := probes.effects) is not None:
         session.go_on("measuring effects")
-        undo = curve.undo if curve else None
+        undo = None if transform.is_linear else transform.undo
         redrawing = Redrawing(predict, rows.base, rows.redrawn, rows.row_weights, undo)
         effects, group_effects = (
-            redrawing.effects(blocks, answers.attributes.weights)
-            for blocks in (rows.features, rows.groups)
+            redrawing.effects(blocks, attributes.weights) for blocks in (rows.features, rows.groups)
         )
         stretch = redrawing.stretch()
         answers = replace(answers, effects=effects, group_effects=group_effects, stretch=stretch)
     try:
         if rows is not None:
-            means = _as_means(predict, curve, answers) if curve else predict
-            averaged = _rows_to_average(rows, predict if curve else None)
+            averaged = _rows_to_average(rows, None if transform.is_linear else predict)
+            means = _as_means(predict, model, raw)
             answers = replace(answers, responses=_responses(means, rows, averaged, effects))
         if probes.drawn:
-            answers = _with_drawings(answers, model, predict, data)
+            answers = replace(answers, attributes=bag.attributes(X.shape[1], in_full=True))
+        if probes.line is not None:
+            line = (
+                bag.predictive(probes.line)
+                if raw.has_spread
+                else Predictive.gaussian(predict(probes.line))
+            )
+            answers = replace(answers, line=replace(model.finished(line), density=None))
     except Exception:  # a picture that cannot be drawn must not fail one repeat alone
         traceback.print_exc()
     return answers
 
 
+def _test_distribution(
+    bag: Bag, data: PreparedData, middles: Sequence[Array]
+) -> tuple[Predictive, str]:
+    """With the reason if it fails, which costs the cell only where a metric needs a spread."""
+    try:
+        raw = bag.predictive(data.X_test, middles)
+        if raw.density:
+            raw.density(data.training.transform.apply(data.y_test))
+        return raw, ""
+    except PluginError as error:
+        failure = str(error)
+    except MemoryError:
+        raise
+    except Exception as error:
+        traceback.print_exc()
+        failure = one_line(error)
+    return Predictive.gaussian(mean_of(middles)), failure
+
+
 def _as_means(
-    predict: Callable[[Array], Array], scale: TargetTransform, answers: Answers
+    predict: Callable[[Array], Array], model: _Model, test: Predictive
 ) -> Callable[[Array], Array]:
-    """In the target's own units. One typical deviation spares asking for each row's."""
-    deviations = answers.test.deviation
-    typical = answers.held_out_error if deviations is None else np.median(deviations)
-    return lambda X: scale.undo_prediction(Prediction(predict(X), np.full(len(X), typical))).mean
-
-
-def _with_drawings(
-    answers: Answers, model: Fitted, predict: Callable[[Array], Array], data: PreparedData
-) -> Answers:
-    probes, test = data.probes, answers.test
-    if not probes.deviation:
-        test = Prediction(test.mean, model.deviation(data.X_test.copy()))
-    line = None
-    if probes.line is not None:
-        line = Prediction(predict(probes.line), model.deviation(probes.line.copy()))
-    attributes = _with_whole_weights(answers.attributes, model, data.X.shape[1])
-    return replace(answers, test=test, attributes=attributes, line=line)
-
-
-def _with_whole_weights(attributes: Attributes, model: Fitted, columns: int) -> Attributes:
-    regressor = model.regressor
-    if model.basis is not None:
-        deviations = getattr(regressor, "coef_std_", None)
-        attributes = replace(
-            attributes,
-            basis=model.basis,
-            weights=np.asarray(regressor.coef_, float).ravel(),
-            weight_deviations=None if deviations is None else np.asarray(deviations, float).ravel(),
-        )
-    elif attributes.weights is not None:
-        deviations = model.for_each_column("coef_std_", columns)
-        attributes = replace(attributes, weight_deviations=deviations)
-    if attributes.weights is None or getattr(regressor, "intercept_", None) is None:
-        return attributes
-    return replace(attributes, intercept=float(np.ravel(regressor.intercept_)[0]))
+    """In the target's own units. One typical spread spares asking for each row's."""
+    typical = model.error if test.std is None else float(np.median(test.std))
+    return lambda X: Predictive.gaussian(predict(X)).through(model.transform, typical).mean
 
 
 def _rows_to_average(probes: EffectProbes, order: Callable[[Array], Array] | None) -> Array:
@@ -123,7 +136,11 @@ def _responses(
         if own[j] < _SMALLEST_SHARE:
             break
         columns = probes.features[j]
-        values, position = np.unique(probes.grid[:, columns], axis=0, return_inverse=True)
+        grid = probes.grid[:, columns]
+        _, first, position = np.unique(
+            np.nan_to_num(grid, nan=np.inf), axis=0, return_index=True, return_inverse=True
+        )
+        values = grid[first]
         held = np.tile(rows, (len(values), 1))
         held[:, columns] = np.repeat(values, len(rows), axis=0)
         curves[int(j)] = predict(held).reshape(len(values), -1).mean(axis=1)[position.ravel()]
@@ -136,7 +153,7 @@ class _Lender:
     It lends a read-only view, as a copy for each of 1000 features takes longer than predicting.
     """
 
-    def __init__(self, model: Fitted) -> None:
+    def __init__(self, model: Bag) -> None:
         self._model, self._takes_views = model, True
 
     def __call__(self, X: Array) -> Array:

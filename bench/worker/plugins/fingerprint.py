@@ -13,8 +13,9 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache, cached_property
+from importlib.machinery import SourceFileLoader
 from pathlib import Path
-from types import ModuleType
+from types import CodeType, ModuleType
 
 from bench.protocol.recipes import Code, Plugin
 from bench.support.digests import digest, digest_bytes
@@ -28,6 +29,14 @@ MEASURING_CODE = (
     *("contracts.py", "support/digests.py", "support/seeds.py"),
 )
 """All of ard-bench that a cell's result depends on, as patterns within its package."""
+
+_SCORING_ONLY = (
+    "scoring/",
+    "worker/serve_home.py",
+    "worker/describing.py",
+    "worker/model/checks.py",
+)
+"""Those of them that decide no fit."""
 
 OWN_FILE = "<file>"
 
@@ -86,6 +95,27 @@ def measuring_fingerprint() -> Fingerprint:
     for site in {library.folder.parent for library in libraries.installed().values()}:
         found.watch(site)
     return found
+
+
+def fitting_digest() -> str:
+    """Of what ard-bench's own code does to a fit, so that rewording it makes no cell run again."""
+    package, names = Path(__file__).parents[2], sorted(measuring_fingerprint().sources)
+    paths = (package / name for name in names if not name.startswith(_SCORING_ONLY))
+    # The loader reads the bytecode that importing has left, which is far quicker than parsing.
+    codes = (SourceFileLoader(path.stem, str(path)).get_code(path.stem) for path in paths)
+    return digest(*map(_without_words, codes))
+
+
+def _without_words(part: object) -> object:
+    """Compiled code, less its line numbers, and any text with a space: docstrings and messages."""
+    if isinstance(part, CodeType):
+        names = part.co_names, part.co_varnames
+        return [part.co_code.hex(), names, _without_words(part.co_consts)]
+    if isinstance(part, tuple):
+        return list(map(_without_words, part))
+    if isinstance(part, frozenset):
+        return sorted(map(repr, part))
+    return None if isinstance(part, str) and " " in part else repr(part)
 
 
 def fingerprint(plugin: Plugin) -> Fingerprint:

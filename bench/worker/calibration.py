@@ -1,14 +1,27 @@
-"""The width of a prediction's interval, set so that it holds on rows that were held out."""
+"""The spread of a prediction, set so that its interval holds on rows that were held out.
+
+Both `calibrate = true` and `predict` use this.
+"""
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from statistics import NormalDist
+from typing import Self
 
 import numpy as np
 
 from bench.contracts import Array
-from bench.tabular.model.widening import LEVEL, Z, reach
+from bench.protocol.predictive import LEVELS, NORMAL_SCORES, Predictive
 
+LEVEL = 0.95
+Z = 1.959963984540054
+"""The standard deviations on each side that hold `LEVEL` of a normal distribution."""
+ENOUGH_ROWS = 2000
+"""So many independent rows give a coverage of 95% to within half a point."""
+
+_OTHER_LEVELS = np.array([0.2, 0.5, 0.6, 0.7, 0.8, 0.9, LEVEL, 0.98, 0.99, 0.995, 0.999])
+_MEDIAN = len(LEVELS) // 2
 _BIN_ROWS, _MOST_BINS = 30, 10
 _LEAST_DEVIATION = 0.02
 """Of the root mean squared error. A model that claims to be certain cannot be scaled to fit."""
@@ -28,6 +41,29 @@ class HeldOut:
     """The deviation that unknown features and extrapolation add."""
     period: Array | None = None
     """In a split by time, each row's test block."""
+
+    @classmethod
+    def of(cls, folds: Sequence[tuple[Predictive, Array]], in_time: bool) -> Self:
+        """From each fold's predictions, and its targets on the same scale.
+
+        A skewed prediction counts from its median, by its spread on the side where the target fell.
+        """
+        parts = []
+        for predictive, y in folds:
+            middle, deviation = predictive.middle, predictive.scale
+            if predictive.offsets is not None:
+                low, middle, high = predictive.at_scores(np.array([-Z, 0, Z])).T
+                deviation = np.where(y > middle, high - middle, middle - low) / Z
+            parts.append((middle, deviation, y - middle))
+        middles, deviations, errors = zip(*parts, strict=True)
+        sizes = list(map(len, errors))
+        return cls(
+            np.concatenate(middles),
+            None if any(each is None for each in deviations) else np.concatenate(deviations),
+            np.concatenate(errors),
+            np.zeros(sum(sizes)),
+            np.repeat(range(len(sizes)), sizes) if in_time else None,
+        )
 
     def __getitem__(self, rows: Array) -> "HeldOut":
         deviation = None if self.deviation is None else self.deviation[rows]
@@ -49,6 +85,27 @@ class Calibration:
     middles: Sequence[float]
     factors: Sequence[float]
     """The factor is a broken line through these points, level beyond its ends."""
+    levels: Sequence[float] = (LEVEL,)
+    tails: Sequence[float] = (1.0,)
+    """At each of these levels, the held-out errors' interval over a Gaussian's of equal 95% one."""
+
+    def applied(
+        self, predictive: Predictive, added: Array | None = None, level: float = LEVEL
+    ) -> Predictive:
+        """With the spread at which its interval of this `level` holds. Its mean stays."""
+        middle, offsets = predictive.middle, predictive.offsets
+        added = np.zeros(len(middle)) if added is None else added
+        if offsets is None:
+            tail = np.interp(_score(level), list(map(_score, self.levels)), self.tails)
+            scale = self.half_width(middle, predictive.scale, added / tail) * tail / Z
+            return replace(predictive, scale=scale)
+        shift = offsets[:, _MEDIAN]
+        scores = np.where(NORMAL_SCORES == 0, np.inf, NORMAL_SCORES)[:, None]
+        median, deviations = middle + shift, (offsets.T - shift) / scores
+        offsets = shift + NORMAL_SCORES[:, None] * self.half_width(median, deviations, added) / Z
+        own, factor = predictive.density, np.interp(median, self.middles, self.factors)
+        density = own and (lambda y: own(median + (y - median) / factor) - np.log(factor))
+        return replace(predictive, offsets=offsets.T, density=density)
 
     def deviation(self, middle: Array, own: Array | None) -> Array:
         return np.full(len(middle), self.error) if own is None else own
@@ -75,7 +132,14 @@ def calibrate(rows: HeldOut) -> Calibration:
         _factor((rows.errors / Z / expected)[plain], keeps_its_own=rows.deviation is not None),
         *(float(reach((unexplained / expected)[periods == k])) for k in np.unique(periods)),
     )
+    levels = _OTHER_LEVELS[(1 - _OTHER_LEVELS) * (plain.sum() + 1) >= 1]
+    tails = np.array(
+        [reach((rows.errors / expected)[plain], p) / _score(p) for p in (LEVEL, *levels)]
+    )
+    has_tails = LEVEL in levels and tails.all()
     return Calibration(
+        levels=levels.tolist() if has_tails else (LEVEL,),
+        tails=(tails[1:] / tails[0]).tolist() if has_tails else (1.0,),
         has_deviation=rows.deviation is not None,
         error=error,
         least_deviation=least,
@@ -94,6 +158,23 @@ def checked_coverage(rows: HeldOut) -> float | None:
         widths = calibrate(rows[part != k]).half_width(tried.middle, tried.deviation, tried.added)
         held += int(np.count_nonzero(np.abs(tried.errors) <= widths))
     return held / count
+
+
+def fold_count(rows: int, in_time: bool) -> int:
+    """Ten for a short table, whose model suffers from the loss of a fifth."""
+    return 10 if rows <= 200 and not in_time else 5
+
+
+def reach(errors: Array, level: float = LEVEL) -> Array:
+    """The size that a new error like these (along the last axis) stays within, with this chance.
+
+    That is the one of rank level × (n + 1), whatever their distribution.
+    """
+    return np.asarray(np.quantile(np.abs(errors), level, axis=-1, method="weibull"))
+
+
+def _score(level: float) -> float:
+    return NormalDist().inv_cdf((1 + level) / 2)
 
 
 def _factor(needed: Array, keeps_its_own: bool) -> float:
