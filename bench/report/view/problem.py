@@ -7,13 +7,14 @@ from functools import cached_property
 
 import pandas as pd
 
-from bench.analysis.columns import TIMES, is_ok
+from bench.analysis.columns import TIMES, is_ok, numbers
 from bench.analysis.relevance import bands
 from bench.analysis.standings import deciding_metric
 from bench.protocol.details import Details
 from bench.report import text
 from bench.report.view.records import Band, FeatureSummary, Signal, Standing, records
 from bench.results import predictions
+from bench.results.columns import floor_column
 from bench.results.folder import RunFolder
 from bench.results.info import DatasetInfo
 from bench.suite.schema import DatasetBlock
@@ -107,6 +108,11 @@ class Problem:
         """None without a value."""
         own = (row for row in self.standings(metric) if row.regressor == regressor and row.count)
         return next(own, None)
+
+    def floor(self, metric: str) -> float | None:
+        """The true distribution's mean score, if the suite asked for it and it is known."""
+        scores = numbers(self.cells, floor_column(metric)).groupby(self.cells["repeat"]).mean()
+        return float(scores.mean()) if scores.notna().any() else None
 
     def quickest_first(self) -> list[Standing]:
         """The fit times, whoever failed more often."""
