@@ -9,6 +9,7 @@ import pandas as pd
 
 from bench.analysis.columns import ENTRANT, PROBLEM, Metrics
 from bench.analysis.league import League, by_family
+from bench.analysis.rows import TestRows
 from bench.analysis.standings import verdict_tables
 from bench.analysis.verdicts import WORSE
 
@@ -17,7 +18,11 @@ Tally = tuple[int, int, int]
 
 
 def against_baseline(
-    results: pd.DataFrame, metrics: Metrics, leagues: Mapping[str, League], baseline: str
+    results: pd.DataFrame,
+    metrics: Metrics,
+    leagues: Mapping[str, League],
+    baseline: str,
+    rows: TestRows | None,
 ) -> dict[tuple[str, str], Tally]:
     """By metric and regressor, for the metrics that apply to the baseline. It ties with itself.
 
@@ -27,7 +32,7 @@ def against_baseline(
     contested = {name: metrics[name] for name in leagues if baseline in leagues[name].regressors}
     if not contested or results["regressor"].nunique() < 2:
         return {}
-    decided = _decided_duels(results, contested, baseline)
+    decided = _decided_duels(results, contested, baseline, rows)
     return {
         (name, str(label)): (sum(net > 0), sum(net == 0), sum(net < 0))
         for name in contested
@@ -35,7 +40,9 @@ def against_baseline(
     }
 
 
-def _decided_duels(results: pd.DataFrame, metrics: Metrics, baseline: str) -> pd.DataFrame:
+def _decided_duels(
+    results: pd.DataFrame, metrics: Metrics, baseline: str, rows: TestRows | None
+) -> pd.DataFrame:
     """`dataset point regressor metric outcome`: 1 where it beats the baseline, -1 if beaten."""
     is_baseline = results["regressor"] == baseline
     duels = results.loc[~is_baseline, ENTRANT].drop_duplicates(ignore_index=True)
@@ -47,7 +54,7 @@ def _decided_duels(results: pd.DataFrame, metrics: Metrics, baseline: str) -> pd
     # Each duel is made a problem of its own, so that one pass judges them all.
     cells = pd.concat(sides, ignore_index=True)
     cells["point"] = cells["duel"]
-    verdicts = pd.concat(verdict_tables(cells, list(metrics), metrics))
+    verdicts = pd.concat(verdict_tables(cells, list(metrics), metrics, rows))
     losers = verdicts[verdicts["verdict"] == WORSE]
     outcomes = losers[["metric"]].assign(
         duel=losers["point"], outcome=np.where(losers["regressor"] == baseline, 1, -1)

@@ -24,8 +24,9 @@ from bench.analysis.columns import (
     undisturbed,
 )
 from bench.analysis.intervals import ALPHA, estimate, interval, is_constant
-from bench.analysis.scales import scale_of
-from bench.analysis.verdicts import CANNOT_TELL
+from bench.analysis.rows import Contrast, Gap, TestRows, paired_gap
+from bench.analysis.scales import R2, scale_of
+from bench.analysis.verdicts import CANNOT_TELL, LARGE_RATIO
 
 REGRESSION, IMPROVEMENT = "regression", "improvement"
 NO_CHANGE, NOT_COMPARED = "no change", "not compared"
@@ -55,6 +56,8 @@ class Matched:
     metrics: Metrics
     with_costs: bool
     same_jobs: bool
+    rows: tuple[TestRows | None, TestRows | None] = (None, None)
+    """Of the base, and of the other run."""
 
     @cached_property
     def entrant(self) -> pd.Series[int]:
@@ -78,10 +81,14 @@ def changes(matches: Sequence[Matched], tolerances: Mapping[str, float]) -> pd.D
     bounds, mean = interval(table, alpha).mask(lucky, axis=0), table["mean"]
     low = mean - np.hypot(mean - bounds["low"], table["other_drift"])
     high = mean + np.hypot(bounds["high"] - mean, table["base_drift"])
+    # However few the repeats, that is no accident on the same rows.
+    is_large = table["is_error"] & (mean.abs() > table["tolerance"])
+    doubled = is_large & (table["least_ratio"] >= LARGE_RATIO)
+    halved = is_large & (table["most_ratio"] <= 1 / LARGE_RATIO)
     verdicts = {
         NOT_COMPARED: table["count"] == 0,
-        REGRESSION: ((low > 0) & (mean > table["tolerance"])) | (mean == np.inf),
-        IMPROVEMENT: ((high < 0) & (mean < -table["tolerance"])) | (mean == -np.inf),
+        REGRESSION: ((low > 0) & (mean > table["tolerance"])) | (mean == np.inf) | doubled,
+        IMPROVEMENT: ((high < 0) & (mean < -table["tolerance"])) | (mean == -np.inf) | halved,
         NO_CHANGE: mean.abs() <= table["tolerance"],
     }
     shown = pd.DataFrame({"mean": mean.mask(table["vanished"]), "low": low, "high": high})
@@ -113,6 +120,8 @@ def _metric(matched: Matched, name: str, share: float) -> pd.DataFrame:
     # Losing a score is as bad as any score: a regressor gains nothing by withholding one.
     worsening = worsening.mask(after.isna() & before.notna(), np.inf)
     table = _by_entrant(matched, name, before, after, worsening)
+    if isinstance(best, str) and name != R2:
+        table = _by_rows(matched, table, worsening.notna(), name, best)
     table["tolerance"] = _share_of(table["base"], share)
     if not isinstance(best, str):
         # From 0.90 to 0.99 is a large change of a coverage, but hardly one of its distance to 0.95.
@@ -122,9 +131,35 @@ def _metric(matched: Matched, name: str, share: float) -> pd.DataFrame:
     return table.assign(
         sign=-1 if best == "high" else 1,
         is_ratio=scale.is_ratio,
+        is_error=scale.is_ratio,
         least=scale.least - base,
         greatest=scale.greatest - base,
     )
+
+
+def _by_rows(
+    matched: Matched, table: pd.DataFrame, scored: pd.Series[bool], name: str, best: str
+) -> pd.DataFrame:
+    """With the standings' test, wherever both runs have the same rows of a table."""
+    base, (old, new) = matched.base, matched.rows
+    if old is None or new is None:
+        return table
+    same = (base["overlap"] > 0) & (base["rows_digest"] != "") & ~matched.differ("rows_digest")
+    cells = pd.DataFrame({"old": base["cell"], "new": matched.other["cell"]})[scored]
+    contrast = Contrast(as_ratio=False, root=matched.metrics[name].get("root", False))
+    for entrant, own in cells[same.groupby(matched.entrant).transform("all")].groupby(
+        matched.entrant
+    ):
+        before, after = (
+            [r.column(c, name) for c in own[k]] for r, k in ((old, "old"), (new, "new"))
+        )
+        first, second = (after, before) if best == "low" else (before, after)
+        clusters = [old.column(cell, "cluster") for cell in own["old"]]
+        split = old.split(base["dataset"][own.index[0]])
+        if gap := paired_gap(first, second, clusters, split, contrast):
+            scores = map(contrast.score, (before, after))
+            table.loc[[entrant], [*Gap._fields, "base", "other"]] = [*gap, *scores]
+    return table
 
 
 def _time(matched: Matched, name: str, share: float) -> pd.DataFrame:
@@ -198,7 +233,6 @@ def _by_entrant(
     cell is not compared; `obstacle` says why not. Callers may replace the defaults of `sign` (-1
     where a worsening is a fall), `is_ratio`, `least greatest` (possible differences) and `remark`.
     """
-    # The question is about these very rows, so splits of one table need no correction.
     estimates = estimate(worsening, matched.entrant)
     left_out = worsening.isna() & (matched.entrant.map(estimates["count"]) > 0)
     cells = matched.base[ENTRANT].assign(
@@ -207,6 +241,7 @@ def _by_entrant(
         other=after.mask(left_out),
         present=before.notna(),
         moved=worsening.abs() > 0,
+        ratio=after / before,
         vanished=after.isna() & (worsening == np.inf),
     )
     entrants = cells.groupby(matched.entrant)
@@ -222,6 +257,9 @@ def _by_entrant(
         quantity=quantity,
         sign=1,
         is_ratio=True,
+        is_error=False,
+        least_ratio=entrants["ratio"].min(),
+        most_ratio=entrants["ratio"].max(),
         least=-np.inf,
         greatest=np.inf,
         remark="",

@@ -43,6 +43,11 @@ def is_ok(results: pd.DataFrame) -> pd.Series[bool]:
     return results["status"] == "ok"
 
 
+def is_published(results: pd.DataFrame) -> pd.Series[bool]:
+    """A score that others measured, and `merge` brought in. It has no rows to be paired on."""
+    return numbers(results, "published") == 1
+
+
 def undisturbed(results: pd.DataFrame, cost: str) -> pd.Series[float]:
     """A cost, without the part of a time that was spent waiting for a core, where that is known."""
     waited = numbers(results, cost.removesuffix("_seconds") + "_waited")

@@ -10,8 +10,10 @@ from typing import Literal, get_args
 
 import pandas as pd
 
-from bench.analysis.changes import REGRESSION, Matched, changes
+from bench.analysis.changes import NOT_COMPARED, REGRESSION, Matched, changes
 from bench.analysis.columns import CELL, COSTS, ENTRANT, Metrics, combined, is_ok
+from bench.analysis.rows import TestRows
+from bench.analysis.verdicts import CANNOT_TELL
 from bench.contracts import InputError, MetricInfo
 from bench.support.messages import unknown
 
@@ -31,6 +33,7 @@ class ComparedRun:
     """JSON, whose differences are listed: the environment, the entrants' versions, the suite."""
     digests: Mapping[tuple[str, str], str] = field(default_factory=dict)
     """By kind and name: the "code" of a plugin, or the "data" of a table."""
+    rows: TestRows | None = None
 
 
 @dataclass(frozen=True)
@@ -56,6 +59,15 @@ class Comparison:
     @property
     def regressed(self) -> bool:
         return len(self.lost) > 0 or bool((self.changes["verdict"] == REGRESSION).any())
+
+    @property
+    def unjudged(self) -> bool:
+        """Nothing was compared, or a metric changed and has too few repeats for any interval."""
+        table = self.changes
+        is_open = (table["verdict"] == CANNOT_TELL) & table["difference_low"].isna()
+        is_metric = ~table["quantity"].isin(COSTS)
+        verdicts = table["verdict"][~is_open]
+        return bool((verdicts == NOT_COMPARED).all() or (is_open & is_metric).any())
 
 
 def compare_runs(
@@ -142,7 +154,13 @@ def _both_ok(
         and (_is_watched(about) or metric in tolerances)
     }
     return Matched(
-        name, before[ok], after[ok], metrics, only != "accuracy", same_jobs=base.jobs == other.jobs
+        name,
+        before[ok],
+        after[ok],
+        metrics,
+        only != "accuracy",
+        base.jobs == other.jobs,
+        (base.rows, other.rows),
     )
 
 

@@ -26,7 +26,8 @@ def summarize(
     number of values, and `cells` includes the failed cells. Every regressor has a row for every
     quantity that `results` holds: `mean` is NaN without a value, and `low` and `high` with fewer
     than two. Costs have a row for each `hardware`; for other quantities it is "". Intervals stay
-    within the bounds of the costs, and of the `metrics` if they are given.
+    within the bounds of the costs, and of the `metrics` if they are given. With those, a table's
+    scores are pooled over all its test rows. Times leave out any wait for a core.
     """
     parts = [
         batch.entrants.join(mean_scores(batch)).assign(cells=batch.cells["entrant"].value_counts())
@@ -39,6 +40,8 @@ def mean_scores(batch: Scores) -> pd.DataFrame:
     """`mean low high count` by entrant, within the quantity's bounds."""
     cells = batch.cells
     means = estimate(cells["value"], cells["entrant"], cells["overlap"])
+    stated = cells["stated_error"][cells["published"]].groupby(cells["entrant"]).first().dropna()
+    means.loc[stated.index, "standard_error"], means.loc[stated.index, "freedom"] = stated, np.inf
     least, greatest = (batch.entrants[[end]].to_numpy() for end in ("least", "greatest"))
     means[["low", "high"]] = np.clip(interval(means).to_numpy(), least, greatest)
     return means
@@ -48,7 +51,7 @@ def mean_scores(batch: Scores) -> pd.DataFrame:
 def estimate(
     values: pd.Series[float], by: pd.Series[int], overlap: pd.Series[float] | None = None
 ) -> pd.DataFrame:
-    """Each group's `count`, `mean` and `standard_error`, s √(1/count + overlap).
+    """Each group's `count`, `mean`, `freedom` and `standard_error`, s √(1/count + overlap).
 
     The term `overlap`, test rows over training rows, is Nadeau and Bengio's correction for repeats
     that are splits of one table: they share rows, so more of them cannot remove all uncertainty.
@@ -57,12 +60,14 @@ def estimate(
     count, deviation = groups.count(), groups.std()
     shared = 0.0 if overlap is None else overlap.where(values.notna()).groupby(by).mean().fillna(0)
     error = deviation.where(np.isfinite(deviation)) * (1 / count + shared) ** 0.5
-    return pd.DataFrame({"count": count, "mean": groups.mean(), "standard_error": error})
+    return pd.DataFrame(
+        {"count": count, "mean": groups.mean(), "standard_error": error, "freedom": count - 1.0}
+    )
 
 
 def interval(estimates: pd.DataFrame, alpha: ArrayLike = ALPHA) -> pd.DataFrame:
     """`low` and `high`: mean ± t · standard error."""
-    half = estimates["standard_error"] * t_critical(estimates["count"] - 1, alpha)
+    half = estimates["standard_error"] * t_critical(estimates["freedom"], alpha)
     return pd.DataFrame({"low": estimates["mean"] - half, "high": estimates["mean"] + half})
 
 

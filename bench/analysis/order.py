@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 import pandas as pd
 
-from bench.analysis.columns import excess
+from bench.analysis.columns import COSTS, excess
 from bench.analysis.scores import Scores
 
 
@@ -22,12 +22,17 @@ def order(batch: Scores) -> pd.DataFrame:
 
     # Measured from each draw's best, so that means over different repeats can be compared.
     least = loss.groupby(cells["draw"]).transform("min")
-    level = least.where(np.isfinite(least)).groupby(cells["problem"]).transform("mean").fillna(0)
-    entrants = cells.assign(failed=failed, loss=excess(loss, least) + level).groupby("entrant")
+    measured = least.where(np.isfinite(least) & ~cells["published"] & ~cells["draw"].duplicated())
+    level = measured.groupby(cells["problem"]).transform("mean").fillna(0)
+    loss = loss.where(cells["published"], excess(loss, least) + level)
+    entrants = cells.assign(failed=failed, loss=loss).groupby("entrant")
     table = batch.entrants.assign(
         failed=entrants["failed"].sum(), loss=entrants["loss"].mean().fillna(np.inf)
     )
-    table = table[_applies(cells)].sort_values(["problem", "failed", "loss"])
+    # Doing nothing is always cheapest, and that is no achievement.
+    table["ranked"] &= ~(table["guesses"] & table["quantity"].isin(COSTS))
+    keys = ["problem", "ranked", "failed", "loss"]
+    table = table[_applies(cells)].sort_values(keys, ascending=[True, False, True, True])
 
     before = table[["failed", "loss"]].shift()
     differs = (table["failed"] != before["failed"]) | (excess(table["loss"], before["loss"]) != 0)

@@ -11,6 +11,7 @@ import pandas as pd
 from bench.analysis.baseline import against_baseline
 from bench.analysis.columns import Metrics, combined, ranked_metrics
 from bench.analysis.league import MOST_TESTED, League, PairTest, by_family, leagues
+from bench.analysis.rows import TestRows
 from bench.analysis.standings import standings, verdict_tables
 from bench.analysis.verdicts import BEST, CANNOT_TELL, WORSE
 
@@ -24,7 +25,9 @@ RANK_COLUMNS = (
 )
 
 
-def paired_differences(results: pd.DataFrame, metrics: Metrics) -> pd.DataFrame:
+def paired_differences(
+    results: pd.DataFrame, metrics: Metrics, rows: TestRows | None = None
+) -> pd.DataFrame:
     """Each regressor against the best, for each ranked metric, dataset and point; the best first.
 
     Columns: `dataset point metric regressor`; `best` (the leader's label); `rank`; `mean` (of the
@@ -34,7 +37,7 @@ def paired_differences(results: pd.DataFrame, metrics: Metrics) -> pd.DataFrame:
     One to which the metric does not apply has no row.
     """
     parts = []
-    for table in verdict_tables(results, ranked_metrics(metrics), metrics):
+    for table in verdict_tables(results, ranked_metrics(metrics), metrics, rows):
         rivals = table.groupby("problem")["rank"].transform("size") - 1
         beaten = (table["verdict"] == WORSE).groupby(table["problem"]).transform("sum")
         parts.append(
@@ -66,13 +69,17 @@ def _leagues(results: pd.DataFrame, metrics: Metrics) -> dict[str, League]:
 
 
 def ranking_of(
-    known: Mapping[str, League], results: pd.DataFrame, metrics: Metrics, baseline: str | None
+    known: Mapping[str, League],
+    results: pd.DataFrame,
+    metrics: Metrics,
+    baseline: str | None,
+    rows: TestRows | None = None,
 ) -> pd.DataFrame:
     """`rank`, for whoever has the leagues already."""
-    rows = [row for league in known.values() for row in _rank_rows(league)]
-    tallies = against_baseline(results, metrics, known, baseline) if baseline else {}
-    counts = [tallies.get(row[:2], (None, None, None)) for row in rows]
-    return pd.DataFrame(rows, columns=RANK_COLUMNS).join(
+    lines = [row for league in known.values() for row in _rank_rows(league)]
+    tallies = against_baseline(results, metrics, known, baseline, rows) if baseline else {}
+    counts = [tallies.get(row[:2], (None, None, None)) for row in lines]
+    return pd.DataFrame(lines, columns=RANK_COLUMNS).join(
         pd.DataFrame(counts, columns=["wins", "ties", "losses"], dtype="Int64")
     )
 

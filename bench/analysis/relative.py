@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from bench.analysis.columns import ENTRANT, TIMES, is_ok
+from bench.analysis.columns import ENTRANT, TIMES, is_ok, undisturbed
 from bench.analysis.intervals import t_critical
 from bench.analysis.league import MOST_TESTED, League, by_family
 
@@ -63,4 +63,6 @@ def _fit_seconds(results: pd.DataFrame, league: League) -> pd.DataFrame:
     """Mean times on the commonest hardware; none for a regressor that lacks one of them."""
     cells = results[is_ok(results)]
     cells = cells[cells["hardware"].isin(cells["hardware"].mode()[:1])]
-    return league.arranged(cells.groupby(ENTRANT)[TIMES[0]].mean()).dropna(axis=1)
+    return league.arranged(
+        cells.assign(time=undisturbed(cells, TIMES[0])).groupby(ENTRANT)["time"].mean()
+    ).dropna(axis=1)

@@ -2,45 +2,48 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+
 import numpy as np
 import pandas as pd
 from scipy import special
 
 from bench.analysis.columns import ENTRANT, combined, first_that_holds, numbered, numbers
 from bench.analysis.intervals import ALPHA, estimate, interval
+from bench.analysis.rows import two_way
 from bench.analysis.scores import BATCH
 from bench.analysis.skill import pooled_skill
 
 MATTERS, GROUP_MATTERS = "matters", "group matters"
-LIKE_A_DECOY, TOO_FEW = "cannot be told from a decoy", "too few repeats"
+LIKE_A_DECOY = "cannot be told from a decoy"
 COLUMNS = (
     *(*ENTRANT, "feature", "decoy", "count", "native", "effect", "low", "high", "truth"),
-    *("stability", "group", "group_effect", "decoy_level", "above_decoys", "verdict", "note"),
+    *("stability", "group", "group_effect", "p", "group_p", "verdict", "note"),
 )
 BAND_COLUMNS = (*ENTRANT, "group", "members", "first", "last", "peak", "share")
 
-MAJORITY = 0.75
-"""The share of repeats in which a feature must exceed its level."""
-NEGLIGIBLE = 1e-10
-"""Below this share, an effect reflects rounding and an optimiser's tolerances, not the data."""
-ONE_WEIGHT = float(special.chdtri(1, ALPHA))
-"""3.84: an irrelevant weight's effect exceeds this multiple of `chance` 5% of the time."""
-GROUPED_INFLATION = 5.0
-"""What an older run, which did not measure it, is taken to add to `chance` within a group."""
 BAND_MEMBERS, BAND_SHARE, BAND_WIDTH = 12, 0.5, 1 / 3
 """A group this large has a band if that share of its effects lies in that share of its columns."""
+_NEGLIGIBLE = 1e-10
+"""Below this share, an effect reflects rounding and an optimiser's tolerances, not the data."""
+_MANY = 1e9
 
 
-def feature_summary(relevance: pd.DataFrame, results: pd.DataFrame) -> pd.DataFrame:
-    """One row for each dataset, point, regressor and feature, decoys included.
+def feature_summary(
+    relevance: pd.DataFrame,
+    results: pd.DataFrame,
+    designs: Mapping[tuple[str, str], float] | None = None,
+) -> pd.DataFrame:
+    """One row for each dataset, point, regressor and feature, added decoys included.
 
     Columns: `dataset point regressor feature decoy`; `count` (repeats); the means `native`,
     `effect` (with its 95% interval `low high`) and `truth`; `stability` (the share of repeats that
-    selected it); `group` and the mean `group_effect`; `decoy_level` (the effect that it would
-    typically stay under, were it irrelevant); `above_decoys` (the share of repeats in which it
-    exceeded its level); `verdict` ("matters", "group matters", "cannot be told from a decoy" or
-    "too few repeats"; "" for a decoy, and without decoys or effects); `note` (set when the model
+    selected it); `group` and the mean `group_effect`; `p` and `group_p` (that it, or its group,
+    does no better than its decoys); `verdict` ("matters", "group matters" or "cannot be told from
+    a decoy"; "" for an added decoy, and where none was asked for); `note` (set when the model
     predicts no better than the mean).
+
+    `designs` has, by dataset and feature, the p of each factor of a designed experiment.
     """
     if relevance.empty:
         return combined([], COLUMNS)
@@ -49,7 +52,7 @@ def feature_summary(relevance: pd.DataFrame, results: pd.DataFrame) -> pd.DataFr
     rows_of_model = relevance["cell"].map(cells["model"]).value_counts().sort_index()
     batch = relevance["cell"].map(cells["model"].map(rows_of_model.cumsum() // BATCH))
     parts = [
-        _summary(_rows(relevance.iloc[positions], cells))
+        _summary(_rows(relevance.iloc[positions], cells), designs or {})
         for positions in batch.groupby(batch).indices.values()
     ]
     return combined(parts, COLUMNS)
@@ -83,125 +86,75 @@ def bands(features: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(found, columns=list(BAND_COLUMNS))
 
 
-def _summary(rows: pd.DataFrame) -> pd.DataFrame:
+def _summary(rows: pd.DataFrame, designs: Mapping[tuple[str, str], float]) -> pd.DataFrame:
     feature = numbered(rows, ["model", "feature", "decoy"])
-    decoys = _decoy_threshold(rows[rows["decoy"] & rows["effect"].notna()])
-    level, group_level = _levels(rows, rows["model"].map(decoys))
-    rows = rows.assign(
-        above_decoys=_exceeds(rows["effect"], level),
-        group_above=_exceeds(rows["group_effect"], group_level),
-        group_effect=rows["group_effect"] / rows["group_total"],
-    )
-
-    labels = [*ENTRANT, "model", "feature", "decoy", "group", "useless"]
-    averaged = ["native", "truth", "stability", "group_effect", "above_decoys", "group_above"]
+    labels = [*ENTRANT, "feature", "decoy", "group", "useless"]
+    averaged = ["native", "truth", "stability", "group_effect"]
     effects = estimate(rows["effect"], feature, rows["overlap"])
     table = rows.loc[~feature.duplicated(), labels].reset_index(drop=True)
     table = table.join([rows.groupby(feature)[averaged].mean(), interval(effects).clip(0, 1)])
+    p = _p(rows, "gain", feature).mask(table["decoy"])
+    group_p = _p(rows, "group_gain", feature)
+    helps = ~table["useless"] & (effects["mean"] > _NEGLIGIBLE)
+    if designs:
+        keys = zip(table["dataset"], table["feature"], strict=True)
+        of_design = pd.Series([designs.get(key) for key in keys], dtype=float).where(p.notna())
+        p, helps = of_design.fillna(p), helps | of_design.notna()
     verdicts = {
-        "": table["decoy"] | ~table["model"].isin(decoys.index) | effects["mean"].isna(),
-        TOO_FEW: table["model"].map(decoys).isna(),
-        MATTERS: table["above_decoys"] >= MAJORITY,
-        GROUP_MATTERS: table["group_above"] >= MAJORITY,
+        "": p.isna(),
+        MATTERS: helps & (p <= ALPHA),
+        GROUP_MATTERS: ~table["useless"] & (group_p <= ALPHA),
     }
     table = table.assign(
         effect=effects["mean"],
         count=feature.value_counts(),
-        decoy_level=level.clip(upper=1).groupby(feature).median(),
+        p=p,
+        group_p=group_p,
         verdict=first_that_holds(verdicts, LIKE_A_DECOY),
         note=first_that_holds({"the model predicts no better than the mean": table["useless"]}),
     )
     return table[list(COLUMNS)]
 
 
+def _p(rows: pd.DataFrame, name: str, feature: pd.Series[int]) -> pd.Series[float]:
+    """The chance of so large a sum of the repeats' gains."""
+    gain, variance, claim = (rows[name + part] for part in ("", "_variance", "_claimed"))
+    if gain.isna().all():
+        return pd.Series(np.nan, range(feature.max() + 1))
+    gains = gain.groupby(feature)
+    total, of_rows, count = gains.sum(), variance.groupby(feature).sum(), gains.count()
+    # A real gain is small wherever the feature hardly varies, and that is no scatter.
+    expected = claim * feature.map(total / claim.groupby(feature).sum())
+    scatter = ((gain - expected) ** 2).groupby(feature).sum()
+    of_fits = (scatter * count / (count - 1).clip(lower=1) - of_rows).clip(lower=0)
+    # In a table, each pair of rows counts twice, as each trains for the other's test.
+    overlap = rows["overlap"].groupby(feature).mean()
+    both, freedom = two_way(of_rows * np.where(overlap > 0, 2, 1), _MANY, of_fits, count - 1)
+    times_tested = (count * overlap / (1 + overlap)).clip(lower=1)
+    t = (total / (both * times_tested) ** 0.5).fillna(0)
+    return pd.Series(special.stdtr(freedom, -t), t.index).where(count > 0)
+
+
 def _cells(results: pd.DataFrame) -> pd.DataFrame:
-    """By `cell`: its entrant, that one's number as `model`, `overlap`, `n`, `older` and `skill`."""
+    """By `cell`: its entrant, that one's number as `model`, `overlap` and `useless`."""
     results = results.reset_index(drop=True)
     model = numbered(results, ENTRANT)
     return pd.DataFrame(
         {
             **{name: results[name] for name in ENTRANT},
             "model": model,
-            "overlap": numbers(results, "overlap"),
-            "n": numbers(results, "n"),
-            "older": numbers(results, "squared_error").isna(),
-            "skill": pooled_skill(results, model).groupby(model).transform("mean"),
+            "overlap": numbers(results, "overlap").fillna(0),
+            "useless": pooled_skill(results, model).groupby(model).transform("mean") <= 0,
         }
     ).set_index(results["cell"])
 
 
 def _rows(relevance: pd.DataFrame, cells: pd.DataFrame) -> pd.DataFrame:
     """`relevance` as plain numbers, beside its cells."""
-    measured = ["native", "effect", "truth", "chance", "group_effect", "group_chance"]
+    gains = [f"{of}gain{part}" for of in ("", "group_") for part in ("", "_variance", "_claimed")]
+    measured = ["native", "effect", "truth", "group_effect", *gains]
     rows = relevance[["cell", "feature", "decoy", "group"]].assign(
-        **{name: numbers(relevance, name) for name in [*measured, "group_freedom"]},
+        **{name: numbers(relevance, name) for name in measured},
         stability=numbers(relevance, "selected"),
-        freedom=numbers(relevance, "freedom").fillna(numbers(relevance, "levels") - 1),
-        group_total=1.0,
     )
-    rows = rows.join(cells, on="cell").reset_index(drop=True)
-    rows["freedom"] = rows["freedom"].fillna(1).clip(lower=1)
-    rows["useless"] = rows["skill"] <= 0
-    if rows["chance"].isna().all() and rows["older"].all():
-        rows = _of_an_older_run(rows)
-    chances = ["chance", "group_chance"]
-    rows[chances] = rows[chances].fillna(0).clip(lower=NEGLIGIBLE / ONE_WEIGHT)
-    return rows
-
-
-def _of_an_older_run(rows: pd.DataFrame) -> pd.DataFrame:
-    """Supply `chance` as for independent rows and columns: (1 - R²) / (n R²).
-
-    Such a run has its groups' effects on the scale of `effect`. They are shown over `group_total`.
-    """
-    chance = ((1 - rows["skill"]) / (rows["n"] * rows["skill"])).mask(rows["useless"])
-    grouped = rows["group_effect"].notna()
-    members = rows.groupby(["cell", "group"])["cell"].transform("size")
-    parts = (rows["group_effect"] / members).fillna(rows["effect"])
-    total = parts.groupby(rows["cell"]).transform("sum")
-    return rows.assign(
-        chance=chance.mask(grouped, GROUPED_INFLATION * chance),
-        group_chance=chance,
-        group_freedom=members,
-        group_total=total.where(total > 0, 1.0),
-    )
-
-
-def _decoy_threshold(decoys: pd.DataFrame) -> pd.Series[float]:
-    """For each model, the multiple of `chance` that one more decoy exceeds with chance ≤ α.
-
-    An irrelevant column keeps its chance correlation in every split of a table, so all its repeats
-    may amount to one draw. Decoys are shuffled afresh, so theirs are many. One more draw exceeds
-    the j-th largest of n with probability j / (n + 1); under 19 draws, no j is small enough.
-    """
-    # A category's many weights are brought to the scale of one.
-    multiple = decoys["effect"] / decoys["chance"] * ONE_WEIGHT / _chi_squared(decoys["freedom"])
-    multiples = multiple.groupby(decoys["model"])
-    j = np.floor(ALPHA * (multiples.transform("size") + 1))
-    is_jth = multiples.rank(method="first", ascending=False) == j
-    return multiple.where(is_jth).groupby(decoys["model"]).max()
-
-
-def _levels(
-    rows: pd.DataFrame, threshold: pd.Series[float]
-) -> tuple[pd.Series[float], pd.Series[float]]:
-    """The effects that each row's feature and its group must exceed.
-
-    Least squares gives the multiple χ², which holds up where a sparse model has pruned every
-    decoy. The decoys' `threshold` takes over where a flexible model fits more noise than that.
-    """
-    own = rows["chance"] * threshold.clip(lower=_chi_squared(rows["freedom"]))
-    beyond_least_squares = threshold.clip(lower=ONE_WEIGHT) / ONE_WEIGHT
-    group = rows["group_chance"] * beyond_least_squares * _chi_squared(rows["group_freedom"])
-    return own.mask(rows["useless"], np.inf), group.mask(rows["useless"], np.inf)
-
-
-def _chi_squared(freedom: pd.Series[float]) -> pd.Series[float]:
-    """χ²'s 95% quantile. It is slow, so it is found once for each distinct freedom."""
-    freedom = freedom.round(1)
-    distinct = freedom.dropna().unique()
-    return freedom.map(pd.Series(special.chdtri(distinct, ALPHA), distinct)).astype(float)
-
-
-def _exceeds(effect: pd.Series[float], level: pd.Series[float]) -> pd.Series[float]:
-    return (effect > level).astype(float).where(effect.notna() & level.notna())
+    return rows.join(cells, on="cell").reset_index(drop=True)

@@ -53,9 +53,13 @@ def shape(curves: Sequence[Curve], overlap: float = 0.0) -> str:
     absent = [curve.absent for curve in curves if curve.absent is not None]
     span = np.ptp([*y.mean(axis=0), *([np.mean(absent)] if absent else [])])
     moves = _moves(_clearly_above(y, overlap, span))
+    # To name one move of several would misdescribe the curve.
+    mean = y.mean(axis=0)
+    if len(moves) < min(len(_moves(mean[:, None] - mean > 2 * LEAST_MOVE * span)), 3):
+        return NO_SHAPE
     if len(moves) > 2:
         return "rises and falls several times"
-    if len(moves) == 1 and _levels_off(x, y.mean(axis=0), moves[0]):
+    if len(moves) == 1 and _levels_off(x, mean, moves[0]):
         moves.append("levels off")
     return ", then ".join(moves) or NO_SHAPE
 

@@ -1,4 +1,4 @@
-"""R² pooled over the repeats, against predicting the training mean."""
+"""Scores pooled over all the test rows of an entrant's repeats."""
 
 from __future__ import annotations
 
@@ -34,7 +34,45 @@ def squared_errors(results: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame({"model": model.where(known), "baseline": baseline.where(known)})
 
 
-def pooled_skill(results: pd.DataFrame, entrant: pd.Series[int]) -> pd.Series[float]:
+def guesses(results: pd.DataFrame) -> pd.Series[bool]:
+    """For each cell, whether its regressor never does more than guess the training mean."""
+    errors, regressor = squared_errors(results), results["regressor"]
+    is_guess = (errors["model"] == errors["baseline"])[errors["model"].notna()]
+    always = is_guess.groupby(regressor).all()
+    return regressor.isin(always.index[always])
+
+
+@np.errstate(invalid="ignore", over="ignore")  # scores may be infinite
+def pooled(
+    values: pd.Series[float], rows: pd.Series[float], entrant: pd.Series[int], root: bool
+) -> pd.Series[float]:
+    """A value for each cell, such that an entrant's mean is its score on all their rows together.
+
+    They are that score's linearisation, so their scatter gives its interval as for any mean.
+    """
+    rows = rows.where(values.notna())
+    weight = rows / rows.groupby(entrant).transform("mean")
+    means = values**2 if root else values
+    whole = (weight * means).groupby(entrant).transform("mean")
+    moves = weight * (means - whole)
+    linear = whole**0.5 + moves / (2 * whole**0.5) if root else whole + moves
+    return linear.where(np.isfinite(linear), values)
+
+
+def pooled_r2(results: pd.DataFrame, entrant: pd.Series[int]) -> pd.Series[float]:
+    """As `pooled_skill`, against the variance of the tested targets: in a table, of them all.
+
+    A folder of format 1 does not know that variance, and gets the skill.
+    """
+    own, rows = numbers(results, "test_mean").where(is_ok(results)), numbers(results, "n_test")
+    centre = pooled(own, rows, entrant, root=False).groupby(entrant).transform("mean")
+    between = ((own - centre) ** 2).where(numbers(results, "overlap") > 0, 0)
+    return pooled_skill(results, entrant, numbers(results, "test_variance") + between)
+
+
+def pooled_skill(
+    results: pd.DataFrame, entrant: pd.Series[int], against: pd.Series[float] | None = None
+) -> pd.Series[float]:
     """A value for each cell, such that an entrant's mean is its skill, 1 - Σ model / Σ baseline.
 
     A mean of each split's own R² would be ruled by the split whose few test rows vary least. These
@@ -42,7 +80,10 @@ def pooled_skill(results: pd.DataFrame, entrant: pd.Series[int]) -> pd.Series[fl
 
         1 - r - (model - r · baseline) / mean(baseline),  r = Σ model / Σ baseline
     """
-    sums = squared_errors(results).mul(numbers(results, "n_test").fillna(1), axis=0)
+    errors = squared_errors(results)
+    if against is not None:
+        errors["baseline"] = against.fillna(errors["baseline"]).where(errors["model"].notna())
+    sums = errors.mul(numbers(results, "n_test").fillna(1), axis=0)
     means = sums.groupby(entrant).transform("mean")
     baseline = means["baseline"].where(means["baseline"] > 0)
     ratio = means["model"] / baseline

@@ -16,29 +16,40 @@ from bench.analysis.columns import (
     numbered,
     numbers,
 )
+from bench.analysis.rows import TestRows
 from bench.analysis.scores import scores
 from bench.analysis.signal import YES, signal
-from bench.analysis.skill import squared_errors
+from bench.analysis.skill import guesses
 from bench.analysis.verdicts import WORSE, against_best
 from bench.contracts import MetricInfo
 
 COLUMNS = (
     *("dataset", "point", "metric", "regressor", "mean", "low", "high", "verdict"),
     *("ratio", "ratio_low", "ratio_high", "close", "rank", "count", "failed", "hardware", "n", "m"),
+    *("guesses", "published"),
 )
-RECOMMENDED_COLUMNS = ("dataset", "point", "metric", "regressor", "most_accurate", "times_cheaper")
+RECOMMENDED_COLUMNS = (
+    *("dataset", "point", "metric", "regressor", "most_accurate", "times_cheaper"),
+    *("leaders", "quickest"),
+)
 MUCH_CHEAPER = 3.0
 """The factor in time that is worth 2% of accuracy: well beyond the noise of an untimed fit."""
 
 
-def standings(results: pd.DataFrame, metrics: Metrics) -> pd.DataFrame:
+def standings(
+    results: pd.DataFrame, metrics: Metrics, rows: TestRows | None = None
+) -> pd.DataFrame:
     """Each regressor's standing under each metric and cost, on each problem; the best first.
 
     Columns: `dataset point metric regressor`; `mean low high` (95%, within the metric's bounds);
     `verdict` ("best", "as good", "cannot tell" or "worse"); `ratio ratio_low ratio_high` (for
     errors and times, the geometric mean of its ratios to the best); `close` (it is within 2% of the
     best, or the like, whether or not that is shown); `rank`; `count` (values); `failed` (repeats);
-    `hardware` (a cost has rows for each; else ""); `n m` (the problem's size).
+    `hardware` (a cost has rows for each; else ""); `n m` (the problem's size); `guesses` (the
+    regressor only guesses the training mean); `published` (others measured it).
+
+    With `rows`, a run's `test_rows`, regressors on a table are paired row by row. Otherwise they
+    are paired repeat by repeat, which tells fewer apart.
 
     A metric that is not ranked has no verdict and no rank. A regressor to which a metric does not
     apply has no row.
@@ -46,7 +57,7 @@ def standings(results: pd.DataFrame, metrics: Metrics) -> pd.DataFrame:
     sizes = results[PROBLEM].assign(n=numbers(results, "n"), m=numbers(results, "m"))
     sizes = sizes.groupby(PROBLEM, observed=True, dropna=False).max().astype("Int64")
     parts = []
-    for table in verdict_tables(results, [*metrics, *COSTS], metrics):
+    for table in verdict_tables(results, [*metrics, *COSTS], metrics, rows):
         table["verdict"] = table["verdict"].where(table["ranked"], "")
         table["rank"] = table["rank"].where(table["ranked"])
         parts.append(table.join(sizes, on=PROBLEM)[list(COLUMNS)])
@@ -54,35 +65,32 @@ def standings(results: pd.DataFrame, metrics: Metrics) -> pd.DataFrame:
 
 
 def verdict_tables(
-    results: pd.DataFrame, quantities: Sequence[str], metrics: Metrics
+    results: pd.DataFrame, quantities: Sequence[str], metrics: Metrics, rows: TestRows | None
 ) -> Iterator[pd.DataFrame]:
     """In batches, the tables of `against_best`, with the quantity under `metric`.
 
     One that guesses the training mean is worse than a best that has a signal. That comparison was
     planned, so it needs no share of α, and the two answers must not disagree.
     """
-    errors = squared_errors(results)
-    guessed = (errors["model"] == errors["baseline"]).any()
-    skills = signal(results).set_index(ENTRANT) if guessed else None
-    plain = [name for name, metric in metrics.items() if _is_of_predictions(metric)]
+    skills = signal(results, rows).set_index(ENTRANT) if guesses(results).any() else None
+    plain = [name for name, metric in metrics.items() if is_of_means(metric)]
     for batch in scores(results, quantities, metrics):
-        table = against_best(batch).rename(columns={"quantity": "metric"})
+        table = against_best(batch, rows).rename(columns={"quantity": "metric"})
         if skills is not None:
             own = skills.reindex(pd.MultiIndex.from_frame(table[ENTRANT])).set_axis(table.index)
-            guesses = (own["low"] == 0) & (own["high"] == 0) & table["metric"].isin(plain)
-            has_signal = table["leader"].map(own["verdict"] == YES)
-            table["verdict"] = table["verdict"].mask(guesses & has_signal, WORSE)
+            is_beaten = table["guesses"] & table["leader"].map(own["verdict"] == YES)
+            table["verdict"] = table["verdict"].mask(is_beaten & table["metric"].isin(plain), WORSE)
         yield table
 
 
-def _is_of_predictions(metric: MetricInfo) -> bool:
+def is_of_means(metric: MetricInfo) -> bool:
     return set(metric.get("needs", ())) == {"y", "mean"}
 
 
 def deciding_metric(metrics: Metrics) -> str | None:
-    """The first ranked metric of plain predictions, which every regressor has."""
+    """The first ranked metric of the test rows' predictions."""
     for name, metric in metrics.items():
-        if metric["ranked"] and _is_of_predictions(metric):
+        if metric["ranked"] and "y" in metric.get("needs", ()):
             return name
     return None
 
@@ -93,9 +101,12 @@ def recommended(standings: pd.DataFrame, metrics: Metrics) -> pd.DataFrame:
     It is the most accurate, unless others are within 2% of it, are not "worse", and fit and predict
     in a third of its time: then it is the most accurate of those. Columns: `dataset point`;
     `metric` (the deciding one); `regressor`; `most_accurate`; `times_cheaper` (than the most
-    accurate; NaN where that is the one). A dataset without a score has no row.
+    accurate; NaN where that is the one); `leaders` (all that are not "worse"); `quickest` (of
+    those). Only the most accurate may be one that guesses the mean, and none is published. A
+    dataset without a score has no row.
     """
     scored = standings[(standings["metric"] == deciding_metric(metrics)) & (standings["count"] > 0)]
+    scored = scored[~scored["published"].astype(bool)]
     if scored.empty:
         return combined([], RECOMMENDED_COLUMNS)
     by_size = scored.sort_values(["n", "m"], na_position="first")
@@ -103,10 +114,13 @@ def recommended(standings: pd.DataFrame, metrics: Metrics) -> pd.DataFrame:
     table["most_accurate"] = table.groupby("dataset")["regressor"].transform("first")
     table = table.merge(_times_cheaper(standings, table), how="left")
 
-    is_bargain = (
-        table["close"] & (table["verdict"] != WORSE) & (table["times_cheaper"] >= MUCH_CHEAPER)
-    )
+    leads = (table["verdict"] != WORSE) & ~table["guesses"]
+    leaders = table[leads | (table["regressor"] == table["most_accurate"])]
+    by_time = leaders.sort_values(["guesses", "times_cheaper"], ascending=[True, False])
+    is_bargain = table["close"] & leads & (table["times_cheaper"] >= MUCH_CHEAPER)
     table = table.assign(
+        leaders=table["dataset"].map(leaders.groupby("dataset")["regressor"].agg(tuple)),
+        quickest=table["dataset"].map(by_time.groupby("dataset")["regressor"].first()),
         times_cheaper=table["times_cheaper"].where(is_bargain),
         position=numbered(table, ["dataset"]),
         is_passed_over=~is_bargain,

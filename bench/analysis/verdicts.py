@@ -1,25 +1,31 @@
-"""Each regressor against the best of its problem, repeat by repeat on the same rows."""
+"""Each regressor against the best of its problem, on the same rows."""
 
 from __future__ import annotations
+
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 from scipy import special
 
-from bench.analysis.columns import excess, first_that_holds
+from bench.analysis.columns import COSTS, excess, first_that_holds
 from bench.analysis.intervals import ALPHA, estimate, interval, is_constant, mean_scores, pairs
 from bench.analysis.order import order
-from bench.analysis.scales import CLOSE
+from bench.analysis.rows import Contrast, Gap, TestRows, paired_gap, squared_errors
+from bench.analysis.scales import CLOSE, R2
 from bench.analysis.scores import Scores
+from bench.contracts import Array
 
 BEST, AS_GOOD, CANNOT_TELL, WORSE = "best", "as good", "cannot tell", "worse"
 STEADY_REPEATS = 5
 """Fewer repeats than this do not show that a loss is steady."""
 LARGE_RATIO = 2.0
 """A loss by this factor in every repeat is more than splits of one table share by chance."""
+DECISIVE_RATIO = 10.0
+"""An error or a time so many times another is no equal of it, even if a single row is the cause."""
 
 
-def against_best(batch: Scores) -> pd.DataFrame:
+def against_best(batch: Scores, rows: TestRows | None = None) -> pd.DataFrame:
     """The table of `order`, with each entrant's `mean low high count`, and these:
 
     `leader` (the best's number); `verdict`; `close` (its estimate is within the margin);
@@ -32,11 +38,21 @@ def against_best(batch: Scores) -> pd.DataFrame:
     gaps = estimate(cells["gap"], cells["entrant"], cells["overlap"]).loc[table.index]
     repeats = _extremes(cells).loc[table.index]
     as_ratio = repeats["as_ratio"]
+    by_rows = _by_rows(cells, table.assign(as_ratio=as_ratio), rows)
+    steady_p = _steady_p(gaps, repeats).mask(table.index.isin(by_rows.index))
+    differences = estimate(cells["difference"], cells["entrant"], cells["overlap"]).loc[table.index]
+    unpaired = table.index[(gaps["count"] == 0) & (table["count"] > 0)]
+    differences.loc[unpaired, list(Gap._fields)] = _unpaired(table, False)
+    gaps.loc[unpaired, list(Gap._fields)] = _unpaired(table, as_ratio & table["is_ratio"])
+    gaps.loc[by_rows.index, list(Gap._fields)] = by_rows
 
     forfeits = table["failed"] > table.groupby("problem")["failed"].transform("first")
-    steady_p = _steady_p(gaps, repeats)
-    p = pd.concat([_t_test_p(gaps), steady_p], axis=1).min(axis=1).fillna(1).mask(forfeits, 0)
-    alpha, beaten = _step_down(p, table["problem"])
+    least_gap = repeats["least_gap"].mask(
+        table.index.isin([*by_rows.index, *unpaired]), gaps["mean"]
+    )
+    decisive = as_ratio & (least_gap >= np.log(DECISIVE_RATIO))
+    p = pd.concat([_t_test_p(gaps), steady_p], axis=1).min(axis=1).fillna(1)
+    alpha, beaten = _step_down(p.mask(forfeits | decisive, 0), table["problem"])
     bounds = interval(gaps, alpha).mask(is_constant(gaps) & ~(steady_p <= alpha), axis=0)
     # However widely the losses scatter, a steady loser's typical loss is at least its smallest.
     bounds["low"] = bounds["low"].mask(
@@ -58,15 +74,55 @@ def against_best(batch: Scores) -> pd.DataFrame:
         paired=gaps["count"],
     )
     with np.errstate(over="ignore"):
-        ratios = np.exp(gaps[["mean"]].join(bounds).where(as_ratio & table["is_ratio"], axis=0))
+        logarithms = gaps[["mean"]].join(bounds).where(as_ratio & table["is_ratio"], axis=0)
+        ratios = logarithms.apply(np.exp)
     table[["ratio", "ratio_low", "ratio_high"]] = ratios
 
-    differences = estimate(cells["difference"], cells["entrant"], cells["overlap"]).loc[table.index]
+    in_units = interval(differences, alpha).where(as_ratio, bounds, axis=0)
+    is_pooled = table.index.isin(by_rows.index) & ratios["mean"].notna()
+    of_ratios = (ratios[["low", "high"]] - 1).mul(best_mean, axis=0)
     table["difference"] = differences["mean"]
-    table[["difference_low", "difference_high"]] = interval(differences, alpha).where(
-        as_ratio, bounds, axis=0
-    )
+    table[["difference_low", "difference_high"]] = in_units.mask(is_pooled, of_ratios, axis=0)
     return table
+
+
+def _by_rows(cells: pd.DataFrame, table: pd.DataFrame, rows: TestRows | None) -> pd.DataFrame:
+    """The `Gap` of each entrant that shares two or more splits of a table with the best."""
+    asked = table[table["ranked"] & ~table["quantity"].isin(COSTS)]
+    asked = asked[
+        (asked["leader"] != asked.index) & (asked["as_ratio"] | (asked["quantity"] != R2))
+    ]
+    cells = cells[
+        cells["entrant"].isin(asked.index) & (cells["overlap"] > 0) & cells["gap"].notna()
+    ]
+    both, found = cells[["cell", "leaders_cell"]].to_numpy(), {}
+    about = asked[["dataset", "quantity", "as_ratio", "root", "sign"]].to_dict("index")
+    for entrant, places in cells.groupby("entrant").indices.items():
+        if rows is None or len(places) < 2:
+            continue
+        dataset, metric, as_ratio, root, sign = about[entrant].values()
+        own, leaders = both[places].astype(int).T.tolist()
+        first, second = (_losses(rows, side, metric) for side in (own, leaders)[::sign])
+        clusters = [rows.column(cell, "cluster") for cell in own]
+        contrast = Contrast(as_ratio, root)
+        if gap := paired_gap(first, second, clusters, rows.split(dataset), contrast):
+            found[entrant] = gap
+    return pd.DataFrame(list(found.values()), list(found), Gap._fields, float)
+
+
+def _losses(rows: TestRows, cells: Sequence[int], metric: str) -> list[Array | None]:
+    return [squared_errors(rows, c) if metric == R2 else rows.column(c, metric) for c in cells]
+
+
+@np.errstate(all="ignore")
+def _unpaired(table: pd.DataFrame, as_ratio: pd.Series[bool] | bool) -> pd.DataFrame:
+    """The `Gap` between two means, as where one is published. Each brings its own uncertainty."""
+    own = table[list(Gap._fields)]
+    best = own.loc[table["leader"]].set_axis(table.index)
+    first, second = (t["standard_error"] / np.where(as_ratio, t["mean"], 1) for t in (own, best))
+    gap = np.where(as_ratio, np.log(own["mean"] / best["mean"]), (own["mean"] - best["mean"]).abs())
+    freedom = np.minimum(own["freedom"], best["freedom"])
+    return own.assign(mean=gap, standard_error=np.hypot(first, second), freedom=freedom)
 
 
 def _paired(batch: Scores, leader: pd.Series[int]) -> pd.DataFrame:
@@ -93,6 +149,7 @@ def _paired(batch: Scores, leader: pd.Series[int]) -> pd.DataFrame:
         gap=gap.mask(as_ratio & (gap != 0), log_ratio),
         own=own.where(gap.notna()),
         leaders=best.where(gap.notna()),
+        leaders_cell=leaders(cells["cell"]),
         as_ratio=as_ratio,
     )
 
@@ -111,7 +168,7 @@ def _extremes(cells: pd.DataFrame) -> pd.DataFrame:
 
 def _t_test_p(gaps: pd.DataFrame) -> pd.Series[float]:
     t = (gaps["mean"] / gaps["standard_error"]).where((gaps["mean"] > 0) & ~is_constant(gaps))
-    return pd.Series(2 * special.stdtr(gaps["count"] - 1, -t), gaps.index)
+    return pd.Series(2 * special.stdtr(gaps["freedom"], -t), gaps.index)
 
 
 def _steady_p(gaps: pd.DataFrame, repeats: pd.DataFrame) -> pd.Series[float]:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
@@ -14,7 +15,7 @@ from bench.results.info import INFO_FILE
 from bench.suite.readers import TARGET, reader_for
 from bench.suite.reading import find_suite, parse_suite, read_toml
 from bench.tabular.inspection import Inspect
-from bench.tabular.suite import Choices, errors_at_random, settled, table_suite
+from bench.tabular.suite import Choices, remarks, settled, table_suite
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -40,7 +41,7 @@ def order_for(
         path, name = _table_file(subject, table, store)
         suite = table_suite(path, name, table, blocks, Choices(**_plain(choices.given)))
         settle = partial(settled, suite, split=choices.split, chooses_regressors=not blocks)
-        return Order(suite, Inspect, settle, not blocks, errors_at_random)
+        return Order(suite, Inspect, settle, not blocks, partial(remarks, tables_folder(store)))
     else:
         path = find_suite(Path(subject))
         if path.suffix.lower() in reader_for(path).suffixes:
@@ -55,11 +56,12 @@ def order_for(
     if blocks and isinstance(own := content.get("regressors", []), list):
         content["regressors"] = [*own, *blocks]
     suite = parse_suite(content, name, origin, base)
+    order = Order(suite, Inspect, remarks=partial(remarks, tables_folder(store)))
     if isinstance(subject, Mapping) or not (base / INFO_FILE).is_file():
-        return Order(suite, Inspect)
+        return order
     from bench.tabular.recorded import with_moved_tables  # it reads the run, and so needs pandas
 
-    return Order(suite, Inspect, partial(with_moved_tables, suite))
+    return replace(order, settle=partial(with_moved_tables, suite))
 
 
 def _table_file(table: object, settings: Params, store: Path) -> tuple[Path, str]:

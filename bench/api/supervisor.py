@@ -141,8 +141,10 @@ class Supervisor(ExitStack):
         run = self._write(folder, info, plan, schedule)
         remark = self._order.remarks
         if remark and (remarks := remark(run, self._suite, partial(self._measure, pool))):
-            info = info.model_copy(update={"remarks": remarks})
-            run = self._write(folder, info, plan, schedule)
+            from bench.report.findings import write_findings
+
+            info.remarks.extend(remarks)
+            write_findings(run)
         pool.close()
         if options.report:
             from bench.report.build import build_report  # Matplotlib takes a second to import

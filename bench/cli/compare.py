@@ -7,6 +7,8 @@ from bench.api.functions import compare
 from bench.contracts import InputError
 from bench.report.comparison import as_json, as_markdown, print_comparison
 
+_UNJUDGED = 3
+
 
 def main(arguments: Namespace) -> int:
     tolerances = dict(map(_tolerance, arguments.tolerance))
@@ -20,7 +22,7 @@ def main(arguments: Namespace) -> int:
             print(as_markdown(comparison))
         case _:
             print_comparison(comparison)
-    return int(comparison.regressed)
+    return 1 if comparison.regressed else _UNJUDGED if comparison.unjudged else 0
 
 
 def _tolerance(text: str) -> tuple[str, float]:

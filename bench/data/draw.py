@@ -17,8 +17,6 @@ from bench.support.digests import digest_bytes
 from bench.support.seeds import stream
 
 _LINE_POINTS = 200
-_SPELLS = 5
-"""In time, the training rows are cut into this many spells, within which noise may persist."""
 
 
 class Draw:
@@ -29,7 +27,6 @@ class Draw:
         self.generator = source if isinstance(source, Generator) else None
         self.related: Sequence[Sequence[int]] = ()
         self._training_groups: Array | None = None
-        self._test_groups: Array | None = None
         sample, features = (
             self._generate(source) if isinstance(source, Generator) else self._split(source)
         )
@@ -83,23 +80,6 @@ class Draw:
         """Each feature's encoded columns."""
         return [list(self.encoder.columns(j)) for j in range(len(self.features))]
 
-    @cached_property
-    def group_columns(self) -> list[list[int]]:
-        return list(map(self.encoder.columns_of, self.related))
-
-    @property
-    def training_clusters(self) -> Array | None:
-        """Equal for training rows that may share their noise: a group, or one spell of time."""
-        if not self.recipe.split.in_order:
-            return self._training_groups
-        times = self.training_rows.times
-        return np.asarray(np.searchsorted(np.sort(times), times) * _SPELLS // len(times))
-
-    @property
-    def test_clusters(self) -> Array | None:
-        in_order = self.recipe.split.in_order
-        return np.zeros(len(self.raw.y_test), int) if in_order else self._test_groups
-
     def line(self) -> Array | None:
         """For a single numeric input: even steps over its whole range."""
         if len(self.features) != 1 or self.features[0].levels is not None:
@@ -119,7 +99,7 @@ class Draw:
         train, test = table_rows(rows, self.recipe, self.repeat)
         self.training_rows, self.test_rows, self.related = rows[train], rows[test], table.related
         if len(np.unique(units := table.rows.units[train])) < len(train):
-            self._training_groups, self._test_groups = units, table.rows.units[test]
+            self._training_groups = units
         return Sample(table.X[train], table.y[train], table.X[test], table.y[test]), table.features
 
 

@@ -84,7 +84,13 @@ class Dataset:
         """A digest of all that decides its rows. A table counts by its content."""
         recipe, base = self.recipe, self.source.suite.base
         rows = Path(recipe.table).name or identity(recipe.plugin, self.params, base)
-        settings = (recipe.seed, recipe.standardize, recipe.decoys, repr(recipe.split))
+        settings = (
+            recipe.seed,
+            recipe.standardize,
+            recipe.decoys,
+            recipe.judged,
+            repr(recipe.split),
+        )
         return digest(rows, recipe.params, settings, recipe.target_scale, recipe.bounds)
 
     def recipe_to_describe(self, plugin: PluginDescription) -> DataRecipe:
@@ -154,6 +160,7 @@ def asked_for(source: Located[DatasetBlock], label: str, chosen: Params) -> list
             target_scale=block.target_scale or "plain",
             bounds=(low, high),
             suspects=block.suspects,
+            judged=block.judges_features,
         )
         n, n_test, m = (v if type(v := params.get(size)) is int else None for size in (*SIZES, "m"))
         datasets.append(Dataset(label, source, point, varied, recipe, repeats, n, n_test, m))

@@ -74,8 +74,8 @@ def explain_split(
     why = f", because {cause}" if cause else ""
     if split.kind == "blocks":
         return (
-            f"Split into {split.folds} blocks of neighbouring rows{why}; every row is tested, and "
-            f"the error is that on new stretches of rows{_in_time(table)}."
+            f"Split into {split.folds} blocks of neighbouring rows{why}; the error is that on new "
+            f"stretches of rows{_in_time(table)}."
         )
     if split.kind == "time":
         order = "by time" if table.has_times or split.by else "in the rows' order"
@@ -85,17 +85,17 @@ def explain_split(
         return f"Split by group{why}; the error is that on new groups."
     if not cause and source.block.split is None and table.dependence:
         why = f" by default, although {table.dependence}"
-    settings = counted(table.settings, "distinct setting")
+    settings = counted(table.settings, "design point")
     if table.settings == table.rows:
         return f"Split at random{why}."
     if table.settings_stay_whole:
         return (
             f"Split at random{why}; rows with equal features stay on one side ({settings}), so the "
-            "error is that on new settings."
+            "error is that at new points."
         )
     return (
-        f"Split at random{why}; its {settings} of the features cannot be held out whole, so the "
-        "error is that of repeating a known setting, not of trying a new one."
+        f"Split at random{why}; its {settings} cannot be held out whole, so the "
+        "error is that of repeating a known point, not of trying a new one."
     )
 
 
@@ -104,7 +104,7 @@ def _in_time(table: TableDescription) -> str:
         return ""
     if table.settings_stay_whole_in_time:
         return ", and rows with equal features stay on one side"
-    return ", which mostly repeat known settings of the features"
+    return ", which mostly repeat known values of the features"
 
 
 def given_test_rows(

@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from bench.contracts import Array, Feature
+from bench.protocol.details import Gains
 from bench.protocol.predictive import Predictive
 from bench.protocol.transform import TargetTransform
 
@@ -28,11 +29,32 @@ class EffectProbes:
 
 
 @dataclass(frozen=True)
+class DecoyProbes:
+    """What it takes to try each feature against decoys of it."""
+
+    tested: Array
+    """Which of the test rows."""
+    rows: Array
+    """Those, and then training rows that may lend them values, as the model takes them."""
+    encoded: Array
+    """The same as plain numbers, which differ for a model that takes a DataFrame."""
+    columns: Sequence[Sequence[int]]
+    """Each feature's, in `encoded`."""
+    is_number: Sequence[bool]
+    groups: Sequence[Sequence[int]]
+    """The features of each."""
+    clusters: Array
+    in_order: bool
+    seed: int
+
+
+@dataclass(frozen=True)
 class Probes:
     """What to ask of the fitted model, besides its predictions for the test rows."""
 
     training_rows: bool = False
     effects: EffectProbes | None = None
+    decoys: DecoyProbes | None = None
     drawn: bool = False
     """The report draws this repeat, with its weights."""
     line: Array | None = None
@@ -90,5 +112,5 @@ class Answers:
     responses: Mapping[int, Array] = field(default_factory=dict)
     """By feature, for those with the largest effects: the mean prediction along its grid."""
     line: Predictive | None = None
-    stretch: float = 1.0
-    """A small change of a prediction counts for so many times its size in the `effects`."""
+    gains: Gains | None = None
+    group_gains: Gains | None = None

@@ -109,6 +109,18 @@ class GeneratorDescription(Description):
     n_test: int
     fixed: bool
     """Its design is its own, so the framework cannot apply `n` and `n_test`."""
+    is_linear: bool = False
+
+
+@dataclass(frozen=True)
+class Design:
+    """Of a table that is a designed experiment."""
+
+    points: int
+    p: Mapping[str, float]
+    """By factor: that it has no effect."""
+    noise: float | None
+    """The standard deviation among replicates, if it has any."""
 
 
 @dataclass(frozen=True)
@@ -134,6 +146,8 @@ class TableDescription(Description):
     settings_stay_whole: bool
     """Whether they are enough for each to stay on one side of a random split."""
     settings_stay_whole_in_time: bool
+    clusters: int
+    """The parts, each of which stays on one side of a random split."""
     sources: Sequence[str]
     """The files that it was read from."""
     units: Mapping[str, str]
@@ -145,6 +159,7 @@ class TableDescription(Description):
     """What the user must know before reading any result."""
     dependence: str = ""
     """How its rows depend on one another, if that makes a random split mislead."""
+    design: Design | None = None
 
 
 DataDescription: TypeAlias = GeneratorDescription | TableDescription

@@ -14,6 +14,17 @@ class TimingSamples:
 
 
 @dataclass(frozen=True)
+class Gains:
+    """For each feature, or each group: how far it beat its decoys."""
+
+    gain: Values
+    variance: Values
+    """Of the gain, were the feature useless."""
+    claim: Values
+    """The gain that it would have, were the model right about it."""
+
+
+@dataclass(frozen=True)
 class Intervals:
     """At 95%. Folders of format 1 have them only where they are not mean ± 1.96 std."""
 

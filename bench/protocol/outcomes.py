@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
-from bench.protocol.details import Details, Values
+from bench.protocol.details import Details, Gains, Values
 from bench.protocol.recipes import Limits, Params
 from bench.protocol.transform import ScaleKind
 
@@ -69,10 +69,8 @@ class Relevance:
     effect: Values | None = None
     group_effect: Values | None = None
     truth: Values | None = None
-    chance: Values | None = None
-    freedom: Values | None = None
-    group_chance: Values | None = None
-    group_freedom: Values | None = None
+    gains: Gains | None = None
+    group_gains: Gains | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -102,6 +100,9 @@ class Outcome:
     """The mean squared test error of the training rows' mean."""
     latest_error: float | None = None
     """Where a split in time has a gap: that of the latest training rows' mean."""
+    training_mean: float | None = None
+    test_mean: float | None = None
+    test_variance: float | None = None
     explained: float | None = None
     target_scale: ScaleKind | None = None
     relevance: Relevance | None = None

@@ -143,6 +143,8 @@ class DataRecipe:
     """Within which predictions are kept."""
     suspects: SuspectSetting | None = None
     """What becomes of a table's rows with a suspect value; with None, none is looked for."""
+    judged: bool = False
+    """Each feature is to get a verdict."""
 
     def is_same(self, other: "DataRecipe") -> bool:
         return self == other and repr(self.params) == repr(other.params)  # 1 == 1.0 == True

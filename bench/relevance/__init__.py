@@ -1,1 +1,1 @@
-"""Measuring how much each feature matters to one fitted model, beside what chance would lend it."""
+"""Measuring how much each feature matters to one fitted model, and whether it truly helps."""

@@ -17,7 +17,6 @@ _FEW_BLOCKS, _FIRST_PARTS = 128, 64
 _VALUES_AT_ONCE = 2**20
 _ROUNDING = 1e-13
 _LINEAR_WITHIN = 1e-9
-_STEP = 1e-4
 
 
 class Redrawing:
@@ -58,12 +57,6 @@ class Redrawing:
         step = len(self._rows)
         calls = (self._effects(blocks[k : k + step]) for k in range(0, len(blocks), step))
         return np.array([effect for call in calls for effect in call])
-
-    def stretch(self) -> float:
-        """The root mean square of the slope of `undo`."""
-        if self._undo is None:
-            return 1.0
-        return math.sqrt(2 * self._half_mean_square(np.full(len(self._base), _STEP))) / _STEP
 
     def _effects(self, blocks: Sequence[Sequence[int]]) -> list[float]:
         copies = self._rows[: len(blocks)]

@@ -1,4 +1,4 @@
-"""The rows on which a model's effects and response curves are measured."""
+"""The rows on which a model's effects, gains and response curves are measured."""
 
 from collections.abc import Sequence
 
@@ -9,7 +9,8 @@ from bench.data import generated
 from bench.data.draw import Draw
 from bench.data.encoding import Category
 from bench.data.preparation import Prepared
-from bench.protocol.arrays import EffectProbes
+from bench.protocol.arrays import DecoyProbes, EffectProbes
+from bench.relevance.decoys import MOST_FEATURES
 from bench.relevance.effects import EFFECT_ROWS
 
 _RESPONSE_POINTS = 15
@@ -18,6 +19,9 @@ _WIDE, _WIDE_ROWS = 2048, 256
 """Beyond so many columns, a generator's effects use fewer rows: 1024 × 20,000 takes 160 MB."""
 _TABLE_VALUES, _FEWEST_ROWS = 2**15, 64
 """So do a table's beyond 32 columns: each row is dearer, and is predicted more often."""
+_FEWEST_TESTED, _MOST_TESTED, _MOST_DONORS = 128, 1000, 2000
+_DECOY_VALUES = 2**21
+"""Rows × columns × features that are tried against decoys, so a wider table uses fewer rows."""
 
 
 def response_values(draw: Draw, features: Sequence[int]) -> Array:
@@ -93,3 +97,26 @@ def pairs_of_rows(
     picked = np.searchsorted(np.cumsum(chances)[:-1], (np.arange(half) + rng.random()) / half)
     chosen = np.append(np.arange(half), picked)
     return rows[chosen], partners[chosen], 1 / (1 / len(X) + chances[chosen])
+
+
+def decoy_probes(draw: Draw, prepared: Prepared) -> DecoyProbes:
+    rng, raw, width = draw.stream("decoy rows"), draw.raw, draw.prepared.X.shape[1]
+    most = int(
+        np.clip(_DECOY_VALUES // (width * min(draw.m, MOST_FEATURES)), _FEWEST_TESTED, _MOST_TESTED)
+    )
+    tested = np.sort(rng.permutation(len(raw.y_test))[:most])
+    rows = np.vstack(
+        [raw.X_test[tested], raw.X_train[rng.permutation(len(raw.y_train))[:_MOST_DONORS]]]
+    )
+    encoded = draw.encoder.encode(rows)
+    return DecoyProbes(
+        tested=tested,
+        rows=encoded if prepared is draw.prepared else prepared.encoder.encode(rows),
+        encoded=encoded,
+        columns=draw.feature_columns,
+        is_number=[feature.levels is None for feature in draw.features],
+        groups=draw.related,
+        clusters=draw.test_rows.units[tested],
+        in_order=draw.recipe.split.in_order,
+        seed=int(rng.integers(2**32)),
+    )

@@ -10,7 +10,7 @@ import pandas as pd
 from pydantic_core import to_json
 
 from bench.analysis.changes import IMPROVEMENT, NOT_COMPARED, REGRESSION
-from bench.analysis.columns import MEMORY
+from bench.analysis.columns import COSTS, MEMORY
 from bench.analysis.comparison import Comparison
 from bench.analysis.verdicts import CANNOT_TELL
 from bench.report import markdown, text
@@ -18,10 +18,12 @@ from bench.report.blocks import Entry, Table
 from bench.report.terminal import Printer
 from bench.support.messages import counted
 
-ROWS = 40
+ROWS = 12
 """The most rows shown of one table."""
 _LISTED = (REGRESSION, IMPROVEMENT, CANNOT_TELL)
 _VALUE_COLUMNS = 120
+_BOUNDLESS = 1e5
+"""Percent. An interval that reaches further says nothing at that end."""
 
 
 def as_json(comparison: Comparison) -> str:
@@ -30,7 +32,7 @@ def as_json(comparison: Comparison) -> str:
         name: value.to_dict("records") if isinstance(value, pd.DataFrame) else value
         for name, value in vars(comparison).items()
     }
-    content["regressed"] = comparison.regressed
+    content |= {"regressed": comparison.regressed, "unjudged": comparison.unjudged}
     return to_json(content, indent=1, inf_nan_mode="null").decode()
 
 
@@ -62,6 +64,7 @@ def _blocks(comparison: Comparison) -> list[str | Table]:
         _differences(comparison),
         _changes(comparison.changes),
         _lost(comparison.lost),
+        *_noisy_costs(comparison.changes),
         *_not_compared(comparison.changes),
     ]
     return [block for block in blocks if isinstance(block, str) or block.rows]
@@ -107,6 +110,7 @@ def _differences(comparison: Comparison) -> Table:
 
 
 def _changes(changes: pd.DataFrame) -> Table:
+    changes = changes[~_is_noisy_cost(changes)]
     listed = pd.concat(
         changes[changes["verdict"] == verdict].sort_values(
             ["change", "difference"], key=abs, ascending=False, na_position="first"
@@ -125,6 +129,18 @@ def _changes(changes: pd.DataFrame) -> Table:
     )
     headers = ["run", "regressor", "quantity", "change (95%)", "verdict"]
     return _table("Changes beyond the tolerance", headers, rows, len(listed))
+
+
+def _is_noisy_cost(changes: pd.DataFrame) -> pd.Series[bool]:
+    return (changes["verdict"] == CANNOT_TELL) & changes["quantity"].isin(COSTS)
+
+
+def _noisy_costs(changes: pd.DataFrame) -> Iterator[str]:
+    if count := int(_is_noisy_cost(changes).sum()):
+        yield (
+            f"Too noisy to tell: {counted(count, 'cost')} beyond the tolerance. That takes more "
+            "repeats, with `timing = true`."
+        )
 
 
 def _lost(lost: pd.DataFrame) -> Table:
@@ -151,6 +167,8 @@ def _conclusion(comparison: Comparison) -> str:
         }
         listed = " and ".join(counted(count, noun) for noun, count in found.items() if count)
         return f"Found {listed}."
+    if comparison.unjudged:
+        return "This cannot be judged: it takes more repeats, or something that can be compared."
     if undecided := int((verdicts == CANNOT_TELL).sum()):
         changes = counted(undecided, "change")
         return f"No regression shown. More repeats may settle {changes} beyond the tolerance."
@@ -171,6 +189,8 @@ def _change(row: pd.Series[Any]) -> Entry:
     else:
         return Entry(row["note"])
     has_interval = math.isfinite(row["low"]) or math.isfinite(row["difference_low"])
+    if row["high"] > _BOUNDLESS:
+        return Entry(value, interval=f"({low} or more)")
     return Entry(value, interval=f"({low} to {high})" if has_interval else "(no interval)")
 
 

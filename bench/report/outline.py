@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from bench.analysis.relevance import GROUP_MATTERS, MATTERS
-from bench.report import provenance, quantities, text
+from bench.report import provenance, text
 from bench.report.blocks import Block, Code, FigureKind, Figures, Section, Sentences, Table
 from bench.report.findings import advice, cautions, findings
 from bench.report.tables import across, scaling, scores
@@ -31,6 +31,8 @@ class Opening:
     overview: Table | None
     findings: Sequence[Sentences]
     commands: Sequence[Code]
+    tabulated: Sentences | None = None
+    """Of the findings, those that the overview shows too."""
 
 
 def opening(view: View, most_rows: int, most_columns: int) -> Opening:
@@ -44,7 +46,9 @@ def opening(view: View, most_rows: int, most_columns: int) -> Opening:
     else:
         overview = scores.overview(view, most_rows, most_columns)
     commands = advice.next_commands(view)
-    return Opening(title, introduction, found.answer, overview, found.topics, commands)
+    return Opening(
+        title, introduction, found.answer, overview, found.topics, commands, found.tabulated
+    )
 
 
 def _ranked_by(view: View) -> str | None:
@@ -120,18 +124,20 @@ def _datasets(view: View, title: str, problems: Sequence[Problem]) -> Section:
     ]
     for problem in problems:
         blocks += _dataset(view, problem)
-    gist = block.description or _gist(view, problems)
+    gist = f"{block.description or ''} {_contents(view, problems)}".strip()
     return _section(text.name(title), gist, blocks)
 
 
-def _gist(view: View, problems: Sequence[Problem]) -> str:
-    problem, *others = problems
-    if others:
-        return counted(len(problems), "variant")
-    row = problem.standing(view.main_metric, problem.best)
-    if row is None or problem.is_swept:
-        return "Scores and figures."
-    return f"{text.name(row.regressor)} has {text.name(row.metric)} {quantities.mean(row)}."
+def _contents(view: View, problems: Sequence[Problem]) -> str:
+    close_ups = [problem for problem in problems if problem in view.close_ups]
+    parts = {
+        "the columns that matter": any(map(features.judged_columns, close_ups)),
+        "each model's predictions": close_ups,
+        "scores against time": view.dataset_count == 1 and len(problems[0].entered) > 1,
+        "scaling laws": any(sweep.dataset == problems[0].dataset for sweep in view.sweeps),
+    }
+    scores = "all scores" + (f" of {len(problems):,} variants" if len(problems) > 1 else "")
+    return f"Inside: {text.listed([scores, *filter(parts.get, parts)])}."
 
 
 def _dataset(view: View, problem: Problem) -> Iterator[Block | None]:

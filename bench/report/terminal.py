@@ -23,7 +23,7 @@ _OVERVIEW_ROWS, _OVERVIEW_COLUMNS = 12, 8
 _LABEL, _HEADER, _BAR = 28, 9, 8
 _IN_ASCII = str.maketrans(
     {"±": "+/-", "–": "-", "…": "~", "†": "+", "→": "to", "≥": ">=", "∞": "inf", "█": "#"}
-    | {"‡": "#", "χ": "chi", "²": "2"}
+    | {"‡": "#", "χ": "chi", "²": "2", "§": "$"}
 )
 
 
@@ -49,7 +49,8 @@ def print_summary(run: RunFolder, full: bool = False) -> None:
     topics = [opening.answer, *opening.findings]
     if not full:
         # Two lines are kept for the hints.
-        topics, cut = _shortened(topics, LINES - printer.height([*start, *end]) - 3, printer)
+        room = LINES - printer.height([*start, *end]) - 3
+        topics, cut = _shortened(topics, opening.tabulated, room, printer)
         if cut:
             hints[-1] = f"--full prints every table, and {counted(cut, 'more finding')}."
     findings = [line for topic in topics for line in printer.sentences(topic)]
@@ -68,12 +69,16 @@ def _is_for_the_page(block: Block) -> bool:
 
 
 def _shortened(
-    topics: Sequence[Sentences], lines: int, printer: "Printer"
+    topics: Sequence[Sentences], spare: Sentences | None, lines: int, printer: "Printer"
 ) -> tuple[list[Sentences], int]:
-    """Drop the last sentence of the fullest topic until the rest fit, and count those dropped."""
+    """Drop the last sentence of the fullest topic until the rest fit, and count those dropped.
+
+    The `spare` one goes first. The first is the answer, which is cut only once no other is left.
+    """
     kept, cut = list(topics), 0
     while sum(len(printer.sentences(topic)) for topic in kept) > max(lines, 0):
-        fullest = max(reversed(range(len(kept))), key=lambda place: len(kept[place].items))
+        places = [place for place in reversed(range(1, len(kept))) if kept[place].items] or [0]
+        fullest = max(places, key=lambda place: (topics[place] is spare, len(kept[place].items)))
         kept[fullest] = replace(kept[fullest], items=kept[fullest].items[:-1])
         cut += 1
     return kept, cut

@@ -37,6 +37,12 @@ def name(label: str) -> str:
     return clip(label.strip(), 64)
 
 
+def with_article(label: str) -> str:
+    """As in "a GP" and "an SVM". Any other name reads best without one."""
+    article = "an" if label[0] in "AEFHILMNORSX" else "a"
+    return f"{article} {name(label)}" if label.isalpha() and label.isupper() else name(label)
+
+
 def listed(items: Iterable[str], most: int = 4) -> str:
     """As in "a, b and c", or "a, b and 7 more"."""
     shown = list(items)
@@ -96,6 +102,11 @@ def rounded(value: float) -> str:
     return number(float(f"{value:.2g}"), 2)
 
 
+def about(value: float) -> str:
+    """One significant digit."""
+    return size(float(f"{value:.1g}"))
+
+
 def percent(share: float) -> str:
     """Never rounded to all or to nothing, unless it is."""
     if math.isnan(share):
@@ -103,6 +114,10 @@ def percent(share: float) -> str:
     if 0 < share < 0.0995:
         return "<0.1%" if share < 0.0005 else f"{share:.1%}"
     return ">99%" if 0.995 <= share < 1 else f"{share:z.0%}"
+
+
+def p_value(p: float) -> str:
+    return "<1e-15" if p < 1e-15 else number(p, 2)
 
 
 def duration(seconds: float) -> str:

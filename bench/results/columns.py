@@ -37,6 +37,9 @@ RESULT_COLUMNS = {
     "squared_error": "float64",
     "baseline_error": "float64",
     "latest_error": "float64",
+    "training_mean": "float64",
+    "test_mean": "float64",
+    "test_variance": "float64",
     "target_scale": "text",
     "rows_digest": "text",
     "measurement": "text",
@@ -45,9 +48,10 @@ RESULT_COLUMNS = {
 PREDICTION_COLUMNS = ("cell", "row", "cluster", "y", "mean", "std", "low", "high", "z")
 """Of predictions.parquet. Each row's value of the metrics that give one follows."""
 LATER_COLUMNS = {
-    *("rows_digest", "published"),
+    *("rows_digest", "published", "training_mean", "test_mean", "test_variance"),
     *("squared_error", "baseline_error", "latest_error", "target_scale"),
-    *("chance", "freedom", "group_chance", "group_freedom"),
+    *("gain", "gain_variance", "gain_claimed"),
+    *("group_gain", "group_gain_variance", "group_gain_claimed"),
 }
 """Those that folders of earlier releases lack. They are read as empty."""
 CELL_COLUMNS = ("cell", "dataset", "point", "regressor", "repeat", "n", "m")
@@ -59,12 +63,14 @@ RELEVANCE_COLUMNS = {
     "effect": "float64",
     "truth": "float64",
     "selected": "boolean",
-    "chance": "float64",
-    "freedom": "float64",
+    "gain": "float64",
+    "gain_variance": "float64",
+    "gain_claimed": "float64",
     "group": "text",
     "group_effect": "float64",
-    "group_chance": "float64",
-    "group_freedom": "float64",
+    "group_gain": "float64",
+    "group_gain_variance": "float64",
+    "group_gain_claimed": "float64",
     "levels": "float64",
 }
 

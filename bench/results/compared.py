@@ -29,7 +29,9 @@ def _compared(run: RunFolder, isolated: Collection[str]) -> ComparedRun:
     }
     digests = {("code", name): digest for name, digest in info.code.items()}
     digests |= {("data", name): own.content for name, own in info.datasets.items() if own.content}
-    return ComparedRun(run.folder, run.results, info.metrics, info.jobs, settings, digests)
+    return ComparedRun(
+        run.folder, run.results, info.metrics, info.jobs, settings, digests, run.test_rows
+    )
 
 
 def _versions(info: RunInfo, label: str) -> dict[str, str]:

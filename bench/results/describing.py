@@ -40,19 +40,23 @@ def dataset_info(dataset: Dataset) -> DatasetInfo:
     block, params = dataset.source.index, dict(dataset.params)
     match dataset.description:
         case TableDescription() as table:
+            kind = dataset.recipe.split.kind
             return DatasetInfo(
                 kind="table",
                 target=table.target,
                 warnings=list(table.warnings),
                 notes=dataset.notes,
                 split_reason=dataset.split_reason,
-                split=dataset.recipe.split.kind,
+                split="group" if table.has_groups and kind == "kfold" else kind,
+                design=table.design,
                 content=Path(table.file).stem,
                 block=block,
                 params=params,
             )
-        case GeneratorDescription():
-            return DatasetInfo(kind="generator", target="y", block=block, params=params)
+        case GeneratorDescription(is_linear=is_linear):
+            return DatasetInfo(
+                kind="generator", target="y", is_linear=is_linear, block=block, params=params
+            )
     return DatasetInfo(block=block, params=params)
 
 

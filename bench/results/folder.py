@@ -1,5 +1,6 @@
 """A run, as its folder holds it."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,6 +14,7 @@ from bench.analysis.columns import CELL
 from bench.analysis.league import League, leagues
 from bench.analysis.ranking import ranking_of
 from bench.analysis.relevance import feature_summary
+from bench.analysis.rows import TestRows
 from bench.analysis.signal import signal
 from bench.analysis.standings import recommended, standings
 from bench.contracts import InputError
@@ -71,6 +73,12 @@ class RunFolder:
         return predictions.read(self.folder)
 
     @cached_property
+    def test_rows(self) -> TestRows:
+        """The same, read cell by cell, as the functions of `bench.analysis` take them."""
+        splits = {label: about.split for label, about in self.info.datasets.items()}
+        return predictions.Reader(self.folder, splits)
+
+    @cached_property
     def relevance(self) -> pd.DataFrame:
         return read_frame(self.folder / "relevance.csv", RELEVANCE_COLUMNS)
 
@@ -89,11 +97,12 @@ class RunFolder:
     @cached_property
     def ranks(self) -> pd.DataFrame:
         """What `ranking` holds, by today's tests even in a folder that an older release wrote."""
-        return ranking_of(self.leagues, self.results, self.info.metrics, self.info.suite.baseline)
+        metrics, baseline = self.info.metrics, self.info.suite.baseline
+        return ranking_of(self.leagues, self.results, metrics, baseline, self.test_rows)
 
     @cached_property
     def standings(self) -> pd.DataFrame:
-        return standings(self.results, self.info.metrics)
+        return standings(self.results, self.info.metrics, self.test_rows)
 
     @cached_property
     def recommended(self) -> pd.DataFrame:
@@ -101,14 +110,23 @@ class RunFolder:
 
     @cached_property
     def signal(self) -> pd.DataFrame:
-        return signal(self.results)
+        return signal(self.results, self.test_rows)
 
     @cached_property
     def features(self) -> pd.DataFrame:
+        if self.info.format == 1 and (path := self.folder / "features.csv").exists():
+            # Its verdicts came from added decoys, by a rule that only its own release has.
+            texts = dict.fromkeys(["feature", "group", "verdict"], "text")
+            return read_frame(path, texts).assign(p=math.nan, group_p=math.nan)
+        designs = {
+            (label, factor): p
+            for label, about in self.info.datasets.items()
+            for factor, p in (about.design.p if about.design else {}).items()
+        }
         # The largest table of a run is not kept, nor read where it repeats `results`.
         repeated = set(CELL_COLUMNS) - {"cell"}
         relevance = read_frame(self.folder / "relevance.csv", RELEVANCE_COLUMNS, without=repeated)
-        return feature_summary(relevance, self.results)
+        return feature_summary(relevance, self.results, designs)
 
     @cached_property
     def details(self) -> Mapping[int, Details]:

@@ -2,11 +2,12 @@
 
 import json
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, JsonValue, ValidationError
+from pydantic import BaseModel, ConfigDict, JsonValue, ValidationError, model_validator
 
 from bench.contracts import InputError, MetricInfo
+from bench.protocol.descriptions import Design
 from bench.protocol.recipes import SplitMethod
 from bench.results.migration import with_later_keys
 from bench.suite.schema import Settings
@@ -57,6 +58,9 @@ class DatasetInfo(_Part):
     content: str = ""
     split_reason: str = ""
     """One sentence on which split was chosen, and why."""
+    design: Design | None = None
+    is_linear: bool = False
+    """A generator that states its true weights."""
     block: int
     """Its place among the suite's `datasets`, from 0."""
     params: dict[str, JsonValue]
@@ -92,6 +96,16 @@ class RunInfo(_Part):
     """What the answer ends with: figures that were measured beside the cells."""
     suite: Settings
     identity: str
+
+    @model_validator(mode="after")
+    def _with_the_leading_metric_first(self) -> Self:
+        """Where the suite lists none, those lead that every regressor has."""
+        if self.suite.metrics is None:
+            for name in [
+                n for n, about in self.metrics.items() if {*about["needs"]} != {"y", "mean"}
+            ]:
+                self.metrics[name] = self.metrics.pop(name)
+        return self
 
     def as_json(self) -> dict[str, Any]:
         return self.model_dump() | {"suite": self.suite.model_dump(exclude_none=True)}

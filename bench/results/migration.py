@@ -1,4 +1,4 @@
-"""Filling in what the run.json of release 0.1.0 does not say."""
+"""Filling in what the run.json of an earlier release does not say."""
 
 from typing import Any
 
@@ -7,7 +7,11 @@ from bench.suite.schema import Block, Settings
 
 
 def with_later_keys(info: dict[str, Any]) -> dict[str, Any]:
-    """Each label's block and parameters, found again from the suite."""
+    """That `rmse` is a root; each label's block and parameters, found again from the suite."""
+    if "rmse" in info["metrics"]:
+        info["metrics"]["rmse"].setdefault(
+            "root", info["metrics"]["rmse"]["needs"] == ["y", "mean"]
+        )
     if "regressors" in info:
         return info
     suite = Settings.model_validate(info["suite"])

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
@@ -15,10 +16,11 @@ from bench.support.files import replacing
 
 if TYPE_CHECKING:  # planning imports this module, and need not wait for pandas
     import pandas as pd
+    import pyarrow.parquet as pq
 
 FILE = "predictions.parquet"
 _WHOLE_NUMBERS = ("cell", "row", "cluster")
-_ROWS_AT_ONCE = 500_000
+_ROWS_AT_ONCE, _GROUPS_HELD = 500_000, 16
 
 
 class Add(Protocol):
@@ -58,7 +60,7 @@ def writing(folder: Path, metrics: Sequence[str]) -> Iterator[Add]:
                     for part in waiting
                 ]
             )
-        file.write_table(pa.table(table, schema))
+        file.write_table(pa.table(table, schema), row_group_size=rows)
         waiting.clear()
         rows = 0
 
@@ -81,13 +83,59 @@ def read(
 ) -> "pd.DataFrame":
     """Of these cells, or of all. A folder of format 1 has no rows to give."""
     import pandas as pd
-    import pyarrow as pa
 
     if not (path := folder / FILE).exists():
         return pd.DataFrame({name: np.zeros(0) for name in columns or PREDICTION_COLUMNS})
     filters = None if cells is None else [("cell", "in", list(cells) or [-1])]
-    try:
+    with _explained(path):
         return pd.read_parquet(path, columns=columns, filters=filters)
+
+
+class Reader:
+    """Gives one cell's values at a time, and holds only a few row groups of the file."""
+
+    def __init__(self, folder: Path, splits: Mapping[str, str]) -> None:
+        self._path, self._splits = folder / FILE, splits
+        self._values = lru_cache(_GROUPS_HELD)(self._values_in)
+
+    def split(self, dataset: str) -> str:
+        return self._splits[dataset]
+
+    def column(self, cell: int, name: str) -> Array | None:
+        if not (places := self._places.get(cell)) or name not in self._layout.schema.names:
+            return None
+        values = np.concatenate([self._values(group, name)[rows] for group, rows in places])
+        return None if np.isnan(values[0]) else values
+
+    @cached_property
+    def _layout(self) -> "pq.FileMetaData":
+        import pyarrow.parquet as pq
+
+        with _explained(self._path):
+            return pq.read_metadata(self._path)
+
+    @cached_property
+    def _places(self) -> dict[int, list[tuple[int, slice]]]:
+        places: dict[int, list[tuple[int, slice]]] = {}
+        for group in range(self._layout.num_row_groups if self._path.exists() else 0):
+            runs = np.unique(self._values(group, "cell"), return_index=True, return_counts=True)
+            for cell, start, count in zip(*(each.tolist() for each in runs), strict=True):
+                places.setdefault(cell, []).append((group, slice(start, start + count)))
+        return places
+
+    def _values_in(self, group: int, name: str) -> Array:
+        import pyarrow.parquet as pq
+
+        with _explained(self._path), pq.ParquetFile(self._path, metadata=self._layout) as file:
+            return np.asarray(file.read_row_group(group, [name])[name])
+
+
+@contextmanager
+def _explained(path: Path) -> Iterator[None]:
+    import pyarrow as pa
+
+    try:
+        yield
     except (pa.ArrowException, OSError) as error:
         raise InputError(f"{path}: this file is damaged ({error})") from None
 

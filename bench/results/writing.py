@@ -15,7 +15,7 @@ from bench.plan.blocks import spell, spell_value
 from bench.plan.cells import Cell, Plan
 from bench.plan.datasets import Dataset
 from bench.protocol.descriptions import GeneratorDescription, TableDescription
-from bench.protocol.details import Details
+from bench.protocol.details import Details, Gains
 from bench.protocol.outcomes import CellResult, Relevance
 from bench.protocol.recipes import SIZES, decoy_name
 from bench.results import predictions
@@ -154,16 +154,20 @@ def _feature_rows(dataset: Dataset, relevance: Relevance) -> Iterator[tuple[obje
     groups: dict[int, tuple[object, ...]] = {}
     if isinstance(described, TableDescription):
         levels = dict(enumerate(described.levels))
-        of_groups = _by_row(relevance.group_effect, relevance.group_chance, relevance.group_freedom)
+        of_groups = _by_row(relevance.group_effect, *_parts(relevance.group_gains))
         for members, values in zip(described.related, of_groups, strict=False):
             groups |= dict.fromkeys(members, (_group_name([names[j] for j in members]), *values))
     measured = _by_row(
         *(relevance.native, relevance.effect, relevance.truth, relevance.selected),
-        *(relevance.chance, relevance.freedom),
+        *_parts(relevance.gains),
     )
     for j, (name, values) in enumerate(zip(names, measured, strict=False)):
         is_decoy = j >= len(described.features)
-        yield shield(name), is_decoy, *values, *groups.get(j, ("", None, None, None)), levels.get(j)
+        yield shield(name), is_decoy, *values, *groups.get(j, ("", *[None] * 4)), levels.get(j)
+
+
+def _parts(gains: Gains | None) -> tuple[Sequence[float] | None, ...]:
+    return (gains.gain, gains.variance, gains.claim) if gains else (None,) * 3
 
 
 def _by_row(*columns: Sequence[float] | None) -> Iterator[tuple[float | None, ...]]:

@@ -77,6 +77,7 @@ class DatasetBlock(Block):
     suspects: SuspectSetting | None = None
     split: SplitSection | None = None
     decoys: Annotated[int, Field(ge=0, le=1000)] = 0
+    feature_verdicts: bool | None = None
     regressors: Annotated[list[str], Field(min_length=1)] | None = None
     max_rows: Annotated[int, Field(ge=3)] | None = None
     max_test_rows: Annotated[int, Field(ge=1)] | None = None
@@ -84,6 +85,10 @@ class DatasetBlock(Block):
     """The dataset that does rightly what this one does in another way."""
     scale: Positive | None = None
     """What its errors are multiplied by, to be in the units of its `reference`."""
+
+    @property
+    def judges_features(self) -> bool:
+        return self.decoys > 0 if self.feature_verdicts is None else self.feature_verdicts
 
     @field_validator("suspects", mode="before")
     @classmethod

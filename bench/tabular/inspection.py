@@ -12,6 +12,7 @@ from bench.protocol.descriptions import GeneratorDescription, TableDescription
 from bench.protocol.recipes import DataRecipe, SuspectSetting
 from bench.support.files import stamp
 from bench.support.messages import counted
+from bench.tabular.designs import recognise
 from bench.tabular.split_advice import SplitAdvice, advise_split
 from bench.tabular.suspects import find_suspects, listed
 from bench.worker import datasets
@@ -55,6 +56,8 @@ class Inspect(Task[GeneratorDescription | InspectedTable]):
         advice = None if found.has_groups or found.has_times else advise_split(table, arrays)
         if advice and advice.kind != "random":
             found = replace(found, dependence=advice.cause)
+        elif advice:
+            found = replace(found, design=recognise(arrays))
         if found.stamps is not None:
             own_code = {str(path): stamp(path) for path in Path(__file__).parent.glob("*.py")}
             found = replace(found, stamps={**found.stamps, **own_code})

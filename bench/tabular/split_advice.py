@@ -36,6 +36,8 @@ class SplitAdvice:
     by: str | None = None
     """The feature that orders a split by time, in place of a left-out column."""
     gap: int = 0
+    groups: int = 0
+    """How many the `group` has."""
 
 
 def advise_split(table: Table, arrays: TableArrays) -> SplitAdvice:
@@ -48,6 +50,7 @@ def advise_split(table: Table, arrays: TableArrays) -> SplitAdvice:
         "random",
         "no dependence shows between neighbouring rows",
         group=group.name if group else None,
+        groups=len(np.unique(group.values)) if group else 0,
         time=dates[0].name if dates else None,
     )
     is_decided = group is not None and _repeats(group.values) >= _MANY_REPEATS * len(arrays.y)
@@ -87,7 +90,8 @@ def _by_order(
         if _has_small_ties(date.values):
             return in_time(date, cause, found.gap)
         if can_be_split(date.values, _FEWEST_GROUPS):
-            return replace(advice, kind="group", cause=cause, group=date.name)
+            groups = len(np.unique(date.values))
+            return replace(advice, kind="group", cause=cause, group=date.name, groups=groups)
     if not (found := serial_dependence(features, X, y, may_be_sorted=True)):
         return None
     cause = _cause("neighbouring rows", found.correlation)

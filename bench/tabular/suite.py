@@ -27,7 +27,7 @@ if TYPE_CHECKING:  # planning need not wait for pandas
 Measure: TypeAlias = Callable[[Suite, Sequence[str]], Sequence[CellResult]]
 """Runs a suite's cells, only for these labels, and gives their results."""
 
-_RANDOM_FOLDS = 5
+_FOLDS, _MOST_FOLDS = 5, 50
 
 
 @dataclass(frozen=True)
@@ -86,10 +86,13 @@ def with_splits(suite: Suite, tables: Sequence[InspectedTable], asked: SplitKind
 def sized_for(suite: Suite, tables: Sequence[InspectedTable]) -> Suite:
     """With the template's settings for each table's size, and the bounds that its rows show."""
     [template] = table_template()["datasets"]
-    datasets = [
-        block.model_copy(update={**_set_by_cases(template, [table]), **_bounds(block, table)})
-        for block, table in zip(suite.settings.datasets, tables, strict=True)
-    ]
+    datasets = []
+    for block, table in zip(suite.settings.datasets, tables, strict=True):
+        settings = {**_set_by_cases(template, [table]), **_bounds(block, table)}
+        shuffles = settings.pop("shuffles", 1)
+        if block.split and block.split.kind == "kfold":
+            settings["repeats"] = block.repeats or shuffles
+        datasets.append(block.model_copy(update=settings))
     return replace(suite, settings=suite.settings.model_copy(update={"datasets": datasets}))
 
 
@@ -111,20 +114,28 @@ def suited_to(suite: Suite, tables: Sequence[InspectedTable]) -> Suite:
     return replace(suite, settings=suite.settings.model_copy(update=update))
 
 
-def errors_at_random(run: "RunFolder", suite: Suite, measure: Measure) -> list[str]:
+def remarks(tables: Path, run: "RunFolder", suite: Suite, measure: Measure) -> list[str]:
+    """What the answer ends with. `tables` is the folder of the tables' arrays."""
+    from bench.tabular.large_errors import largest_errors  # planning need not wait for pandas
+
+    chosen_by_us = _errors_at_random(run, suite, measure) if suite.split_causes else []
+    return [*largest_errors(run, tables), *chosen_by_us]
+
+
+def _errors_at_random(run: "RunFolder", suite: Suite, measure: Measure) -> list[str]:
     """Where a table was split into blocks: the figure to set beside published ones."""
     sentences = []
     for label, regressor in run.recommended[["dataset", "regressor"]].to_numpy():
         if (about := run.info.datasets[label]).split != "blocks":
             continue
-        split = SplitSection(kind="kfold", folds=_RANDOM_FOLDS)
+        split = SplitSection(kind="kfold", folds=_FOLDS)
         block = suite.settings.datasets[about.block].model_copy(
-            update={"split": split, "repeats": 1, "decoys": 0}
+            update={"split": split, "repeats": 1, "feature_verdicts": False}
         )
         settings = suite.settings.model_copy(update={"datasets": [block]})
         cells = measure(replace(suite, settings=settings), [regressor])
         sums = [(cell.squared_error, cell.n_test) for cell in cells if cell.status == "ok"]
-        if len(sums) == _RANDOM_FOLDS:
+        if len(sums) == _FOLDS:
             squares, rows = np.array(sums, float).T
             sentences.append(
                 f"With the rows split at random, as in most published figures, {regressor} is off "
@@ -172,16 +183,19 @@ def _with_split(
         named: Literal["group", "time"] = "group" if table.has_groups else "time"
         if asked not in (None, named):
             raise InputError(f"split: this cannot be {asked}, as a {named} column is named")
-        return block.model_copy(update={"split": SplitSection(kind=named)}), "it was asked for"
+        in_time = block.model_copy(update={"split": SplitSection(kind="time")})
+        own = _cross_validated(block, table.clusters) if table.has_groups else in_time
+        return own, "it was asked for"
 
     kind, roles = asked or advice.kind, readers()[block.use].roles
     cause = advice.cause if kind == advice.kind else "it was asked for"
-    params, section = dict(block.params), SplitSection(kind="holdout" if kind == "random" else kind)
+    params = dict(block.params)
     if kind == "group":
         if advice.group is None or roles.group is None:
             raise InputError("split: no identifier repeats, so name the column that has the groups")
         params[roles.group] = advice.group
         cause += "" if kind == advice.kind else f", and {advice.group!r} repeats"
+        block = _cross_validated(block, advice.groups)
     elif kind == "time":
         if advice.time is not None and roles.time is not None:
             params[roles.time] = advice.time
@@ -189,9 +203,19 @@ def _with_split(
         section = SplitSection(kind="time", gap=advice.gap)
         if advice.by is not None:
             section = section.model_copy(update={"by": advice.by})
+        block = block.model_copy(update={"split": section})
     elif kind == "blocks":
-        section = SplitSection(kind="blocks", gap=advice.gap)
-    return block.model_copy(update={"params": params, "split": section}), cause
+        block = block.model_copy(update={"split": SplitSection(kind="blocks", gap=advice.gap)})
+    else:  # a design can spare only one of its points at a time
+        is_design = table.design and table.settings_stay_whole
+        block = _cross_validated(block, table.clusters, _MOST_FOLDS if is_design else _FOLDS)
+    return block.model_copy(update={"params": params}), cause
+
+
+def _cross_validated(block: DatasetBlock, clusters: int, folds: int = _FOLDS) -> DatasetBlock:
+    """So that every row is tested. With a fold for each cluster, one shuffle is like any other."""
+    section = SplitSection(kind="kfold", folds=max(min(clusters, folds), 2))
+    return block.model_copy(update={"split": section, "repeats": 1 if clusters <= folds else None})
 
 
 def _bounds(block: DatasetBlock, table: InspectedTable) -> Params:
@@ -205,6 +229,7 @@ def _set_by_cases(block: Mapping[str, Any], tables: Sequence[InspectedTable]) ->
 
 
 def _suits(block: Mapping[str, Any], table: InspectedTable) -> bool:
-    size = {"rows": table.rows, "features": len(table.features)}
+    points = table.design.points if table.design else 0
+    size = {"rows": table.rows, "features": len(table.features), "design_points": points}
     ranges = block.get("suits", {})
     return all(low <= size[name] <= high for name, (low, high) in ranges.items())

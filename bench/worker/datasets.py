@@ -16,7 +16,7 @@ from bench.protocol.descriptions import GeneratorDescription, Members, Sizes, Ta
 from bench.protocol.outcomes import PluginError
 from bench.protocol.recipes import SIZES, DataRecipe, Job, Split
 from bench.protocol.requests import ListMembers, TrySplits
-from bench.relevance.probes import effect_probes
+from bench.relevance.probes import decoy_probes, effect_probes
 from bench.relevance.truth import true_shares
 from bench.support.digests import digest, digest_bytes
 from bench.support.files import stamp
@@ -49,7 +49,8 @@ def read_dataset(session: Session, recipe: DataRecipe) -> Generator | Table:
 
 def describe_generator(found: Generator) -> GeneratorDescription:
     names = generated.feature_names(found, generated.input_count(found) + found.irrelevant)
-    return GeneratorDescription(names, found.n, found.n_test, fixed=found.sample is not None)
+    fixed, is_linear = found.sample is not None, found.weights is not None
+    return GeneratorDescription(names, found.n, found.n_test, fixed, is_linear)
 
 
 def try_splits(session: Session, request: TrySplits) -> Sizes:
@@ -92,6 +93,7 @@ def describe_table(
         settings=len(np.unique(arrays.settings)),
         settings_stay_whole=arrays.keeps_settings_whole(Split()),
         settings_stay_whole_in_time=arrays.keeps_settings_whole(Split("time")),
+        clusters=len(np.unique(arrays.rows.units)),
         sources=[str(Path(path).absolute()) for path in table.sources or ()],
         units={str(c.name): c.unit for c in (*table.features, table.target) if c.unit},
         notes=notes,
@@ -133,11 +135,12 @@ def prepared_data(session: Session, job: Job) -> PreparedData:
         session.load(metric)
     draw = draw_for(session, job)
     prepared, line = draw.prepared_as(job.model.inputs), draw.line() if job.drawn else None
-    with_effects = job.data.decoys > 0 or "effect" in job.extras
-    with_responses = job.drawn or (job.data.decoys > 0 and job.repeat < _CURVE_REPEATS)
+    with_effects = job.data.judged or "effect" in job.extras
+    with_responses = job.drawn or (job.data.judged and job.repeat < _CURVE_REPEATS)
     probes = Probes(
         training_rows="train_mean" in job.extras or len(prepared.X) <= _FEW_ROWS,
         effects=effect_probes(draw, prepared, with_responses) if with_effects else None,
+        decoys=decoy_probes(draw, prepared) if job.data.judged else None,
         drawn=job.drawn,
         line=None if line is None else prepared.encoder.encode(line),
     )

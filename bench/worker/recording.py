@@ -1,7 +1,7 @@
 """From a model's answers to what is kept of its fit, in the data's own units and by feature."""
 
 import traceback
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -13,7 +13,6 @@ from bench.protocol.arrays import Answers
 from bench.protocol.outcomes import Outcome, Relevance
 from bench.protocol.recipes import EXTRAS, Job
 from bench.protocol.record import Record
-from bench.relevance.chance import Chance, Noise
 from bench.relevance.effects import shares
 from bench.scoring.rows import padded
 from bench.worker.datasets import truth_of
@@ -40,7 +39,10 @@ def outcome_of(draw: Draw, answers: Answers, record: Record, job: Job) -> Outcom
         squared_error=squared_error,
         baseline_error=float(np.mean((y - draw.raw.y_train.mean()) ** 2)),
         latest_error=_latest_error(draw) if split.kind == "time" and split.gap else None,
-        explained=1 - squared_error / variance if job.data.decoys and variance > 0 else None,
+        training_mean=float(draw.raw.y_train.mean()),
+        test_mean=float(y.mean()),
+        test_variance=variance,
+        explained=1 - squared_error / variance if job.data.judged and variance > 0 else None,
         target_scale=record.test.transform.kind,
         relevance=_relevance(draw, answers, record.of_the_model),
         extras=sorted(EXTRAS & record.of_the_model.keys()),
@@ -91,27 +93,10 @@ def _relevance(draw: Draw, answers: Answers, model: Mapping[str, Array]) -> Rele
 
     # Groups have shares of their own, beside the features that are in none.
     ungrouped = np.delete(effects, [j for members in draw.related for j in members])
-    total, grouped_total = effects.sum(), ungrouped.sum() + group_effects.sum()
-    measured = replace(
-        measured,
-        group_effect=listed(group_effects / grouped_total if grouped_total else group_effects),
-    )
-    if not draw.recipe.decoys:
-        return measured
-    # Noise is even on the regressor's scale, and is stretched from there as the effects are.
-    errors = answers.test.transform.apply(draw.raw.y_test) - answers.test.middle
-    noise = Noise(draw, errors * answers.stretch, effects, group_effects)
-    features = [noise.of_feature(j) for j in range(len(effects))]
-    groups = [noise.of_group(k) for k in range(len(group_effects))]
+    total = ungrouped.sum() + group_effects.sum()
     return replace(
         measured,
-        chance=_shares(features, total),
-        freedom=[chance.freedom for chance in features],
-        group_chance=_shares(groups, grouped_total),
-        group_freedom=[chance.freedom for chance in groups],
+        group_effect=listed(group_effects / total if total else group_effects),
+        gains=answers.gains,
+        group_gains=answers.group_gains,
     )
-
-
-def _shares(chances: Sequence[Chance], total: float) -> list[float]:
-    """At most 1, which no effect can exceed."""
-    return [chance.effect / float(total) if chance.effect < total else 1.0 for chance in chances]

@@ -5,6 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from sklearn import linear_model
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import PolynomialFeatures
 
 
 class _Converges:
@@ -38,3 +40,8 @@ class BayesianRidge(_Converges, linear_model.BayesianRidge):
     @property
     def coef_std_(self) -> NDArray[Any]:
         return np.asarray(np.sqrt(np.diag(self.sigma_)))
+
+
+def quadratic() -> Pipeline:
+    """A response surface: Bayesian ridge on the features, their squares and their products."""
+    return make_pipeline(PolynomialFeatures(2, include_bias=False), linear_model.BayesianRidge())

@@ -13,9 +13,9 @@ def test_it_has_every_reported_table_once_and_none_for_tuning():
 
 
 def test_every_regressor_enters_on_every_table():
-    """Except the solvers of one model, which differ only in speed and digits."""
+    """Except the solvers of one model, which differ only in speed, and the designs' own."""
     shipped = entry_points(group="bench.regressors")
     names = {each.name for each in shipped if each.dist.name == "ard-bench"}
     entered = {block["use"] for block in SUITE["regressors"]}
-    assert entered == {name for name in names if not name.startswith("map-")}
+    assert entered == {name for name in names if not name.startswith("map-")} - {"quadratic"}
     assert not any("regressors" in block for block in SUITE["datasets"])

@@ -1,6 +1,7 @@
 """Tables of y and columns whose names say whether y depends on them: `real ...` or `null ...`."""
 
 import zlib
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -10,7 +11,7 @@ SPLITS = {"group": "site", "time": "day"}
 
 
 def dataset_blocks(folder, kind, draw, count):
-    """So many tables of one kind as files, each with the decoys that a user's table gets."""
+    """So many tables of one kind as files, each split and judged as a user's table is."""
     for number in range(count):
         table, label = (
             draw(np.random.default_rng([zlib.crc32(kind.encode()), number])),
@@ -19,7 +20,12 @@ def dataset_blocks(folder, kind, draw, count):
         table.to_csv(path := folder / f"{label}.csv", index=False)
         split = {option: name for option, name in SPLITS.items() if name in table}
         params = {"path": str(path), "target": "y", **split}
-        yield {"use": "file", "label": label, "params": params, "decoys": 5}
+        block = {"use": "file", "label": label, "params": params, "feature_verdicts": True}
+        yield block | ({"repeats": 10} if "time" in split else cross_validation(len(table)))
+
+
+def cross_validation(rows):
+    return {"split": {"kind": "kfold"}, "repeats": 4 if rows <= 200 else 2 if rows <= 2000 else 1}
 
 
 def of_the_most_accurate(run, table):
@@ -117,8 +123,8 @@ def wide(rng, columns=20_000):
     return pd.DataFrame(X, columns=names).assign(y=2 * X[:, :3].sum(axis=1) + rng.normal(size=200))
 
 
-def faint(rng, kind):
-    """`real` has an F test's p from 1e-10 to 1e-6, beside a stronger column and useless ones."""
+def faint(rng, kind, p=(1e-10, 1e-6)):
+    """`real` has an F test's p in this range, beside a stronger column and useless ones."""
     rows = 5000 if kind == "rare flag" else 300
     while True:
         strong, noise = rng.normal(size=(2, rows))
@@ -134,12 +140,33 @@ def faint(rng, kind):
             design = real[:, None]
         others = np.column_stack([np.ones(rows), strong])
         signal = design @ rng.normal(size=design.shape[1])
-        y = signal * rng.uniform(4, 10) / _left(others, signal) ** 0.5 + noise
+        y = signal * rng.uniform(2, 10) / _left(others, signal) ** 0.5 + noise
         y += strong * (1000 if kind == "tiny share" else 1)
         without, within = _left(others, y), _left(np.hstack([others, design]), y)
         added, spare = design.shape[1], rows - 2 - design.shape[1]
-        if 1e-10 < stats.f.sf((without / within - 1) * spare / added, added, spare) < 1e-6:
+        if p[0] < stats.f.sf((without / within - 1) * spare / added, added, spare) < p[1]:
             return pd.DataFrame({"real": real, "strong": strong, **nulls_of(rng, rows, 3), "y": y})
+
+
+def design(rng, kind, shared=0.0):
+    """`real` has p from 1e-6 to 1e-4 in the response surface. Replicates have `shared` noise."""
+    corners = np.array(list(product((-1, 1), repeat=3)))
+    edges = np.array([row for row in product((-1, 0, 1), repeat=3) if np.abs(row).sum() == 2])
+    axes, centre = 1.682 * np.vstack([np.eye(3), -np.eye(3)]), np.zeros((1, 3))
+    X = {
+        "factorial": np.repeat(corners, 3, axis=0),
+        "Box-Behnken": np.repeat(np.vstack([edges, centre]), 2, axis=0),
+        "central composite": np.vstack([corners, axes, *[centre] * 6]),
+    }[kind]
+    (a, b, c), point = X.T, np.unique(X, axis=0, return_inverse=True)[1].ravel()
+    others = np.column_stack([a**0, a, c, a * a, c * c, a * c, a * b, b * c, b * b])
+    spare = len(X) - np.linalg.matrix_rank(others) - 1
+    while True:
+        y = 10 * a - 6 * a * a + rng.uniform(0.5, 3) * b + rng.normal(size=len(X))
+        f = (_left(others, y) / _left(np.column_stack([others, b]), y) - 1) * spare
+        if 1e-6 < stats.f.sf(f, 1, spare) < 1e-4:
+            y += shared * rng.normal(size=len(X))[point]
+            return pd.DataFrame({"strong": a, "real": b, "null": c, "y": y})
 
 
 def _left(design, y):

@@ -15,6 +15,7 @@ from bench.analysis.relevance import GROUP_MATTERS, MATTERS, bands
 from bench.analysis.standings import standings
 
 from . import calibration_tables as tables
+from . import equals
 
 TABLES, REPEATS = 20, 10
 LINEAR = [{"use": name} for name in ("mean", "scratch-map", "scratch-ard")]
@@ -89,12 +90,13 @@ THREE_EQUALS_AND_A_WEAK_ONE = [
 ]
 
 
-def record_error_rates(target, kind, results, metrics, least, most=None):
+def record_error_rates(target, kind, results, done, least, most=None):
     """Each dataset of `results` is one trial, and the mean over all of them is the truth."""
-    equals, trials = results[results["regressor"] != "weak"], results["dataset"].nunique()
-    among_equals, among_all = standings(equals, metrics), standings(results, metrics)
+    alike, trials = results[results["regressor"] != "weak"], results["dataset"].nunique()
+    metrics = done.info.metrics
+    among_equals, among_all = (standings(own, metrics, done.test_rows) for own in (alike, results))
     for name in metrics:
-        rows, truth = among_equals[among_equals["metric"] == name], equals[name].mean()
+        rows, truth = among_equals[among_equals["metric"] == name], alike[name].mean()
         covered = ((rows["low"] <= truth) & (truth <= rows["high"])).mean()
         target(f"{kind}: {name} intervals cover, %", 100 * covered, at_least=least, at_most=most)
         share = rows.loc[rows["verdict"] == "worse", "dataset"].nunique() / trials
@@ -119,15 +121,33 @@ def test_intervals_and_verdicts_on_fresh_draws(run, target):
         }
     )
     results = done.results.assign(dataset=(done.results["repeat"] // REPEATS).astype(str))
-    record_error_rates(target, "fresh draws", results, done.info.metrics, least=92, most=98)
+    record_error_rates(target, "fresh draws", results, done, least=92, most=98)
 
 
-def test_intervals_and_verdicts_on_splits_of_one_table(run, target, tmp_path):
+def test_intervals_on_splits_of_one_table(run, target, tmp_path):
     blocks = tables.dataset_blocks(tmp_path, "split", partial(tables.friedman, rows=250), 150)
-    datasets = [block | {"decoys": 0} for block in blocks]
-    suite = {"repeats": REPEATS, "metrics": ["rmse", "mae"], "datasets": datasets}
+    datasets = [block | {"feature_verdicts": False} for block in blocks]
+    suite = {"metrics": ["rmse", "mae"], "datasets": datasets}
     done = run(suite | {"regressors": THREE_EQUALS_AND_A_WEAK_ONE})
-    record_error_rates(target, "splits of a table", done.results, done.info.metrics, least=90)
+    record_error_rates(target, "splits of a table", done.results, done, least=90)
+
+
+@pytest.mark.parametrize("rows", [30, 200, 1000])
+@pytest.mark.parametrize("kind", equals.KINDS)
+def test_equals_on_a_table_are_seldom_called_worse(run, target, kind, rows):
+    done = run(equals.suite(kind, rows, 400, equals.PAIRS))
+    for pair in equals.PAIRS:
+        share = 100 * equals.called_worse(done, pair)
+        target(f"{kind}, {rows} rows, {pair}: called worse, %", share, at_most=7)
+
+
+def test_a_tenth_more_error_is_found_in_200_rows(run, target):
+    done = run(equals.suite("Gaussian", 200, 400, equals.UNEQUAL))
+    worse, better = done.standings.query("metric == 'rmse'").groupby("regressor")["mean"].mean()
+    target(
+        "200 rows: the worse one's error is larger by, %", 100 * (worse / better - 1), at_most=10.5
+    )
+    target("200 rows: it is found, %", 100 * equals.called_worse(done, "10% worse"), at_least=90)
 
 
 def verdicts_on(done, prefix):
@@ -207,6 +227,24 @@ def test_columns_added_to_real_tables_do_not_matter(on_tables, target, public_da
 def test_what_an_f_test_finds_is_found(on_tables, target, kind):
     done = on_tables(f"faint {kind}", partial(tables.faint, kind=kind))
     target(f"p from 1e-10 to 1e-6, {kind}: found, %", found(done), at_least=90)
+
+
+@pytest.mark.parametrize("kind", ["number", "correlated", "6 levels"])
+def test_what_an_f_test_barely_finds(on_tables, target, kind):
+    done = on_tables(f"fainter {kind}", partial(tables.faint, kind=kind, p=(1e-4, 1e-2)), 60)
+    target(f"p from 1e-4 to 1e-2, {kind}: found, %", found(done), at_least=30)
+    record_useless_columns(target, f"beside it, {kind}", done)
+
+
+@pytest.mark.parametrize("kind", ["factorial", "Box-Behnken", "central composite"])
+def test_a_designs_factors_are_found(run, target, tmp_path, kind):
+    verdicts = []
+    for number in range(20):
+        tables.design(np.random.default_rng(number), kind).to_csv("design.csv", index=False)
+        done = run("design.csv", target="y")
+        verdicts.append(verdicts_on(done, "").set_index("feature")["verdict"] == MATTERS)
+    shares = 100 * pd.DataFrame(verdicts).mean()
+    target(f"{kind}: a factor with p from 1e-6 to 1e-4 is found, %", shares["real"], at_least=90)
 
 
 def test_a_spectrums_band_is_named(on_tables, target):

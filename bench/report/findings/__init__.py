@@ -13,6 +13,7 @@ from bench.report.findings import (
     columns,
     costs,
     families,
+    intervals,
     lessons,
 )
 from bench.report.view import View
@@ -26,6 +27,8 @@ FINDINGS_FILE = "findings.json"
 class Findings:
     answer: Sentences
     topics: list[Sentences]
+    tabulated: Sentences | None = None
+    """The topic that only puts the overview into words."""
 
 
 def write_findings(run: RunFolder) -> None:
@@ -34,6 +37,8 @@ def write_findings(run: RunFolder) -> None:
     recommended = view.recommended if run.has_results else {}
     content = {
         "recommended": {dataset: row.regressor for dataset, row in recommended.items()},
+        "leaders": {dataset: row.leaders for dataset, row in recommended.items()},
+        "quickest": {dataset: row.quickest for dataset, row in recommended.items()},
         "sentences": [item for topic in (found.answer, *found.topics) for item in topic.items],
     }
     write_text(run.folder / FINDINGS_FILE, json.dumps(content, indent=1, ensure_ascii=False) + "\n")
@@ -59,9 +64,11 @@ def findings(view: View) -> Findings:
         *cautions.warnings(view),
         *first,
         *lessons.misleading_protocols(view),
+        *families.rule_of_thumb(view),
         *families.verdict(view),
-        *across.leader(view, view.main_metric),
+        *across.leader(view, view.leading_metric),
         *advice.what_to_use(view),
+        *advice.floors(view),
         *view.info.remarks,
     )
     titles = {
@@ -69,13 +76,15 @@ def findings(view: View) -> Findings:
         view.main_metric: "Accuracy",
     }
     metrics = filter(None, dict.fromkeys([view.leading_metric, view.main_metric, *titles]))
+    scores = [_by_metric(view, titles.get(metric, "Scores"), metric) for metric in metrics]
     topics = [
-        *(_by_metric(view, titles[metric], metric) for metric in metrics),
+        intervals.on_intervals(view),
+        *scores,
         _on_fitting(view),
         columns.columns_that_matter(view),
     ]
     topics = [cost, *topics, *caveats] if view.is_all_swept else [*topics, cost, *caveats]
-    return Findings(answer, [topic for topic in topics if topic.items])
+    return Findings(answer, [topic for topic in topics if topic.items], next(iter(scores), None))
 
 
 def _answer(*sentences: str) -> Sentences:
@@ -92,7 +101,7 @@ def _on_fitting(view: View) -> Sentences:
 def _by_metric(view: View, title: str, metric: str) -> Sentences:
     sentences = families.contests(view, metric) or accuracy.verdicts(view, metric)
     sentences += [*families.changes_of_winner(view, metric), *across.against_baseline(view, metric)]
-    if metric != view.main_metric:  # whose leader is in the answer
+    if metric != view.leading_metric:  # whose leader is in the answer
         sentences += across.leader(view, metric)
     title = f"{title}, by {quantities.with_direction(view, metric)}"
     return Sentences(title, sentences, quantities.terms(view, [metric]))

@@ -9,15 +9,18 @@ _NAMED = 4
 
 
 def leader(view: View, metric: str | None) -> list[str]:
-    """Nothing where the datasets are too few to tell any two regressors apart."""
-    ranked = view.ranking(metric)
-    if metric is None or not ranked or ranked[0].verdict != BEST:
+    if metric is None or not (ranked := view.ranking(metric)):
         return []
-    first, *rivals = ranked
+    league, (first, *rivals) = view.run.leagues[metric], ranked
+    level = [row.regressor for row in ranked if row.mean_rank == first.mean_rank]
     start = (
-        f"Across {view.run.leagues[metric].datasets:,} distinct datasets, "
-        f"{name(first.regressor)} has the best mean rank ({first.mean_rank:.2f})"
+        f"Across {league.datasets:,} distinct datasets, {names(level)} "
+        f"{'has' if len(level) == 1 else 'share'} the best mean rank by {name(metric)} "
+        f"({first.mean_rank:.2f})"
     )
+    if first.verdict != BEST:
+        needed = f"{league.datasets_needed} to show a lead among {len(ranked):,} regressors"
+        return [f"{start}; but it takes {needed}."]
     if tied := [row.regressor for row in rivals if row.tied_with_best]:
         return [f"{start}, but is not shown to be ahead of {names(tied)}."]
     return [f"{start}, and is clearly ahead of the rest."]

@@ -1,11 +1,13 @@
 """Which regressor to use, and how good its predictions are."""
 
+import math
 import shlex
 from collections.abc import Mapping
 
+from bench.analysis.intervals import ALPHA
 from bench.analysis.signal import NO, YES
 from bench.analysis.standings import deciding_metric
-from bench.analysis.verdicts import CANNOT_TELL
+from bench.analysis.verdicts import WORSE
 from bench.report import quantities, text
 from bench.report.blocks import Code
 from bench.report.findings import lessons
@@ -24,30 +26,48 @@ def what_to_use(view: View) -> list[str]:
         return lessons.over_and_underfitting(view) or lessons.extremes(view)
     if metric != deciding_metric(view.metrics):
         return _leaders(view, metric)
-    if view.dataset_count == 1:
+    if view.dataset_count == 1 and view.recommended:
         return _on_one_dataset(view, view.compared[0], metric)
 
-    set_aside = {p.dataset for p in view.problems if p not in view.compared or p.block.reference}
     hopeless = [problem for problem in view.compared if has_no_signal(problem)]
-    set_aside |= {problem.dataset for problem in hopeless}
-    choices = {
-        dataset: _with_family(view, advice.regressor)
-        for dataset, advice in view.recommended.items()
-        if dataset not in set_aside
-    }
-    use = "Use" if view.leading_metric == metric else "To predict, use"
-    if view.is_all_swept:
-        use = "At the largest sizes, use"
-    sentences = [f"{use} {_on_which(choices)}."] if choices else []
+    judged = [p for p in view.compared if p not in hopeless and not p.block.reference]
+    advice = [view.recommended[p.dataset] for p in judged if p.dataset in view.recommended]
+    alone = {row.dataset: name(row.quickest) for row in advice if len(row.leaders) == 1}
+    tied = {row.dataset: name(row.quickest) for row in advice if len(row.leaders) > 1}
+    where = " at the largest sizes" if view.is_all_swept else ""
+    by, sentences = f"by {name(metric)}{where}", []
+    if any(problem.published for problem in judged):
+        by += ", of those that were run"
+    if alone:
+        sentences.append(f"Shown to lead {by}: {_on_which(alone)}.")
+    if tied:
+        start = "Elsewhere the leaders" if alone else f"The leaders {by}"
+        sentences.append(f"{start} cannot be told apart. The quickest of them: {_on_which(tied)}.")
     if hopeless:
         places = text.places(problem.dataset for problem in hopeless)
         sentences.append(f"On {places}, nothing is shown to beat guessing the average.")
     return sentences
 
 
+def floors(view: View) -> list[str]:
+    """How near the best come to the true distribution, by a leading metric that is an error."""
+    metric, ratios = view.leading_metric, {}
+    for problem in view.compared if metric else ():
+        best = next(iter(problem.standings(metric)), None)
+        if best and math.isfinite(best.ratio) and (floor := problem.floor(best.metric)):
+            ratios[problem.title] = best.mean / floor
+    ends = (f"{ratios[at]:.2f} on {at}" for at in sorted(ratios, key=ratios.__getitem__))
+    if not (every := list(ends)):
+        return []
+    span = " to ".join(dict.fromkeys([every[0], every[-1]]))
+    return [f"The best {name(metric or '')}, over that of the true distribution, is {span}."]
+
+
 def has_no_signal(problem: Problem) -> bool:
     """Whether even the most accurate on a table is not shown to beat the training mean."""
     signal = problem.signals.get(problem.best) if problem.about.kind == "table" else None
+    if design := problem.about.design:  # whose held-out points say too little
+        return min(design.p.values()) * len(design.p) > ALPHA
     return signal is not None and signal.verdict == NO
 
 
@@ -67,8 +87,7 @@ def _on_one_dataset(view: View, problem: Problem, metric: str) -> list[str]:
     advice = view.recommended[problem.dataset]
     signal = problem.signals.get(advice.regressor) if problem.about.kind == "table" else None
     target = name(problem.about.target)
-    if has_no_signal(problem):
-        best = problem.signals[problem.best]
+    if has_no_signal(problem) and (best := problem.signals.get(problem.best)):
         if problem.about.split == "time" and best.low > 0:
             return [
                 f"No regressor is shown to predict {target} better than guessing its average over "
@@ -79,25 +98,41 @@ def _on_one_dataset(view: View, problem: Problem, metric: str) -> list[str]:
             f"The most accurate, {name(problem.best)}, is {_typical_error(best)}",
         ]
     sentences = [f"Use {_with_family(view, advice.regressor)}: {_why(problem, advice, metric)}."]
+    sentences += _as_good(problem, advice, metric)
     if signal:
         sentences.append(f"Its predictions of {target} are {_typical_error(signal)}")
-    if signal and signal.verdict == YES:
+    if signal and signal.verdict == YES and signal.r2 > 0:
+        low, high = text.percent(max(signal.r2_low, 0)), text.percent(signal.r2_high)
         sentences.append(
-            f"So it explains {text.percent(signal.skill)} of how {target} varies "
-            f"(95% interval: {text.percent(max(signal.low, 0))} to {text.percent(signal.high)})."
+            f"It explains {text.percent(signal.r2)} of the variance of {target} (R²; 95% interval: "
+            f"{low} to {high})."
         )
-    if signal:
-        sentences.append(_on_intervals(problem, advice.regressor))
+    if signal and (design := problem.about.design) and design.noise is not None:
+        sentences.append(
+            "That is at design points which it has not seen. Replicates of one point have a "
+            f"standard deviation of {text.number(design.noise)}."
+        )
     return sentences
 
 
-def _on_intervals(problem: Problem, regressor: str) -> str:
-    if own := problem.standing("coverage95", regressor):
-        return (
-            f"Its own 95% intervals held {own.mean:.1%} of unseen rows; `predict` widens them "
-            "where they fall short."
-        )
-    return "`predict` sets 95% intervals from its errors on held-out rows, and says how they held."
+def _as_good(problem: Problem, advice: Recommendation, metric: str) -> list[str]:
+    """Those that the most accurate is not shown to beat, and the quickest of them all."""
+    if problem.repeats < 2 or len(advice.leaders) < 2:
+        return []
+    first, *others = advice.leaders
+    subject = "It" if first == advice.regressor else name(first)
+    sentence = f"{subject} is not shown to be ahead of {names(others, 3)}"
+    quick, slow = (problem.standing(FIT_TIME, label) for label in (advice.quickest, first))
+    score = problem.standing(metric, advice.quickest)
+    if not (quick and slow and score):
+        return [f"{sentence}."]
+    if advice.quickest == first:
+        return [f"{sentence}, but is the quickest of them."]
+    return [
+        f"{sentence}. The quickest of them is {name(advice.quickest)}, with {name(metric)} "
+        f"{quantities.mean(score)}: it fits in {quantities.mean(quick)}, against "
+        f"{quantities.mean(slow)}."
+    ]
 
 
 def _typical_error(signal: Signal) -> str:
@@ -113,22 +148,18 @@ def _why(problem: Problem, advice: Recommendation, metric: str) -> str:
             f"it is within 2% of the most accurate, {name(advice.most_accurate)}, "
             f"and {text.rounded(advice.times_cheaper)} times as quick"
         )
-    leader, *rivals = (row for row in problem.standings(metric) if row.count)
+    leader, *rivals = (r for r in problem.standings(metric) if r.count and not r.published)
     if not rivals:
         return f"it alone has a score ({name(metric)} {quantities.mean(leader)})"
     if any(row.failed > leader.failed for row in rivals):
         return "it is the most accurate of those that failed least often"
     if rivals[0].rank == leader.rank:
         return "none is more accurate"
-    reason = f"it is the most accurate of the {len(rivals) + 1:,} tried"
-    # One that is not shown to beat guessing the average is no rival to speak of.
-    idle = {label for label, signal in problem.signals.items() if signal.verdict == NO}
-    close = [
-        row.regressor for row in rivals if row.verdict == CANNOT_TELL and row.regressor not in idle
-    ]
-    if close and problem.repeats > 1:
-        reason += f", though {names(close, 2)} may be as good"
-    return reason
+    reason = f"it has the best {name(metric)} of the {len(rivals) + 1:,} that have one"
+    if len(rivals) + 1 == len(problem.entered):
+        reason = f"it is the most accurate of the {len(rivals) + 1:,} tried"
+    is_shown = all(row.verdict == WORSE for row in rivals)
+    return f"{reason}, and is shown to lead" if is_shown else reason
 
 
 def _leaders(view: View, metric: str) -> list[str]:

@@ -12,7 +12,7 @@ from bench.report.view.problem import problem_title
 from bench.support.messages import counted
 
 _GRAVEST_FIRST = {"crashed": 0, "error": 1, "memory": 2, "timeout": 3, "skipped": 4}
-_FAILURES_IN_FINDINGS, _NOTES_IN_FINDINGS = 4, 12
+_FAILURES_IN_FINDINGS, _NOTES_OF_ONE, _NOTES_OF_SEVERAL = 4, 12, 2
 _WARNINGS = 3
 _REASON_COLUMNS, _NOTE_COLUMNS = 300, 800
 
@@ -80,6 +80,11 @@ def cautions(view: View) -> list[str]:
     contested = [problem for problem in view.compared if len(problem.entered) > 1]
     if view.main_metric and contested and all(problem.repeats == 1 for problem in contested):
         sentences.append("A single repeat cannot show whether a lead is real.")
+    if published := list(dict.fromkeys(r for p in view.compared for r in sorted(p.published))):
+        sentences.append(
+            f"The scores of {names(published)} are as others published them. They are not paired "
+            "with the rest, and beside them every score is a plain mean over the splits."
+        )
     return sentences + text.left_out(
         len(view.problems), view.dataset_count, "datasets", "standings.csv"
     )
@@ -97,7 +102,7 @@ def _unconverged(view: View) -> list[str]:
     return [f"Not converged, but scored all the same: {text.listed(each, 6)}."] if each else []
 
 
-def on_the_data(view: View, most: int = _NOTES_IN_FINDINGS) -> list[str]:
+def on_the_data(view: View, most: int | None = None) -> list[str]:
     """Splits, scales, samples, then the notes. Datasets with the same sentence share it."""
     datasets = view.info.datasets
     said = [(about.split_reason, label) for label, about in datasets.items() if about.split_reason]
@@ -110,6 +115,8 @@ def on_the_data(view: View, most: int = _NOTES_IN_FINDINGS) -> list[str]:
         f"{names(labels, 2)}: {sentence}" if len(datasets) > 1 else sentence
         for sentence, labels in owners.items()
     ]
-    notes += view.info.notes
+    notes = [*view.info.notes, *notes]
+    if most is None:
+        most = len(view.info.notes) + (_NOTES_OF_SEVERAL if len(datasets) > 3 else _NOTES_OF_ONE)
     shown = [text.clip(note, _NOTE_COLUMNS) for note in notes[:most]]
     return shown + text.left_out(most, len(notes), "notes", "run.json")

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from bench.analysis.intervals import ALPHA
-from bench.analysis.relevance import GROUP_MATTERS, LIKE_A_DECOY, MATTERS, TOO_FEW
+from bench.analysis.relevance import GROUP_MATTERS, LIKE_A_DECOY, MATTERS
 from bench.report import text
 from bench.report.blocks import Sentences
 from bench.report.findings.advice import has_no_signal
@@ -16,15 +16,15 @@ EFFECT = (
     "is swapped for another row's value."
 )
 DECOY = (
-    "A decoy is a shuffled copy of a column, and so is known not to matter: a column matters when "
-    "its effect is clearly above the decoys'."
+    "A decoy is a column's value in another row, which the other columns cannot tell from this "
+    "one. A column matters when it predicts held-out rows clearly better than its decoys do."
 )
 _DATASETS, _NAMED, _DIRECTIONS, _GROUPS = 3, 8, 5, 3
 
 
 def columns_that_matter(view: View) -> Sentences:
     sentences = []
-    for problem in [problem for problem in view.compared if problem.decoys][:_DATASETS]:
+    for problem in [problem for problem in view.compared if problem.is_judged][:_DATASETS]:
         own = list(_on_one(problem))
         if own and view.dataset_count > 1:
             own[0] = f"On {problem.title}, {own[0][0].lower()}{own[0][1:]}"
@@ -36,14 +36,16 @@ def _on_one(problem: Problem) -> Iterator[str]:
     regressor, judged = problem.best, features.judged_columns(problem)
     if not judged:
         return
-    if has_no_signal(problem):
+    if design := problem.about.design:
+        yield (
+            f"This is a designed experiment with {design.points} points, so its factors are judged "
+            "on all the rows, by F tests of a response surface."
+        )
+    elif has_no_signal(problem):
         yield "No column can be said to matter, since nothing is shown to predict the target."
         return
-    if judged[0].verdict == TOO_FEW:
-        yield "It takes more repeats or decoys to tell which columns matter."
-        return
     if judged[0].verdict == LIKE_A_DECOY:
-        yield f"No column does more for {name(regressor)} than a shuffled copy (a decoy) does."
+        yield "No column is shown to matter."
         return
 
     matter = [row for row in judged if row.verdict == MATTERS]
@@ -53,10 +55,11 @@ def _on_one(problem: Problem) -> Iterator[str]:
             f"Strongest first, with their shares of the effect on the predictions of "
             f"{name(regressor)}: {text.listed(each, _NAMED)}."
         )
+    useful = [r for r in judged if r.verdict != LIKE_A_DECOY and r.group not in problem.bands]
+    yield from _directions(problem, sorted(useful, key=lambda row: -row.effect)[:_DIRECTIONS])
     yield from _groups(problem, judged)
-    yield from _directions(problem, matter[:_DIRECTIONS])
     if rest := [row.feature for row in judged if row.verdict == LIKE_A_DECOY]:
-        yield f"No better than a shuffled copy (a decoy): {names(rest, 6)}."
+        yield f"Not shown to matter: {names(rest, 6)}."
     if matter and len(judged) * ALPHA >= 1:
         yield f"Of so many columns, up to {ALPHA:.0%} of the irrelevant ones may pass by chance."
 

@@ -8,7 +8,7 @@ from bench.report.findings.families import quickest_members
 from bench.report.quantities import FIT_TIME, quoted_time
 from bench.report.text import name
 from bench.report.view import Sweep, View
-from bench.report.view.records import Crossover
+from bench.report.view.records import Crossover, Law
 
 TERMS = [
     "N is the number of training rows, and M that of features.",
@@ -73,11 +73,23 @@ def _exponents(sweep: Sweep) -> Iterator[str]:
     laws.sort(key=lambda law: law.exponent)
     ends = dict.fromkeys(
         f"{sweep.letter}^{quantities.exponent(law)} ({name(law.regressor)}"
-        + (f", where {quantities.regime(law)})" if law.regime else ")")
+        + (f", where {quantities.regime(law)}" if law.regime else "")
+        + f"{_growth_in_all(sweep, law)})"
         for law in laws[:1] + laws[-1:]
     )
     if ends:
-        yield f"time grows as {' to '.join(ends)}"
+        yield f"beyond a fixed overhead, time grows as {' to '.join(ends)}"
+
+
+def _growth_in_all(sweep: Sweep, law: Law) -> str:
+    """As measured, where the overhead makes that much less than the exponent suggests."""
+    costs = sweep.measured(FIT_TIME)
+    costs = costs[(costs["regressor"] == law.regressor)]
+    times = costs["cost"][costs["size"].between(law.size_min, law.size_max)].dropna()
+    sizes = law.size_max / law.size_min
+    if len(times) < 2 or 2 * (growth := times.iloc[-1] / times.iloc[0]) > sizes**law.exponent:
+        return ""
+    return f"; in all, {text.rounded(growth)}-fold for {sizes:.3g} times the {sweep.letter}"
 
 
 def _last_crossover(sweep: Sweep, crossovers: Sequence[Crossover]) -> Iterator[str]:

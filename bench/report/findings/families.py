@@ -54,6 +54,42 @@ def _by_winner(view: View, metric: str | None) -> dict[str | None, list[Contest]
     return dict(sorted(found.items(), key=lambda item: (item[0] is None, -len(item[1]))))
 
 
+def rule_of_thumb(view: View) -> list[str]:
+    """The family that wins most often, and what the datasets where it does not have in common."""
+    by_winner = _by_winner(view, view.leading_metric)
+    favourite = next(iter(by_winner), None)
+    if favourite is None or len(view.compared) < 2 or view.is_all_swept:
+        return []
+    won = [one.problem for one in by_winner.pop(favourite)]
+    others = [one.problem for own in by_winner.values() for one in own]
+    lost = [one.problem for winner, own in by_winner.items() if winner for one in own]
+    exceptions = []
+    if any(p.about.is_linear for p in others) and not any(p.about.is_linear for p in won):
+        exceptions.append("the truth is linear")
+        lost = [problem for problem in lost if not problem.about.is_linear]
+    fewest = min(map(_rows, won))
+    # Only a series that differs in nothing else shows that the rows are the cause.
+    steps = [s.problem for t in view.trends if t.axis == "n" for s in t.steps if _reaches(t, won)]
+    if short := [_rows(p) for p in steps if p in others and _rows(p) < fewest]:
+        exceptions.append(f"there are under about {text.about((max(short) * fewest) ** 0.5)} rows")
+        lost = [problem for problem in lost if _rows(problem) >= fewest]
+    if len(lost) >= len(won):
+        return []
+    if lost:
+        exceptions.append(f"the data is like {text.places(problem.title for problem in lost)}")
+    aim = "To find the features, use" if view.leading_metric == view.recovery_metric else "Use"
+    unless = f", unless {' or '.join(exceptions)}" if exceptions else ""
+    return [f"{aim} {text.with_article(favourite)}{unless}."]
+
+
+def _rows(problem: Problem) -> float:
+    return float(problem.cells["n"].max())
+
+
+def _reaches(trend: Trend, won: Sequence[Problem]) -> bool:
+    return trend.steps[-1].problem in won
+
+
 def verdict(view: View) -> list[str]:
     """The contests by the leading metric, without numbers."""
     metric = view.leading_metric

@@ -8,7 +8,7 @@ from bench.analysis.league import League
 from bench.analysis.verdicts import BEST, WORSE
 from bench.report import quantities, text
 from bench.report.blocks import Column, Entry, Table
-from bench.report.tables.scores import NOTHING, counted_range, labels, rescaled
+from bench.report.tables.scores import NOTHING, PUBLISHED, counted_range, labels, rescaled
 from bench.report.view import MOST_DRAWN, MOST_TABULATED, Problem, View
 from bench.report.view.records import MeanRank, Relative, Standing
 from bench.support.messages import counted
@@ -39,7 +39,14 @@ def by_dataset(view: View, metric: str) -> Table | None:
         if _has_tallies(view, metric):
             footers.append([Entry("wins/ties/losses"), *(_tally(view, row) for row in own)])
             notes.append(_on_tallies(view))
-        notes += _on_counting(view.run.leagues[metric])
+        league = view.run.leagues[metric]
+        counted_rows = set(league.places.index.get_level_values("dataset"))
+        if absent := [problem.title for problem in problems if problem.dataset not in counted_rows]:
+            notes.append(
+                f"The mean rank leaves out {text.places(absent)}, where half or more of the "
+                "regressors were not entered."
+            )
+        notes += _on_counting(league)
     notes += [rescaled(problem) for problem in problems if problem.scale != 1]
     notes += text.left_out(len(listed), view.dataset_count, "datasets", "standings.csv")
     notes += text.left_out(len(shown), len(entered), "regressors", "standings.csv")
@@ -67,8 +74,9 @@ def _score(problem: Problem, row: Standing, rivals: Sequence[Standing]) -> Entry
     contested = len(rivals) > 1 and bool(row.verdict)
     is_best = contested and row.rank == rivals[0].rank
     # One repeat can tell nobody from anybody, which is no reason to call them tied.
-    is_tied = contested and row.verdict != WORSE and row.count > 1
+    is_tied = contested and row.verdict != WORSE and (row.count > 1 or row.published)
     marks = (_BEST if is_best else "") + (_PARTLY_FAILED if row.failed else "")
+    marks += PUBLISHED if row.published else ""
     return Entry(quantities.mean(row), row.mean, _plus_minus(row), marks, is_best or is_tied)
 
 
@@ -90,7 +98,10 @@ def _on_intervals(problems: Sequence[Problem]) -> str:
     repeats = counted_range(fewest, most, "repeat")
     corrected = any(problem.cells["overlap"].any() for problem in problems)
     method = "Student's t" + (", corrected for the overlap of splits" if corrected else "")
-    return f"Mean over {repeats} ± half the width of its 95% confidence interval ({method})."
+    pooled = ", with a table's test rows pooled," if corrected and not problems[0].published else ""
+    return (
+        f"Mean over {repeats}{pooled} ± half the width of its 95% confidence interval ({method})."
+    )
 
 
 def _on_entries(entries: Sequence[Entry]) -> list[str]:
@@ -106,6 +117,8 @@ def _on_entries(entries: Sequence[Entry]) -> list[str]:
         found.append(
             f"{_PARTLY_FAILED} Some repeats failed, so it is behind all that failed fewer."
         )
+    if PUBLISHED in marks:
+        found.append(f"{PUBLISHED} Published by others, and so not paired with the rest.")
     if NOTHING in entries:
         found.append("A dash: it was not run there, or gave no such score.")
     return found
@@ -191,7 +204,7 @@ def _seconds(row: Relative | None) -> Entry:
 
 
 def _p(p: float) -> Entry:
-    return Entry(text.number(p, 2), p)
+    return Entry(text.p_value(p), p)
 
 
 def on_tests(league: League) -> str:
@@ -219,10 +232,10 @@ def pair_tests(view: View, metric: str) -> Table | None:
 
     def entry(first: str, second: str) -> Entry:
         test = league.pair_tests.get((first, second))
-        return replace(_p(test.p), strong=test.differs) if test else Entry("", math.nan)
+        return replace(_p(test.p), strong=not test.differs) if test else Entry("", math.nan)
 
     columns = [(first, [entry(first, second) for second in shown[1:]]) for first in shown[:-1]]
-    notes = [_on_pairs(league), "Bold: the two differ, at 5% for all the pairs together."]
+    notes = [_on_pairs(league), "Bold: not shown to differ, at 5% for all the pairs together."]
     if len(shown) < len(league.regressors):
         notes.append(f"Only the best {len(shown)} are shown.")
     title = f"p for each pair of regressors, by {text.name(metric)}"

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 
-from bench.analysis.relevance import GROUP_MATTERS, LIKE_A_DECOY, MATTERS
+from bench.analysis.relevance import GROUP_MATTERS, LIKE_A_DECOY
 from bench.protocol.details import Weights
 from bench.report import text
 from bench.report.blocks import Column, Entry, Table
@@ -22,23 +22,24 @@ def verdicts(problem: Problem) -> Table | None:
     if not judged:
         return None
     shown = judged[:_MOST_COLUMNS]
-    decoy = max((row for row in problem.features[regressor] if row.decoy), key=lambda r: r.effect)
-    rows, top = [*shown, decoy], max(row.effect for row in [*shown, decoy]) or 1.0
-    words = ("like a decoy" if row.verdict == LIKE_A_DECOY else row.verdict for row in rows)
+    top = max(row.effect for row in shown) or 1.0
+    words = ("not shown" if row.verdict == LIKE_A_DECOY else row.verdict for row in shown)
     columns: list[Column] = [
-        ("column", [*(Entry(row.feature) for row in shown), Entry("(top decoy)")]),
-        ("effect", [_effect(row, top) for row in rows]),
-        ("verdict", [Entry(each, strong=each == MATTERS) for each in words]),
+        ("column", [Entry(row.feature) for row in shown]),
+        ("effect", [_effect(row, top) for row in shown]),
+        ("verdict", [Entry(each) for each in words]),
     ]
-    terms = [EFFECT, DECOY]
-    shapes = [_shape(problem, row.feature) if row.verdict == MATTERS else "" for row in rows]
+    if not math.isnan(shown[0].p):
+        columns.insert(2, ("p", [Entry(text.p_value(row.p), row.p) for row in shown]))
+    terms = [EFFECT] if problem.about.design else [EFFECT, DECOY]
+    shapes = ["" if row.verdict == LIKE_A_DECOY else _shape(problem, row.feature) for row in shown]
     if any(shapes):
         columns.append(("the prediction", [Entry(each) for each in shapes]))
     if not math.isnan(shown[0].stability):
-        columns.append(("kept", [Entry(text.percent(r.stability), r.stability) for r in rows]))
+        columns.append(("kept", [Entry(text.percent(r.stability), r.stability) for r in shown]))
         terms.append("Kept: the share of repeats in which the model used the column at all.")
     if groups := list(dict.fromkeys(row.group for row in shown if row.group)):
-        numbers = [str(groups.index(row.group) + 1) if row.group else "" for row in rows]
+        numbers = [str(groups.index(row.group) + 1) if row.group else "" for row in shown]
         columns.append(("group", [Entry(number) for number in numbers]))
         terms.append(
             "The columns of a group move together, so one can stand in for another. "

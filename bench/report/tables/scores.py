@@ -5,7 +5,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from statistics import fmean
 
-from bench.analysis.columns import COSTS, TIMES
+from bench.analysis.columns import COSTS, MEMORY_NOISE, TIMES
+from bench.analysis.scales import scale_of
 from bench.analysis.verdicts import AS_GOOD, BEST, CANNOT_TELL
 from bench.report import quantities, text
 from bench.report.blocks import Column, Entry, Table
@@ -14,7 +15,7 @@ from bench.report.view import MOST_TABULATED, Problem, View
 from bench.report.view.records import Standing
 from bench.support.messages import counted
 
-CACHED, NOISY, UNCONVERGED = "†", "~", "!"
+CACHED, NOISY, UNCONVERGED, PUBLISHED = "†", "~", "!", "§"
 _VERDICT_MARKS = {BEST: "*", AS_GOOD: "=", CANNOT_TELL: "?"}
 _MEANINGS = {
     "*": "best",
@@ -23,14 +24,18 @@ _MEANINGS = {
     UNCONVERGED: "some fits did not converge",
     CACHED: "measured in an earlier run",
     NOISY: "noisy timing",
+    PUBLISHED: "published by others",
 }
-_AS_GOOD = "As good: shown to be within 2% of the best, or the like for a metric that is no error."
+_BOLD = "Bold: not shown to be worse than the best."
+FLOOR = "(the truth)"
 _REPEAT = "A repeat is one draw of the data, or one split of a table into training and test rows."
 NOTHING = Entry(text.EMPTY, math.nan)
 
 
 def labels(regressors: Iterable[str]) -> Column:
-    return "regressor", [Entry(label, regressor=label) for label in regressors]
+    return "regressor", [
+        Entry(label, regressor=None if label == FLOOR else label) for label in regressors
+    ]
 
 
 def legend(columns: Sequence[Column]) -> list[str]:
@@ -56,22 +61,23 @@ def overview(view: View, most_rows: int, most_columns: int) -> Table | None:
     across = len(problems) <= min(most_columns, max(len(entered), 4))
     regressors = entered[: most_rows if across else most_columns]
     shown = problems[:most_rows]
+    listed = [*regressors, *_floor(shown, metric)]
     # Variants of one dataset need not each repeat its name.
     block = shown[0].block_label
     prefix = block if all(p.title.startswith(f"{block}[") for p in shown) else ""
     scores = [
         (
             problem.title.removeprefix(prefix),
-            [replace(e, interval="") for e in _scores(problem, metric, regressors)],
+            [replace(e, interval="") for e in _scores(problem, metric, listed)],
         )
         for problem in shown
     ]
     if across:
-        columns = [labels(regressors), *scores]
+        columns = [labels(listed), *scores]
     else:
         by_regressor = zip(*(entries for _, entries in scores), strict=True)
         columns = [("dataset", [Entry(title) for title, _ in scores])]
-        columns += zip(regressors, by_regressor, strict=True)
+        columns += zip(listed, by_regressor, strict=True)
 
     notes = legend(columns)
     if all(problem.repeats > 1 for problem in shown) and view.main_metric:
@@ -83,7 +89,7 @@ def overview(view: View, most_rows: int, most_columns: int) -> Table | None:
         notes += text.left_out(len(regressors), len(view.regressors), "regressors", "standings.csv")
     is_metric = metric in view.metrics
     title = quantities.with_direction(view, metric) if is_metric else quantities.heading(metric)
-    title = f"Mean {title}" + (f" on {text.name(prefix)}" if prefix else "")
+    title += f" on {text.name(prefix) if prefix else 'each dataset'}"
     return Table.of(
         title, columns, notes, _terms(view, [metric], columns) + _descriptions(view, regressors)
     )
@@ -91,7 +97,8 @@ def overview(view: View, most_rows: int, most_columns: int) -> Table | None:
 
 def _of_one(view: View, problem: Problem, most: int) -> Table:
     """The main metric with its verdict, and the time. A table's other metrics come later."""
-    main, shown = view.main_metric, problem.regressors[:most]
+    main = view.leading_metric
+    shown = [*problem.regressors[:most], *_floor([problem], main)]
     metrics = [m for m in view.scored_metrics if m != main and problem.standings(m)]
     if main and problem.about.kind == "table":
         metrics = []
@@ -102,7 +109,13 @@ def _of_one(view: View, problem: Problem, most: int) -> Table:
         if problem.repeats > 1:
             verdicts = {row.regressor: row.verdict for row in problem.standings(main)}
             columns.append(("verdict", [Entry(verdicts.get(label, "")) for label in shown]))
-            notes.append(f"Mean {quantities.with_direction(view, main)}, with its 95% interval.")
+            score = quantities.with_direction(view, main)
+            score = (
+                f"{score} over all the test rows"
+                if problem.about.kind == "table"
+                else f"Mean {score}"
+            )
+            notes.append(f"{score}, with its 95% interval.")
     for quantity in [FIT_TIME, *metrics] if main else [*metrics, FIT_TIME]:
         entries = [replace(entry, interval="") for entry in _scores(problem, quantity, shown)]
         if quantity == FIT_TIME:  # one verdict is enough here, and it is on accuracy
@@ -115,7 +128,7 @@ def _of_one(view: View, problem: Problem, most: int) -> Table:
 
 
 def scores(view: View, problem: Problem) -> Table:
-    shown = problem.regressors
+    shown = [*problem.regressors, *_floor([problem], view.main_metric)]
     metrics = [metric for metric in view.scored_metrics if problem.standings(metric)]
     columns = [labels(shown), *_finished(problem, shown)]
     columns += [(metric, _scores(problem, metric, shown)) for metric in metrics]
@@ -125,7 +138,8 @@ def scores(view: View, problem: Problem) -> Table:
             number = f" ({machines.index(hardware) + 1})" if len(machines) > 1 else ""
             columns.append((quantities.heading(cost) + number, _entries(problem, rows, shown)))
 
-    notes = ["Means, with 95% intervals."] if problem.repeats > 1 else []
+    means = "Over all the test rows" if problem.about.kind == "table" else "Means"
+    notes = [f"{means}, with 95% intervals."] if problem.repeats > 1 else []
     notes += legend(columns)
     if not problem.cells["timed"].all():
         notes.append("Each fit was timed only once, so times are rough.")
@@ -174,12 +188,16 @@ def shape(problem: Problem) -> str:
     return ", ".join([*parts, counted(problem.repeats, "repeat")])
 
 
+def _floor(problems: Sequence[Problem], metric: str | None) -> list[str]:
+    return [FLOOR] if metric and any(p.floor(metric) is not None for p in problems) else []
+
+
 def _finished(problem: Problem, shown: Sequence[str]) -> list[Column]:
     """A column only where some repeat failed."""
     if problem.fits.total() == len(problem.cells):
         return []
     tried, done = problem.cells["regressor"].value_counts(), problem.fits
-    return [("ok", [Entry(f"{done[label]}/{tried[label]}", done[label]) for label in shown])]
+    return [("ok", [Entry(f"{done[label]}/{tried.get(label, 0)}", done[label]) for label in shown])]
 
 
 def _scores(problem: Problem, quantity: str, shown: Sequence[str]) -> list[Entry]:
@@ -187,7 +205,7 @@ def _scores(problem: Problem, quantity: str, shown: Sequence[str]) -> list[Entry
 
 
 def _entries(problem: Problem, rows: Sequence[Standing], shown: Sequence[str]) -> list[Entry]:
-    flags: dict[str, set[str]] = {}
+    flags = {PUBLISHED: problem.published}
     if rows and rows[0].metric == FIT_TIME:
         flags[UNCONVERGED] = set(problem.unconverged)
     if rows and rows[0].metric in TIMES:
@@ -195,13 +213,15 @@ def _entries(problem: Problem, rows: Sequence[Standing], shown: Sequence[str]) -
     if rows and rows[0].metric in COSTS:
         flags[CACHED] = problem.flagged("cached")
     entries = {}
+    if rows and (floor := problem.floor(rows[0].metric)) is not None:
+        entries[FLOOR] = Entry(text.number(floor), floor)
     for row in (row for row in rows if row.regressor in shown):
         if not row.count:
             entries[row.regressor] = Entry(problem.statuses[row.regressor], math.nan)
             continue
         verdict = BEST if row.rank == rows[0].rank else row.verdict
         # One repeat can tell nobody from anybody, and a lone entrant beats nobody.
-        if len(rows) < 2 or (problem.repeats < 2 and verdict != BEST):
+        if sum(bool(r.verdict) for r in rows) < 2 or (problem.repeats < 2 and verdict != BEST):
             verdict = ""
         marks = [_VERDICT_MARKS.get(verdict, ""), *(f for f in flags if row.regressor in flags[f])]
         entries[row.regressor] = Entry(
@@ -209,7 +229,7 @@ def _entries(problem: Problem, rows: Sequence[Standing], shown: Sequence[str]) -
             row.mean,
             quantities.interval(row),
             "".join(marks),
-            strong=verdict in (BEST, AS_GOOD),
+            strong=verdict in _VERDICT_MARKS,
         )
     return [entries.get(label, NOTHING) for label in shown]
 
@@ -222,7 +242,11 @@ def _terms(view: View, metrics: Sequence[str], columns: Sequence[Column]) -> lis
     terms = quantities.terms(view, metrics)
     entries = [entry for _, own in columns for entry in own]
     if any(entry.text == AS_GOOD or "=" in entry.marks for entry in entries):
-        terms.append(_AS_GOOD)
+        terms.append(_as_good(view, metrics, any(heading == "memory" for heading, _ in columns)))
+    if any(entry.strong for entry in entries):
+        terms.append(_BOLD)
+    if any(entry.text == FLOOR for entry in entries) or FLOOR in dict(columns):
+        terms.append(f"{FLOOR} is the distribution that the data was drawn from.")
     if any(entry.text == CANNOT_TELL for entry in entries):
         terms.append("Cannot tell: the gap to the best may be chance.")
     if any(entry.text == text.EMPTY for entry in entries):
@@ -230,8 +254,20 @@ def _terms(view: View, metrics: Sequence[str], columns: Sequence[Column]) -> lis
     return [*terms, _REPEAT] if any(entry.interval for entry in entries) else terms
 
 
+def _as_good(view: View, metrics: Sequence[str], with_memory: bool) -> str:
+    shown = [m for m in metrics if m in view.metrics and view.metrics[m]["ranked"]]
+    margins = {m: scale_of(m, view.run.results[m], view.metrics).margin for m in shown}
+    others = [f"{margin:g} for {text.name(m)}" for m, margin in margins.items() if margin]
+    others += [f"{MEMORY_NOISE:g} MB for memory"] if with_memory else []
+    return (
+        f"As good: shown to be within 2% of the best{'; or ' * bool(others)}{text.listed(others)}."
+    )
+
+
 def _descriptions(view: View, regressors: Sequence[str]) -> list[str]:
     """What the suite says of them. A grid's variants share their block's words."""
-    blocks = {view.info.regressors[label].block: label for label in reversed(regressors)}
+    blocks = {
+        view.info.regressors[label].block: label for label in reversed(regressors) if label != FLOOR
+    }
     said = ((label, view.info.suite.regressors[k].description) for k, label in blocks.items())
     return [f"{text.name(label)}: {words}" for label, words in said if words][::-1]

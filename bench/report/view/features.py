@@ -44,7 +44,7 @@ class ShownRelevance:
 def relevance(problem: Problem) -> ShownRelevance | None:
     """None too where time is the subject, and nothing scores or judges the features."""
     scored = any("truth" in about["needs"] for about in problem.run.info.metrics.values())
-    if not (scored or problem.decoys) and problem.cells["timed"].any():
+    if not (scored or problem.is_judged) and problem.cells["timed"].any():
         return None
     models = {
         regressor: own
@@ -106,7 +106,7 @@ def has_basis(problem: Problem) -> bool:
 
 def judged_columns(problem: Problem) -> list[FeatureSummary]:
     """The best regressor's: what matters first, and each kind by falling effect."""
-    features = problem.features.get(problem.best, []) if problem.decoys else []
+    features = problem.features.get(problem.best, []) if problem.is_judged else []
     judged = [row for row in features if row.verdict]
     order = {MATTERS: 0, GROUP_MATTERS: 1}
     return sorted(judged, key=lambda row: (order.get(row.verdict, 2), -row.effect))

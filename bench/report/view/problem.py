@@ -7,9 +7,9 @@ from functools import cached_property
 
 import pandas as pd
 
-from bench.analysis.columns import TIMES, is_ok, numbers
+from bench.analysis.columns import TIMES, is_ok, is_published, numbers
 from bench.analysis.relevance import bands
-from bench.analysis.standings import deciding_metric
+from bench.analysis.standings import is_of_means
 from bench.protocol.details import Details
 from bench.report import text
 from bench.report.view.records import Band, FeatureSummary, Signal, Standing, records
@@ -71,9 +71,14 @@ class Problem:
     def decoys(self) -> int:
         return int(self.cells["decoys"].max())
 
+    @property
+    def is_judged(self) -> bool:
+        """Whether its features get verdicts."""
+        return self.block.judges_features
+
     @cached_property
     def repeats(self) -> int:
-        return self.cells["repeat"].nunique()
+        return self.cells["repeat"][~is_published(self.cells)].nunique()
 
     @cached_property
     def weights_caution(self) -> list[str]:
@@ -94,8 +99,12 @@ class Problem:
 
     @property
     def best(self) -> str:
-        """The most accurate. Its columns are the ones to read, even if another is recommended."""
-        return self.regressors[0]
+        """The most accurate that was run. Its columns are the ones to read."""
+        return next((label for label in self.regressors if label not in self.published), "")
+
+    @cached_property
+    def published(self) -> set[str]:
+        return set(self.cells["regressor"][is_published(self.cells)])
 
     def standings(self, metric: str | None) -> list[Standing]:
         """The best first. Of a cost, those on the hardware that most regressors share."""
@@ -115,8 +124,8 @@ class Problem:
         return float(scores.mean()) if scores.notna().any() else None
 
     def quickest_first(self) -> list[Standing]:
-        """The fit times, whoever failed more often."""
-        rows = [row for row in self.standings(TIMES[0]) if row.count and row.mean > 0]
+        """The fit times, whoever failed more often, of those that do more than guess the mean."""
+        rows = [row for row in self.standings(TIMES[0]) if row.mean > 0 and not row.guesses]
         return sorted(rows, key=lambda row: row.mean)
 
     @property
@@ -136,7 +145,7 @@ class Problem:
         if about and about["best"] != "low":
             # A score such as R² is a difference, whose 0 comes out as 1e-17.
             mean, low, high = (round(value, _DECIMALS) for value in values)
-        elif about and deciding_metric({row.metric: about}):
+        elif about and about["ranked"] and is_of_means(about):
             mean, low, high = (value * self.scale for value in values)
         else:
             return row
@@ -176,7 +185,7 @@ class Problem:
         own = {r: table[table["regressor"] == r] for r in self.regressors[:MOST_DRAWN]}
         return {r: records(rows, FeatureSummary) for r, rows in own.items() if len(rows)}
 
-    @property
+    @cached_property
     def bands(self) -> dict[str, Band]:
         """By group, for the best regressor."""
         table = self._own(self.run.features)

@@ -31,6 +31,8 @@ class Standing:
     count: int
     failed: int
     hardware: str
+    guesses: bool
+    published: bool
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,8 @@ class Recommendation:
     regressor: str
     most_accurate: str
     times_cheaper: float
+    leaders: tuple[str, ...]
+    quickest: str
 
 
 @dataclass(frozen=True)
@@ -50,6 +54,9 @@ class Signal:
     high: float
     rmse: float
     baseline_rmse: float
+    r2: float
+    r2_low: float
+    r2_high: float
     verdict: str
 
 
@@ -64,6 +71,7 @@ class FeatureSummary:
     truth: float
     stability: float
     group: str
+    p: float
     verdict: str
 
 

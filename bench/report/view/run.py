@@ -81,10 +81,8 @@ class View:
 
     @property
     def leading_metric(self) -> str | None:
-        """That of the overview: the main one, unless the suite names the recovery metric first."""
-        recovery = self.recovery_metric
-        is_first = (self.info.suite.metrics or [])[:1] == [recovery]
-        return recovery if is_first else self.main_metric
+        """That of the overview and the answer: the first that is listed and ranks anybody."""
+        return self.first_ranked()
 
     @cached_property
     def recommended(self) -> dict[str, Recommendation]:

@@ -10,7 +10,6 @@ from bench.contracts import Bounds, Feature
 from bench.data.encoding import Category, Encoder, Number, encoder_for
 from bench.protocol.recipes import Inputs
 from bench.protocol.transform import TargetTransform
-from bench.support.messages import counted
 from bench.tabular.model.gaps import DesignedGap
 from bench.worker.calibration import Calibration
 
@@ -29,7 +28,7 @@ class CrossValidation:
     split: Literal["random", "group", "time", "blocks"]
     rows: int
     rmse: float
-    """In the target's own units."""
+    """In the target's own units. It is the run's figure, if the run has one."""
     coverage: float | None
     """Of the 95% intervals, on rows that had no part in setting their width."""
     own_coverage: float | None
@@ -81,11 +80,12 @@ class Card:
         if self.unit:
             error += f" {self.unit}"
         text = (
-            f"On {counted(measured.rows, 'row')} {_HELD_OUT[measured.split]}, it was typically off "
+            f"On rows {_HELD_OUT[measured.split]}, it was typically off "
             f"by {error} (root mean squared error)"
         )
         if measured.coverage is not None:
-            text += f", and its 95% intervals held {measured.coverage:.1%} of them"
+            text += f", and its 95% intervals held {measured.coverage:.1%}"
+            text += f" of {measured.rows:,} such rows"
             if measured.own_coverage is not None:
                 text += f" ({measured.own_coverage:.1%} before calibration)"
         return f"{text}.{self._spelt_bounds()} {self.left_out}".rstrip()

@@ -68,12 +68,13 @@ def _fit_in_new_workers(chosen: Chosen) -> Pipeline:
     with ExitStack() as on_failure, tempfile.TemporaryDirectory() as tables:
         workers = Workers(chosen.label, chosen.suite.base, threads, chosen.names_code)
         on_failure.callback(workers.close)
-        pipeline = _fit(plan_refit(chosen, workers, Path(tables)), workers)
+        pipeline = _fit(plan_refit(chosen, workers, Path(tables)), workers, chosen.error)
         on_failure.pop_all()
     return pipeline
 
 
-def _fit(refit: Refit, workers: Workers) -> Pipeline:
+def _fit(refit: Refit, workers: Workers, error: float | None) -> Pipeline:
+    """`error` is the run's. A second figure, from other folds, would only differ by chance."""
     # The pipeline calibrates any regressor, with each fold's own preparation.
     job = replace(refit.job, model=replace(refit.job.model, calibrate=False))
     whole = workers.ask(PrepareToPredict(job))
@@ -113,7 +114,7 @@ def _fit(refit: Refit, workers: Workers) -> Pipeline:
         measured=CrossValidation(
             split=refit.split,
             rows=len(held_out.errors),
-            rmse=math.sqrt(np.mean(np.concatenate(misses) ** 2)),
+            rmse=math.sqrt(np.mean(np.concatenate(misses) ** 2)) if error is None else error,
             coverage=checked_coverage(held_out),
             own_coverage=_own_coverage(held_out),
         ),

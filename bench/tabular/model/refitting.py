@@ -1,5 +1,6 @@
 """One of a run's regressors on one of its tables, as a job in which every row trains."""
 
+import math
 import warnings
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -62,6 +63,13 @@ class Chosen:
         uses = self.block.use, self.suite.settings.datasets[self.table.about.block].use
         return any(":" in use or use in self.suite.objects for use in uses)
 
+    @property
+    def error(self) -> float | None:
+        """The root mean squared error that the run states for it, if it states one."""
+        signal, dataset = self.table.run.signal, self.table.label
+        own = signal["rmse"][(signal["dataset"] == dataset) & (signal["regressor"] == self.label)]
+        return float(own.iloc[0]) if len(own) == 1 and math.isfinite(own.iloc[0]) else None
+
     def places(self) -> Iterator[Self]:
         """If the table has moved, so has the suite's folder, unless it still has the regressor."""
         base, source = self.suite.base, self.block.use.rpartition(":")[0]
@@ -95,7 +103,9 @@ def plan_refit(chosen: Chosen, workers: Workers, tables: Path) -> Refit:
         settings.datasets[about.block].split or SplitSection(),
     )
     split = Split(about.split or "holdout", all_train=True, gap=section.gap, by=section.by)
-    data = replace(dataset.recipe, params={}, seed=settings.seed, decoys=0, split=split)
+    data = replace(
+        dataset.recipe, params={}, seed=settings.seed, decoys=0, judged=False, split=split
+    )
     if block.bounds is None:
         data = replace(data, bounds=table.evident_bounds)
     if (

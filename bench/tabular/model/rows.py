@@ -61,7 +61,7 @@ class PrepareToPredict(Task[TrainingRows]):
         is_whole = self.job.data.split.all_train
         most = min(_MOST_HELD_OUT, max(100, _MOST_HELD_OUT_VALUES // draw.m))
         kept = draw.stream("held out").permutation(len(draw.raw.y_test))[:most]
-        clusters = kept if draw.test_clusters is None else draw.test_clusters[kept]
+        clusters = draw.test_rows.units[kept] * (not self.job.data.split.in_order)
         _, firsts, cluster = np.unique(clusters, return_index=True, return_inverse=True)
         kept = kept[np.argsort(firsts[cluster], kind="stable")]
         return TrainingRows(

@@ -11,6 +11,7 @@ from bench.protocol.arrays import Answers, EffectProbes, PreparedData
 from bench.protocol.outcomes import PluginError, one_line
 from bench.protocol.predictive import Predictive
 from bench.protocol.transform import TargetTransform
+from bench.relevance.decoys import Trial
 from bench.relevance.effects import Redrawing, shares
 from bench.worker.bag import Bag, mean_of
 from bench.worker.session import Session
@@ -67,8 +68,12 @@ def answer(
         effects, group_effects = (
             redrawing.effects(blocks, attributes.weights) for blocks in (rows.features, rows.groups)
         )
-        stretch = redrawing.stretch()
-        answers = replace(answers, effects=effects, group_effects=group_effects, stretch=stretch)
+        answers = replace(answers, effects=effects, group_effects=group_effects)
+        if probes.decoys:
+            known, y = map(data.training.transform.apply, (data.training.y, data.y_test))
+            trial = Trial(predict, probes.decoys, rows.features, known, y, raw.middle)
+            gains, group_gains = trial.gains(effects, group_effects, rows.m)
+            answers = replace(answers, gains=gains, group_gains=group_gains)
     try:
         if rows is not None:
             averaged = _rows_to_average(rows, None if transform.is_linear else predict)
