@@ -2,23 +2,52 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 from http.client import HTTPException
 
+import numpy as np
 import pandas as pd
 from sklearn.datasets import fetch_openml
 from sklearn.utils import Bunch
 
 from bench.contracts import InputError, Table
+from bench_datasets.common import at_least
 from bench_datasets.frames import to_column
+from bench_datasets.openml_tasks import fetch_task
 
 
-def openml(id: int, target: str | None = None) -> Table:
+def openml(id: int | None = None, target: str | None = None, task: int | None = None) -> Table:
     """A table from openml.org, downloaded once into scikit-learn's data folder.
 
     id: the dataset's number, as in https://www.openml.org/d/44959.
     target: the column to predict; by default, the one that OpenML names.
+    task: in place of those, a regression task's number, as in https://www.openml.org/t/363625.
+        It brings its dataset, its target and its own folds.
     """
-    fetched = _fetch(id)
+    if task is None:
+        if id is None:
+            raise InputError("give a dataset's number as `id`, or a task's as `task`")
+        return _dataset(id, target)
+    if id is not None or target is not None:
+        raise InputError("a `task` names its own dataset and target; leave out `id` and `target`")
+    at_least("task", task, 1)
+    with _explained(f"task {task}"):
+        found = fetch_task(task)
+    table = _dataset(found.dataset, found.target)
+    assert table.target is not None
+    with _explained(f"task {task} (dataset {found.dataset})"):
+        test_rows = found.test_rows(len(table.target.values))
+    note = f"OpenML task {task}. Splits: {len(test_rows):,}."
+    return replace(table, test_rows=test_rows, notes=[note, *table.notes])
+
+
+def _dataset(id: int, target: str | None) -> Table:
+    at_least("id", id, 1)
+    with _explained(f"dataset {id}"):
+        # With no target named: scikit-learn refuses one that has gaps, whose rows we only drop.
+        fetched = fetch_openml(data_id=id, target_column=None)
     frame, details = _frame(fetched), fetched.details
     declared = [name for name in details.get("default_target_attribute", "").split(",") if name]
     if target is None:
@@ -35,7 +64,10 @@ def openml(id: int, target: str | None = None) -> Table:
         )
 
     usable = frame.select_dtypes(["number", "category"])
+    # Each is one name or a list. scikit-learn has mostly dropped these already, in silence.
+    marked = np.hstack([details.get(key, []) for key in ("row_id_attribute", "ignore_attribute")])
     left_out = {
+        "OpenML marks it as an identifier, or as ignored": marked[marked != target].tolist(),
         "OpenML names it as a target": [name for name in declared if name != target],
         "free text": [name for name in frame if name not in usable],
     }
@@ -43,27 +75,26 @@ def openml(id: int, target: str | None = None) -> Table:
         f"OpenML dataset {id}: {details['name']}. Terms: {details.get('licence', 'unstated')}."
     ]
     notes += [f"Left out {', '.join(names)} ({why})." for why, names in left_out.items() if names]
+    no_features = {target}.union(*left_out.values())
     return Table(
-        features=[to_column(usable[name]) for name in usable if name not in (target, *declared)],
+        features=[to_column(usable[name]) for name in usable if name not in no_features],
         target=to_column(frame[target]),
         notes=notes,
         sources=(),  # the data behind an id never changes
     )
 
 
-def _fetch(id: int) -> Bunch:
-    if id < 1:
-        raise InputError(f"`id` must be at least 1, not {id}")
+@contextmanager
+def _explained(what: str) -> Iterator[None]:
     try:
-        # With no target named: scikit-learn refuses one that has gaps, whose rows we only drop.
-        return fetch_openml(data_id=id, target_column=None)
+        yield
     except (OSError, HTTPException) as error:
         raise InputError(
-            f"could not fetch OpenML dataset {id} ({error}); "
-            "the first use of a dataset needs a connection to openml.org"
+            f"could not fetch OpenML {what} ({error}); its first use needs a connection to "
+            "openml.org"
         ) from error
-    except ValueError as error:  # an unknown id, or a damaged download
-        raise InputError(f"could not read OpenML dataset {id}: {error}") from error
+    except ValueError as error:  # such as an unknown number, or a damaged download
+        raise InputError(f"could not use OpenML {what}: {error}") from error
 
 
 def _frame(fetched: Bunch) -> pd.DataFrame:
