@@ -18,6 +18,13 @@ class Uniform:
     def ppf(self, q: Array, /) -> Array:
         return self.low + (self.high - self.low) * q
 
+    def cdf(self, x: Array) -> Array:
+        return ((x - self.low) / (self.high - self.low)).clip(0, 1)
+
+    @property
+    def std(self) -> float:
+        return (self.high - self.low) / math.sqrt(12)
+
 
 def at_least(name: str, value: float, minimum: float, reason: str = "") -> None:
     if not (math.isfinite(value) and value >= minimum):

@@ -12,6 +12,7 @@ import numpy as np
 
 from bench.contracts import Array, Generator, InputError, Sample
 from bench_datasets.common import Uniform, at_least, checked_noise, count_relevant
+from bench_datasets.conditions import with_conditions
 
 SIGNAL_TO_NOISE = 3
 WORST_CONDITION = 1e15
@@ -22,6 +23,7 @@ def _draw_weights(rng: np.random.Generator, count: int) -> Array:
     return np.asarray(rng.uniform(0.5, 1.5, count) * rng.choice([-1.0, 1.0], count))
 
 
+@with_conditions
 def sparse_linear(
     *,
     m: int = 20,
@@ -140,6 +142,7 @@ def _mixing_matrix(rng: np.random.Generator, m: int, condition: float) -> Array:
     return np.asarray(columns.T)
 
 
+@with_conditions
 def pure_noise(*, m: int = 10, noise: float = 1.0) -> Generator:
     """A target that depends on none of its U[0, 1) features: whatever is found is false.
 

@@ -18,6 +18,7 @@ from bench_datasets.common import (
     count_irrelevant,
     count_relevant,
 )
+from bench_datasets.conditions import with_conditions
 
 CIRCUIT = {
     "resistance": Uniform(0, 100),
@@ -54,6 +55,7 @@ def _generator(
     )
 
 
+@with_conditions
 def friedman1(*, m: int = 10, noise: float = 1.0) -> Generator:
     """10 sin(π x0 x1) + 20 (x2 - ½)² + 10 x3 + 5 x4 on U[0, 1) (Friedman, 1991).
 
@@ -78,6 +80,7 @@ def _reactance(x: Array) -> Array:
     return np.asarray(frequency * inductance - 1 / (frequency * capacitance))
 
 
+@with_conditions
 def friedman2(*, m: int = 4, noise: float = 125.0) -> Generator:
     """The impedance of a series circuit, √(R² + (ωL - 1/ωC)²) (Friedman, 1991).
 
@@ -87,6 +90,7 @@ def friedman2(*, m: int = 4, noise: float = 125.0) -> Generator:
     return _generator(lambda x: np.hypot(x[:, 0], _reactance(x)), CIRCUIT, m, noise)
 
 
+@with_conditions
 def friedman3(*, m: int = 4, noise: float = 0.1) -> Generator:
     """The phase shift of a series circuit, arctan((ωL - 1/ωC) / R) (Friedman, 1991).
 
@@ -96,6 +100,7 @@ def friedman3(*, m: int = 4, noise: float = 0.1) -> Generator:
     return _generator(lambda x: np.arctan2(_reactance(x), x[:, 0]), CIRCUIT, m, noise)
 
 
+@with_conditions
 def ishigami(*, m: int = 6, noise: float = 0.3, a: float = 7.0, b: float = 0.1) -> Generator:
     """sin x0 + a sin² x1 + b x2⁴ sin x0 on U[-π, π); x2 acts only through x0 (Ishigami and Homma).
 
@@ -115,6 +120,7 @@ def ishigami(*, m: int = 6, noise: float = 0.3, a: float = 7.0, b: float = 0.1) 
     return _generator(function, [Uniform(-pi, pi)] * 3, m, noise, relevance)
 
 
+@with_conditions
 def sobol_g(
     *, m: int | None = None, noise: float = 0.0, a: Sequence[float] = (0, 0.5, 3, 9, 99, 99)
 ) -> Generator:
@@ -139,6 +145,7 @@ def sobol_g(
     )
 
 
+@with_conditions
 def borehole(*, m: int = 8, noise: float = 0.0) -> Generator:
     """Water flow through a borehole, from 8 uniform inputs in physical units (Harper and Gupta).
 
@@ -154,6 +161,7 @@ def borehole(*, m: int = 8, noise: float = 0.0) -> Generator:
     return _generator(function, BOREHOLE, m, noise)
 
 
+@with_conditions
 def equal_sines(*, m: int = 8, noise: float = 0.3, relevant: int | None = None) -> Generator:
     """Σ Aj sin(φj xj) on U[-1, 1): equally important terms, from almost linear to a full wave.
 
