@@ -4,11 +4,11 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from bench.api.functions import compare, export, load, load_model, run
+    from bench.api.functions import compare, export, load, load_model, merge, run
     from bench.api.run import Run
     from bench.contracts import InputError
 
-__all__ = ["InputError", "Run", "compare", "export", "load", "load_model", "run"]
+__all__ = ["InputError", "Run", "compare", "export", "load", "load_model", "merge", "run"]
 _HOMES = {"InputError": "bench.contracts", "Run": "bench.api.run"}
 
 

@@ -1,16 +1,24 @@
-"""The Python interface: run, load, compare, export and load_model."""
+"""The Python interface: run, load, merge, compare, export and load_model."""
 
 import os
 from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
 from bench.analysis.comparison import Aspect, Comparison, compare_runs
+from bench.analysis.scaling import scaling_laws
 from bench.api.run import Run
 from bench.api.subjects import PathLike, Regressors, Subject, order_for
 from bench.api.supervisor import DEFAULT_STORE, Options, Progress, Supervisor, no_progress
 from bench.contracts import InputError
+from bench.report.findings import write_findings
+from bench.results import output_folder
 from bench.results.compared import compared_runs
+from bench.results.frames import write_frame
+from bench.results.info import write_info
+from bench.results.merging.joining import join
+from bench.results.merging.writing import write_merged
 from bench.tabular.model.exporting import open_pipeline, require_room, save_pipeline
 from bench.tabular.model.fitting import fit_pipeline
 from bench.tabular.model.model_file import is_model_file
@@ -74,6 +82,29 @@ def load(run_dir: PathLike) -> Run:
             "`bench.load_model`"
         )
     return Run.open(Path(run_dir))
+
+
+def merge(*sources: PathLike | Run, out: PathLike | None = None, report: bool = True) -> Run:
+    """Join runs, and CSV files of published scores, into one run in the folder `out`.
+
+    Cells are paired only where their rows are identical. Sources that clash raise
+    `bench.InputError` with the cause, and nothing is written.
+    """
+    joined = join([each.folder if isinstance(each, Run) else Path(each) for each in sources])
+    folder = output_folder.new_folder("merged", datetime.now(UTC)) if out is None else Path(out)
+    with output_folder.whole_or_not_at_all(folder, joined.info.identity):
+        run = Run(folder.absolute(), write_merged(folder, joined))
+        write_frame(folder / "scaling.csv", scaling_laws(run.results))
+        write_frame(folder / "ranking.csv", run.ranks)
+        write_frame(folder / "standings.csv", run.standings)
+        write_frame(folder / "features.csv", run.features)
+        write_findings(run)
+        if report:
+            from bench.report.build import build_report  # Matplotlib takes a second to import
+
+            build_report(run)
+        write_info(folder, run.info)
+    return run
 
 
 def export(

@@ -78,6 +78,13 @@ def parser() -> ArgumentParser:
         "--only", choices=["accuracy", "cost"], help="only the metrics, or only time and memory"
     )
 
+    merge = command("merge", "join runs, and published scores, into one run")
+    source = "a run's folder, or a CSV file of published scores"
+    merge.add_argument("sources", type=Path, nargs="+", metavar="SOURCE", help=source)
+    out = "default: results/merged/<UTC time>/"
+    merge.add_argument("--out", type=Path, metavar="DIR", help=out)
+    _answer_options(merge)
+
     cache = command("cache", "show what the entrants' own environments take on disk")
     cache.add_argument("--clean", action="store_true", help="remove them all")
 
@@ -100,8 +107,7 @@ def _run_options(run: ArgumentParser) -> None:
     add("--store", type=Path, metavar="FILE", help="finished cells; default: results/store.sqlite")
     add("--jobs", type=int, metavar="N", help="cells at once; timed cells run alone")
     add("--fresh", action="store_true", help="measure again what the store already has")
-    add("--full", action="store_true", help="print every table, not only the overview")
-    add("--no-report", action="store_true", help="write no report.html and no figures")
+    _answer_options(run)
     only = "only the regressor or dataset with this label; may be repeated"
     add("--only", action="append", default=[], metavar="LABEL", help=only)
     add("--dry-run", action="store_true", help="check the suite and show its cells; fit nothing")
@@ -112,6 +118,12 @@ def _run_options(run: ArgumentParser) -> None:
     bounds = "for a table: the least and the greatest possible target; `none` for an open end"
     add("--bounds", nargs=2, type=bound, metavar=("LOW", "HIGH"), help=bounds)
     add("--scheduler", metavar="ADDRESS", help="run the cells on this Dask cluster")
+
+
+def _answer_options(command: ArgumentParser) -> None:
+    add = command.add_argument
+    add("--full", action="store_true", help="print every table, not only the overview")
+    add("--no-report", action="store_true", help="write no report.html and no figures")
 
 
 def bound(text: str) -> float | None:

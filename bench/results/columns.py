@@ -44,11 +44,14 @@ RESULT_COLUMNS = {
     "rows_digest": "text",
     "measurement": "text",
     "published": "bool",
+    "merged_from": "text",
+    "unscored": "text",
 }
 PREDICTION_COLUMNS = ("cell", "row", "cluster", "y", "mean", "std", "low", "high", "z")
 """Of predictions.parquet. Each row's value of the metrics that give one follows."""
 LATER_COLUMNS = {
-    *("rows_digest", "published", "training_mean", "test_mean", "test_variance"),
+    *("training_mean", "test_mean", "test_variance"),
+    *("rows_digest", "published", "merged_from", "unscored"),
     *("squared_error", "baseline_error", "latest_error", "target_scale"),
     *("gain", "gain_variance", "gain_claimed"),
     *("group_gain", "group_gain_variance", "group_gain_claimed"),
@@ -87,3 +90,8 @@ def unshield(text: str) -> str:
 def floor_column(metric: str) -> str:
     """Where results.csv has the true distribution's score."""
     return f"{metric}_floor"
+
+
+def se_column(metric: str) -> str:
+    """Where results.csv has a published score's standard error."""
+    return f"{metric}_se"

@@ -65,6 +65,9 @@ class DatasetInfo(_Part):
     """Its place among the suite's `datasets`, from 0."""
     params: dict[str, JsonValue]
     """The block's, with this dataset's grid values."""
+    seed: int | None = None
+    code: str | None = None
+    """In a merged run: the seed, and its plugin's entry of `code`, in the run that it came from."""
 
 
 class RegressorInfo(_Part):
@@ -72,6 +75,24 @@ class RegressorInfo(_Part):
     """Its place among the suite's `regressors`, from 0."""
     params: dict[str, JsonValue]
     environment: EnvironmentInfo | None = None
+    code: str | None = None
+    """In a merged run: its plugin's entry of `code` in the run that it came from."""
+    published_in: str = ""
+    """The name of the file that its scores were taken from, if it was not run."""
+
+
+class SourceInfo(_Part):
+    """A run, or a file of published scores, that went into a merged run."""
+
+    name: str
+    command: str = ""
+    started: str = ""
+    environment: HomeInfo | None = None
+    """None for published scores."""
+    conditions: dict[str, JsonValue] = {}
+    """What all its cells shared, and another run's may not: limits, timing, jobs, our own code."""
+    notes: list[str] = []
+    remarks: list[str] = []
 
 
 class RunInfo(_Part):
@@ -94,6 +115,8 @@ class RunInfo(_Part):
     notes: list[str]
     remarks: list[str] = []
     """What the answer ends with: figures that were measured beside the cells."""
+    sources: list[SourceInfo] = []
+    """Empty unless it was merged. A merged source is listed as those that it was made of."""
     suite: Settings
     identity: str
 

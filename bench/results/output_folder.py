@@ -3,8 +3,9 @@
 import fcntl
 import itertools
 import os
+import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import datetime
 from pathlib import Path
 
@@ -13,7 +14,7 @@ from bench.results.info import INFO_FILE, RunInfo, read_info
 from bench.support.files import UNFINISHED_SUFFIX
 
 
-def unfinished_run(folder: Path, identity: str, store: Path) -> RunInfo | None:
+def unfinished_run(folder: Path, identity: str, store: Path | None = None) -> RunInfo | None:
     """The run to continue in `folder`, or None if it is free. Anything else is refused."""
     if not folder.exists():
         return None
@@ -26,9 +27,9 @@ def unfinished_run(folder: Path, identity: str, store: Path) -> RunInfo | None:
         if info.identity != identity:
             raise InputError(f"--out: {folder} holds an unfinished run of another suite")
         return info
-    store = store.resolve()
+    store = store and store.resolve()
     for entry in folder.resolve().iterdir():
-        is_store = entry.parent == store.parent and entry.name.startswith(store.name)
+        is_store = store and entry.parent == store.parent and entry.name.startswith(store.name)
         if not (is_store or entry.match(f"{INFO_FILE}*{UNFINISHED_SUFFIX}")):
             raise InputError(f"--out: {folder} holds other files; name a new or an empty folder")
     return None
@@ -62,3 +63,22 @@ def locked(folder: Path) -> Iterator[None]:
         yield
     finally:
         os.close(descriptor)
+
+
+@contextmanager
+def whole_or_not_at_all(folder: Path, identity: str) -> Iterator[None]:
+    """Hold the folder as a run does. If anything goes wrong, take away all that was added."""
+    unfinished_run(folder, identity)
+    made = [each for each in (folder, *folder.parents) if not each.exists()]
+    with locked(folder):
+        unfinished_run(folder, identity)  # another may have written to it meanwhile
+        before = set(folder.iterdir())
+        try:
+            yield
+        except BaseException:
+            for entry in set(folder.iterdir()) - before:
+                (shutil.rmtree if entry.is_dir() else os.unlink)(entry)
+            with suppress(OSError):
+                for each in made:
+                    each.rmdir()
+            raise

@@ -1,6 +1,7 @@
 """One of a run's regressors on one of its tables, as a job in which every row trains."""
 
 import math
+import shlex
 import warnings
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -50,6 +51,8 @@ class Chosen:
         label = regressor or _recommended_for(run, dataset)
         if label not in info.regressors:
             raise InputError(unknown("regressor", label, info.regressors))
+        if info.sources:
+            raise InputError(_why_not_merged(run, label, dataset))
         suite = Suite(info.name, INFO_FILE, Path(info.base), info.suite, objects)
         return cls(label, RecordedTable.of(run, dataset), suite)
 
@@ -140,6 +143,19 @@ def _recommended_for(run: RunFolder, dataset: str) -> str:
             f"no regressor's accuracy was measured on {dataset}; name one with --regressor"
         )
     return str(chosen.iloc[0])
+
+
+def _why_not_merged(run: RunFolder, label: str, dataset: str) -> str:
+    if file := run.info.regressors[label].published_in:
+        return f"{label} has only the scores in {file}, and no model; name another with --regressor"
+    cells = run.results[(run.results["regressor"] == label) & (run.results["dataset"] == dataset)]
+    if cells.empty:
+        return f"{label} was not run on {dataset}; name another with --regressor"
+    source = cells["merged_from"].iloc[is_ok(cells).argmax()]
+    return (
+        "a merged run fits no model, since it holds only its sources' results. Use the run "
+        f"{source} in its place, with {shlex.join(['--regressor', label, '--dataset', dataset])}"
+    )
 
 
 def _usual_transform(table: RecordedTable) -> ScaleKind:
