@@ -15,7 +15,8 @@ SAVED = {
     "as Unicode text": CLEAN.replace(",", "\t").encode("utf-16"),
     "with decimal commas": CLEAN.replace(",", ";").replace(".", ",").encode(),
     "under a title": f"Table 2,,\n\n{CLEAN}\n,,,,\n".encode(),
-    "by hand": CLEAN.replace(",,", ",–,").replace(",", " , ").replace("rmse", "RMSE").encode(),
+    "by hand": CLEAN.replace(",,", ",–,").replace(",", " , ").encode(),
+    "with headings": CLEAN.replace("rmse", "RMSE").replace("_", " ").encode(),
     "by pandas": ("," + CLEAN.replace("\n", "\n7,")[:-2]).encode(),
 }
 COLUMNS = ["dataset", "regressor", "rmse", "rmse_se", "fit_seconds"]
@@ -32,7 +33,9 @@ def published(run):
 
 
 def test_rows_are_marked_and_take_their_datasets_columns(project, ours, merge):
-    project.write("paper.csv", CLEAN + "elsewhere,Net,1,,\nfar,Net,unread,,\nfar,Tree,1,,\n")
+    project.write(
+        "paper.csv", CLEAN + "elsewhere,Net,1,,\nfar,Net,unread,,\nfar,Tree,1,,\nhomes,Tree"
+    )
     for merged in (merge("paper.csv", ours), merge("merged", "paper.csv", out="again")):
         cells = published(merged)
         assert list(cells["rmse"]) == [0.25, 0.5, 1.125]
@@ -46,8 +49,9 @@ def test_rows_are_marked_and_take_their_datasets_columns(project, ours, merge):
         assert len(cells[shared].merge(ours.results[shared].drop_duplicates())) == 3
         files = {label: about.published_in for label, about in merged.info.regressors.items()}
         assert files == {"Spread": "", "Net": "paper.csv", "Réseau élagué": "paper.csv"}
-        [note] = merged.info.notes
-        assert "2 datasets that no run has: elsewhere, far" in note
+        unmatched, blank = merged.info.notes
+        assert "2 datasets that no run has: elsewhere, far" in unmatched
+        assert "line 8" in blank
         assert list(merged.info.metrics) == ["rmse", "coverage95"]
         assert len(merged.predictions) == len(ours.predictions)
 

@@ -55,9 +55,11 @@ def read_published(
         notes.append(f"Left out columns that are no metric of the runs: {some(strange)}.")
     table = table[_is_matched(name, table["dataset"], measured["dataset"].unique(), notes)]
     scores = _numbers(name, table, {column: bounds[column] for column in table if column in bounds})
-    table = table[_KEY].join(scores)[scores[scored].notna().any(axis=1)].drop_duplicates()
-    if table.empty:
+    if not (has_score := scores[scored].notna().any(axis=1)).any():
         raise InputError(f"{name}: it has no score for any dataset of the runs")
+    if blank := [f"line {line}" for line in table.index[~has_score]]:
+        notes.append(f"Left out {counted(len(blank), 'row')} without a score: {some(blank)}.")
+    table = table[_KEY].join(scores)[has_score].drop_duplicates()
     _check_labels(name, table, measured)
 
     first = measured.iloc[(~is_ok(measured)).argsort(kind="stable")].drop_duplicates("dataset")
@@ -77,8 +79,8 @@ def _bounds(metrics: Metrics) -> dict[str, Bounds]:
 def _table(name: str, path: Path, known: Sequence[str]) -> tuple[pd.DataFrame, list[str]]:
     """The `known` columns as text, by line; and the other columns' names."""
     (_, header), *rows = _lines(name, path)
-    spellings = {column.casefold(): column for column in known}
-    header = [each if each in known else spellings.get(each.casefold(), each) for each in header]
+    spellings = {_folded(column): column for column in known}
+    header = [each if each in known else spellings.get(_folded(each), each) for each in header]
     if twice := [column for column in known if header.count(column) > 1]:
         raise InputError(f"{name}: two columns are named {twice[0]}")
     for line, cells in rows:
@@ -90,6 +92,10 @@ def _table(name: str, path: Path, known: Sequence[str]) -> tuple[pd.DataFrame, l
     padded = [(cells + [""] * len(header))[: len(header)] for _, cells in rows]
     table = pd.DataFrame(padded, [line for line, _ in rows], header, dtype=object)
     return table.loc[:, table.columns.isin(known)], [c for c in header if c and c not in known]
+
+
+def _folded(column: str) -> str:
+    return re.sub(r"[\s-]+", "_", column.casefold())
 
 
 def _lines(name: str, path: Path) -> list[tuple[int, list[str]]]:

@@ -163,7 +163,7 @@ def _whole_cells(path: Path) -> Iterator[Rows]:
         names = dict.fromkeys((*PREDICTION_COLUMNS, *file.schema_arrow.names))
         rest = file.schema_arrow.empty_table()
         for batch in file.iter_batches(_ROWS_AT_ONCE, use_threads=False):
-            rest = pa.concat_tables([rest, pa.table(batch)])
+            rest = pa.concat_tables([rest, pa.Table.from_batches([batch])])
             if len(ends := np.flatnonzero(np.diff(rest["cell"].to_numpy()))):
                 whole, rest = rest[: ends[-1] + 1], rest[ends[-1] + 1 :]
                 yield {name: whole[name].to_numpy() for name in names}
