@@ -20,8 +20,10 @@ def order(batch: Scores) -> pd.DataFrame:
     cells, loss = batch.cells, batch.cells["loss"]
     failed = ~cells["ok"] | (cells["value"].notna() & loss.isna())
 
-    # Measured from each draw's best, so that means over different repeats can be compared.
-    least = loss.groupby(cells["draw"]).transform("min")
+    # Means over different repeats are compared through those that have the most repeats.
+    count = loss.groupby(cells["entrant"]).transform("count")
+    least = loss.where(count == count.groupby(cells["draw"]).transform("max"))
+    least = least.groupby(cells["draw"]).transform("min")
     measured = least.where(np.isfinite(least) & ~cells["published"] & ~cells["draw"].duplicated())
     level = measured.groupby(cells["problem"]).transform("mean").fillna(0)
     loss = loss.where(cells["published"], excess(loss, least) + level)

@@ -22,9 +22,15 @@ def write_tables(
 ) -> Run:
     write_cells(folder, plan, cells)
     run = Run(folder.absolute(), info, objects)
+    write_summaries(run)
+    return run
+
+
+def write_summaries(run: Run) -> None:
+    """All that follows from its cells, but the report."""
+    folder = run.folder
     write_frame(folder / "scaling.csv", scaling_laws(run.results))
     write_frame(folder / "ranking.csv", run.ranks)
     write_frame(folder / "standings.csv", run.standings)
     write_frame(folder / "features.csv", run.features)
     write_findings(run)
-    return run

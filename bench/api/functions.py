@@ -7,15 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from bench.analysis.comparison import Aspect, Comparison, compare_runs
-from bench.analysis.scaling import scaling_laws
+from bench.api.finishing import write_summaries
 from bench.api.run import Run
 from bench.api.subjects import PathLike, Regressors, Subject, order_for
 from bench.api.supervisor import DEFAULT_STORE, Options, Progress, Supervisor, no_progress
 from bench.contracts import InputError
-from bench.report.findings import write_findings
 from bench.results import output_folder
 from bench.results.compared import compared_runs
-from bench.results.frames import write_frame
 from bench.results.info import write_info
 from bench.results.merging.joining import join
 from bench.results.merging.writing import write_merged
@@ -94,11 +92,7 @@ def merge(*sources: PathLike | Run, out: PathLike | None = None, report: bool = 
     folder = output_folder.new_folder("merged", datetime.now(UTC)) if out is None else Path(out)
     with output_folder.whole_or_not_at_all(folder, joined.info.identity):
         run = Run(folder.absolute(), write_merged(folder, joined))
-        write_frame(folder / "scaling.csv", scaling_laws(run.results))
-        write_frame(folder / "ranking.csv", run.ranks)
-        write_frame(folder / "standings.csv", run.standings)
-        write_frame(folder / "features.csv", run.features)
-        write_findings(run)
+        write_summaries(run)
         if report:
             from bench.report.build import build_report  # Matplotlib takes a second to import
 

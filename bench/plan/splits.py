@@ -112,12 +112,10 @@ def given_test_rows(
 ) -> Sequence[tuple[int, ...]]:
     """For each repeat, where the block names files of them or the table has its own.
 
-    All of its own are used, unless the block or the suite itself asks for fewer `repeats`.
+    All of its own are used, unless the block itself asks for fewer `repeats`.
     """
     if _has_its_own(source, table):
-        settings = source.suite.settings
-        is_limited = source.block.repeats or "repeats" in settings.model_fields_set
-        return table.test_rows[: _asked_repeats(source) if is_limited else None]
+        return table.test_rows[: source.block.repeats]
     return [_read_rows(source, file, table.rows_read) for file in _test_row_files(source)]
 
 

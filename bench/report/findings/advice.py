@@ -74,7 +74,9 @@ def has_no_signal(problem: Problem) -> bool:
 def next_commands(view: View) -> list[Code]:
     """For a run on tables that has something to predict with."""
     tables = all(about.kind == "table" for about in view.info.datasets.values())
-    if not (tables and view.recommended) or all(has_no_signal(p) for p in view.compared):
+    if view.info.sources or not (tables and view.recommended):
+        return []
+    if all(has_no_signal(problem) for problem in view.compared):
         return []
     folder, which = shlex.quote(view.folder), " --dataset LABEL" if view.dataset_count > 1 else ""
     return [

@@ -39,7 +39,7 @@ def _on_one(problem: Problem) -> Iterator[str]:
     if design := problem.about.design:
         yield (
             f"This is a designed experiment with {design.points} points, so its factors are judged "
-            "on all the rows, by F tests of a response surface."
+            "by F tests of a response surface, which take each row for an independent run."
         )
     elif has_no_signal(problem):
         yield "No column can be said to matter, since nothing is shown to predict the target."
