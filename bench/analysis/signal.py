@@ -94,7 +94,7 @@ def _intervals(results: pd.DataFrame, entrant: pd.Series[int], rows: TestRows) -
     """Of the skill, for each entrant with two or more splits of a table."""
     guess = numbers(results, "training_mean")
     is_split = is_ok(results) & (numbers(results, "overlap") > 0) & guess.notna()
-    cells, found = results[is_split].assign(guess=guess), {}
+    cells, found = results.assign(guess=guess)[is_split], {}
     columns = cells.reindex(columns=["dataset", "cell", "guess"]).to_numpy()
     for number, places in cells.groupby(entrant).indices.items():
         datasets, own, means = columns[places].T
