@@ -26,7 +26,6 @@ BAND_MEMBERS, BAND_SHARE, BAND_WIDTH = 12, 0.5, 1 / 3
 """A group this large has a band if that share of its effects lies in that share of its columns."""
 _NEGLIGIBLE = 1e-10
 """Below this share, an effect reflects rounding and an optimiser's tolerances, not the data."""
-_MANY = 1e9
 
 
 def feature_summary(
@@ -129,14 +128,15 @@ def _p(rows: pd.DataFrame, name: str, feature: pd.Series[int]) -> pd.Series[floa
     of_fits = (scatter * count / (count - 1).clip(lower=1) - of_rows).clip(lower=0)
     # In a table, each pair of rows counts twice, as each trains for the other's test.
     overlap = rows["overlap"].groupby(feature).mean()
-    both, freedom = two_way(of_rows * np.where(overlap > 0, 2, 1), _MANY, of_fits, count - 1)
     times_tested = (count * overlap / (1 + overlap)).clip(lower=1)
+    row_freedom = (rows["n_test"].groupby(feature).sum() / times_tested - 1).clip(lower=1)
+    both, freedom = two_way(of_rows * np.where(overlap > 0, 2, 1), row_freedom, of_fits, count - 1)
     t = (total / (both * times_tested) ** 0.5).fillna(0)
     return pd.Series(special.stdtr(freedom, -t), t.index).where(count > 0)
 
 
 def _cells(results: pd.DataFrame) -> pd.DataFrame:
-    """By `cell`: its entrant, that one's number as `model`, `overlap` and `useless`."""
+    """By `cell`: its entrant, that one's number as `model`, `overlap`, `n_test` and `useless`."""
     results = results.reset_index(drop=True)
     model = numbered(results, ENTRANT)
     return pd.DataFrame(
@@ -144,6 +144,7 @@ def _cells(results: pd.DataFrame) -> pd.DataFrame:
             **{name: results[name] for name in ENTRANT},
             "model": model,
             "overlap": numbers(results, "overlap").fillna(0),
+            "n_test": numbers(results, "n_test"),
             "useless": pooled_skill(results, model).groupby(model).transform("mean") <= 0,
         }
     ).set_index(results["cell"])

@@ -135,7 +135,7 @@ def test_guessing_the_mean_is_worse_exactly_where_there_is_a_signal(table, skill
     columns = {"squared_error": squared, "baseline_error": squared[:, 1:], "n_test": 1000}
     rows = table(RMSE, np.sqrt(squared), fit_seconds=[[10], [1]], **columns)
     assert rows["verdict"][1] == verdict
-    assert recommended(rows, RMSE)["regressor"][0] == ("r0" if verdict == "worse" else "r1")
+    assert recommended(rows, RMSE)["regressor"][0] == "r0"  # however quick guessing is
 
 
 def test_batches_of_any_size_give_one_table(make_results, monkeypatch):

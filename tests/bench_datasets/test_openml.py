@@ -260,7 +260,7 @@ def test_a_run_follows_a_tasks_folds_in_order_with_no_connection(server, project
         assert list(found["y"]) == pytest.approx(y[known])
         assert list(found["mean"]) == pytest.approx([np.nanmean(np.delete(y, test))] * len(known))
     errors = list(whole.results["rmse"])
-    assert list(run(repeats=3).results["rmse"]) == errors[:3]
+    assert list(run({"repeats": 3}).results["rmse"]) == errors[:3]
     assert list(run({"repeats": 50}, repeats=3).results["rmse"]) == errors
     assert server.asked == []
 

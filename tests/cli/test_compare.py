@@ -52,7 +52,7 @@ def test_every_format_has_the_same_status_and_no_digest(compare, form):
     status, output = compare("--format", form)
     assert status == 1
     assert not re.search("aaaaaa|bbbbbb", output)
-    assert compare("--format", form, "--only", "cost")[0] == 0
+    assert compare("--format", form, "--only", "cost")[0] == 3  # none was timed
 
 
 def test_text(compare):

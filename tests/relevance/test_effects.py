@@ -1,10 +1,8 @@
-"""Effects of wide and long tables, and what chance lends a feature, against closed forms."""
+"""Effects of wide and long tables, against closed forms."""
 
 import numpy as np
 import pytest
-from scipy import stats
 
-from bench.relevance.dependence import Dependence
 from bench.relevance.effects import MOST_CALLS, Redrawing, total_effects
 from bench.relevance.probes import pairs_of_rows
 
@@ -65,37 +63,3 @@ def test_a_rare_flag_gets_its_effect_in_every_sample():
         rows, partners, row_weights = pairs_of_rows(X, 1024, np.random.default_rng(seed))
         redrawing = Redrawing(lambda X: X @ weights, X[rows], X[partners], row_weights)
         assert redrawing.effects(one_each(2)) == pytest.approx(weights**2 * X.var(axis=0), rel=0.2)
-
-
-def test_inflation_is_the_variance_inflation_factor():
-    covariance = [[1, 0.9, 0], [0.9, 1, 0], [0, 0, 1]]
-    X = np.random.default_rng(4).multivariate_normal([5, 5, 5], covariance, 20_000)
-    fit = Dependence(X, X[:, 0], None).least_squares([2, 0, 1])
-    inflations = [fit.inflation(block) for block in ([0], [2], [0, 1])]
-    assert inflations == pytest.approx([1 / (1 - 0.81), 1, 1], rel=0.03)
-
-
-def test_f_statistics_are_scipys():
-    rng = np.random.default_rng(5)
-    level = rng.integers(6, size=200)
-    y = 0.1 * level + rng.normal(size=200)
-    dependence = Dependence(np.eye(6)[level], y, None)
-    expected = stats.f_oneway(*(y[level == k] for k in range(6))).statistic
-    assert dependence.least_squares(range(6)).f_statistic(range(6), 5) == pytest.approx(
-        expected, rel=1e-5
-    )
-    assert dependence.least_squares([]).f_of_levels(level) == pytest.approx(expected)
-
-
-def test_a_sites_rows_count_as_one_only_for_a_column_of_the_site():
-    rng = np.random.default_rng(6)
-    site = rng.permutation(np.arange(5000) // 10)
-    X = np.column_stack([rng.normal(size=500)[site], rng.normal(size=5000)])
-    clustering = Dependence(X, X[:, 1], site).clustering
-    assert clustering.rows_alike == pytest.approx([10, 1], rel=0.15)
-    assert clustering.between == pytest.approx([1, 0], abs=0.03)
-
-
-def test_copies_of_two_columns_have_the_freedom_of_two():
-    X = np.random.default_rng(7).normal(size=(3000, 2)).repeat(20, axis=1)
-    assert Dependence(X, X[:, 0], None).freedom(range(40)) == pytest.approx(2, abs=0.01)

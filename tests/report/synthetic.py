@@ -53,7 +53,10 @@ def write_run(
     kind = {"kind": "table" if decoys else "generator", "target": "price"} | (about or {})
     environment = {"python": "3", "platform": "any", "cpu": "a CPU", "cores": 1, "blas": []}
     settings = {
-        "datasets": [{"use": "made-up", **(blocks or {}).get(label, {})} for label in datasets],
+        "datasets": [
+            {"use": "made-up", "decoys": decoys, **(blocks or {}).get(label, {})}
+            for label in datasets
+        ],
         "regressors": [{"use": "toy", "family": (families or {}).get(r)} for r in regressors],
     }
     content = {
@@ -130,6 +133,9 @@ def _relevance(rng, cells, features, decoys):
         native=2 * effect,
         effect=effect,
         truth=np.nan if decoys else truth,
+        gain=100 * truth if decoys else np.nan,
+        gain_variance=1.0,
+        gain_claimed=100 * effect,
     )
 
 
