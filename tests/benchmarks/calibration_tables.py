@@ -50,6 +50,11 @@ def pure_noise(rng):
     return pd.DataFrame({**nulls_of(rng, 200, 10), "y": rng.normal(size=200)})
 
 
+def short(rng):
+    x = rng.normal(size=12)
+    return pd.DataFrame({"real": x, **nulls_of(rng, 12, 3), "y": 3 * x + rng.normal(size=12)})
+
+
 def one_line(rng, weight=0.7):
     x = rng.normal(size=150)
     return pd.DataFrame(

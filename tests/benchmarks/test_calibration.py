@@ -191,6 +191,7 @@ def test_nothing_is_found_in_pure_noise(on_tables, target):
     [
         ("friedman", TABLES, ALL),
         ("curved_sites", 10, ALL),
+        ("short", 60, LINEAR),
         *(
             (kind, TABLES, LINEAR)
             for kind in ("categories", "correlated", "useless_groups", "sites", "drifting")
@@ -202,7 +203,7 @@ def test_useless_columns_do_not_matter(on_tables, target, kind, count, regressor
     done = on_tables(kind, getattr(tables, kind), count, regressors)
     record_useless_columns(target, kind, done)
     # Beside a copy that correlates at 0.99, an F test does not always find the real one either.
-    least = None if kind == "correlated" else 90
+    least = None if kind in ("correlated", "short") else 90
     target(f"{kind}: tables with every real column found, %", found(done), at_least=least)
 
 

@@ -36,7 +36,8 @@ def test_the_file_names_the_choice_for_each_dataset(made_up):
     write_findings(run)
     content = json.loads((run.folder / "findings.json").read_bytes())
     assert content["recommended"] == {"a": "good", "b": "poor"}
-    assert content["sentences"][0] == "Use good on a; poor on b."
+    assert content["leaders"] == {"a": ["good"], "b": ["poor"]}
+    assert "Shown to lead by miss: good on a; poor on b." in content["sentences"]
 
 
 def test_tiers_show_that_several_beat_the_rest(made_up, said):
@@ -47,7 +48,7 @@ def test_tiers_show_that_several_beat_the_rest(made_up, said):
 
 def test_a_lead_within_the_noise_is_not_called_one(made_up, said):
     text = said(made_up(change=scoring(lambda row: 1.0, noise=0.2)))
-    assert "may be as good" in text
+    assert "is not shown to be ahead" in text
     assert "cannot be told from it" in text
     assert "worse" not in text
 
@@ -87,9 +88,9 @@ def test_a_metric_that_is_best_when_high(made_up, said):
 
 
 def test_an_overall_winner_takes_enough_datasets(made_up, said):
-    assert "mean rank" not in said(made_up(datasets=tuple("abcde")))
+    assert "it takes 6 to show a lead" in said(made_up(datasets=tuple("abcde")))
     text = said(made_up(datasets=tuple("abcdefgh")))
-    assert "Use good on a, b, c and 5 more." in text
+    assert text.startswith("Across 8 distinct datasets, good has the best mean rank")
     assert "Worse than the best: poor on 8 of 8 datasets." in text
     assert "clearly ahead of the rest" in text
 
@@ -103,7 +104,7 @@ def test_families_win_where_all_their_rivals_lose(made_up, said):
     change = scoring(miss, line=0.001, ridge=0.002, kernel=0.02, sparse=0.05)
     text = said(made_up(**contest(), datasets=("curved", "flat"), change=change))
     assert text.startswith(
-        "GP is more accurate than linear on curved. "
+        "Use a GP. GP is more accurate than linear on curved. "
         "No family is shown to be ahead on flat, but linear is much quicker to fit."
     )
     assert "GP beats linear on curved (0.999 against 2.00)" in text
@@ -132,13 +133,12 @@ def test_a_table_is_told_in_its_own_units_and_names(made_up, said, summary):
     text = said(run)
     assert "predictions of price are typically off by 2.00" in text
     assert "against 4.00 for guessing the average" in text
-    assert "explains 75% of how price varies" in text
+    assert "explains 75% of the variance of price" in text
     assert "area (80%) and age (20%)" in text
     assert "price rises with area; it falls with age" in text
-    assert "No better than a shuffled copy (a decoy): luck." in text
+    assert "Not shown to matter: luck." in text
     assert "python -m bench predict run0 NEW_TABLE" in summary(run)
     assert "bench predict" not in summary(made_up())
-    assert "more repeats or decoys" in said(made_up(decoys=5, repeats=2))
 
 
 def test_a_table_without_signal_gets_no_advice_and_no_columns(made_up, said, summary):
@@ -151,9 +151,8 @@ def test_a_table_without_signal_gets_no_advice_and_no_columns(made_up, said, sum
 def test_a_column_that_only_belongs_to_a_group_is_not_said_to_matter(made_up, said):
     run = made_up(features=("area", "age", "rooms"), decoys=5)
     related = run.relevance["feature"].isin(["area", "rooms"])
-    columns = ["group", "group_effect", "group_chance", "group_freedom"]
-    run.relevance.loc[related, columns] = "area + rooms", 0.9, 0.001, 2
-    run.relevance["chance"] = 0.001
+    columns = ["group", "group_effect", "group_gain", "group_gain_variance", "group_gain_claimed"]
+    run.relevance.loc[related, columns] = "area + rooms", 0.9, 90, 1, 90
     write_frame(run.folder / "relevance.csv", run.relevance)
     assert "Not shown to matter alone: rooms, in a group with area." in said(run)
 

@@ -49,7 +49,7 @@ def test_a_clipped_label_fits(label, columns):
 
 def test_the_table_then_the_findings_then_the_folder(made_up, summary):
     output = summary(made_up(datasets=("one", "two"), suite={"description": "Which is it?"}))
-    parts = ["Which is it?", "Mean miss (lower is better)", "Use good on one and two", "run0"]
+    parts = ["Which is it?", "Mean miss (lower is better)", "Shown to lead by miss", "run0"]
     assert sorted(parts, key=output.index) == parts
     assert re.search(
         r"regressor +one +two *\ngood +\S+ \* +\S+ \* *\npoor +[\d.]+ +[\d.]+ *\n", output
@@ -151,7 +151,8 @@ def test_the_summary_fits_one_screen_and_keeps_the_answer(made_up, summary, sett
     output = summary(made_up(**settings, about={"split_reason": "Split by ward."}))
     assert len(output.splitlines()) <= 60
     assert widest(output) <= 80
-    assert all(part in flowing(output) for part in (admission, "- Use ", "Split by ward."))
+    assert all(part in flowing(output) for part in (admission, "Split by ward."))
+    assert re.search("- (Use|Shown to lead) ", output)
 
 
 def test_a_split_that_is_also_among_the_notes_is_told_once(made_up, summary):

@@ -48,7 +48,8 @@ def _on_one(problem: Problem) -> Iterator[str]:
         yield "No column is shown to matter."
         return
 
-    matter = [row for row in judged if row.verdict == MATTERS]
+    # Of a band's many columns, a few pass alone by chance.
+    matter = [row for row in judged if row.verdict == MATTERS and row.group not in problem.bands]
     if matter:
         each = (f"{name(row.feature)} ({text.percent(row.effect)})" for row in matter)
         yield (
@@ -70,15 +71,15 @@ def _groups(problem: Problem, judged: Sequence[FeatureSummary]) -> Iterator[str]
         members = [row for row in judged if row.group == group]
         own = [row.feature for row in members if row.verdict == MATTERS]
         others = [row.feature for row in members if row.verdict == GROUP_MATTERS]
-        if own:
-            yield (
-                f"Not shown to matter alone: {names(others, 4)}, in a group with {names(own, 3)}."
-            )
-        elif band := problem.bands.get(group):
+        if band := problem.bands.get(group):
             yield (
                 f"{len(members):,} columns move together and matter as a group. "
                 f"{text.percent(band.share)} of their effect lies in the band from "
                 f"{name(band.first)} to {name(band.last)}, with its peak at {name(band.peak)}."
+            )
+        elif own:
+            yield (
+                f"Not shown to matter alone: {names(others, 4)}, in a group with {names(own, 3)}."
             )
         else:
             yield (
