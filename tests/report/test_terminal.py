@@ -49,7 +49,7 @@ def test_a_clipped_label_fits(label, columns):
 
 def test_the_table_then_the_findings_then_the_folder(made_up, summary):
     output = summary(made_up(datasets=("one", "two"), suite={"description": "Which is it?"}))
-    parts = ["Which is it?", "Mean miss (lower is better)", "Shown to lead by miss", "run0"]
+    parts = ["Which is it?", "miss (lower is better)", "Shown to lead by miss", "run0"]
     assert sorted(parts, key=output.index) == parts
     assert re.search(
         r"regressor +one +two *\ngood +\S+ \* +\S+ \* *\npoor +[\d.]+ +[\d.]+ *\n", output

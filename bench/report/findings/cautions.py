@@ -115,7 +115,7 @@ def on_the_data(view: View, most: int | None = None) -> list[str]:
         f"{names(labels, 2)}: {sentence}" if len(datasets) > 1 else sentence
         for sentence, labels in owners.items()
     ]
-    notes = [*view.info.notes, *notes]
+    notes = [*notes[:1], *view.info.notes, *notes[1:]]  # the split is the last to be cut
     if most is None:
         most = len(view.info.notes) + (_NOTES_OF_SEVERAL if len(datasets) > 3 else _NOTES_OF_ONE)
     shown = [text.clip(note, _NOTE_COLUMNS) for note in notes[:most]]
