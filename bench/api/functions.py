@@ -36,6 +36,7 @@ def run(
     store: PathLike = DEFAULT_STORE,
     jobs: int | None = None,
     fresh: bool = False,
+    timing: bool = False,
     report: bool = True,
     only: str | Sequence[str] = (),
     scheduler: str | None = None,
@@ -52,7 +53,7 @@ def run(
     Several targets, in a list, make a dataset each. `split` is "random", "group", "time" or
     "blocks", in place of what the table's rows call for. `suspects="set-aside"` leaves out rows
     whose values look mistyped. `bounds` are the least and the greatest possible target, with None
-    for an open end.
+    for an open end. `timing` times every cell with care, as `timing = true` in a suite does.
 
     Bad input raises `bench.InputError`. A cell that fails raises nothing: see its `status`.
     """
@@ -62,6 +63,7 @@ def run(
         store=Path(store),
         jobs=jobs,
         fresh=fresh,
+        timing=timing,
         report=report,
         only=(only,) if isinstance(only, str) else tuple(only),
         scheduler=scheduler,

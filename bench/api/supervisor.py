@@ -4,7 +4,7 @@ import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import cached_property, partial
 from importlib import import_module
@@ -73,6 +73,7 @@ class Options:
     store: Path
     jobs: int | None = None
     fresh: bool = False
+    timing: bool = False
     report: bool = True
     only: Sequence[str] = ()
     scheduler: str | None = None
@@ -183,7 +184,9 @@ class Supervisor(ExitStack):
 
     @cached_property
     def _suite(self) -> Suite:
-        return self._order.settle(self._survey) if self._order.settle else self._order.suite
+        suite = self._order.settle(self._survey) if self._order.settle else self._order.suite
+        timing = self._options.timing or suite.settings.timing
+        return replace(suite, settings=suite.settings.model_copy(update={"timing": timing}))
 
     @cached_property
     def _identity(self) -> str:

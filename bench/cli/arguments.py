@@ -107,6 +107,7 @@ def _run_options(run: ArgumentParser) -> None:
     add("--store", type=Path, metavar="FILE", help="finished cells; default: results/store.sqlite")
     add("--jobs", type=int, metavar="N", help="cells at once; timed cells run alone")
     add("--fresh", action="store_true", help="measure again what the store already has")
+    add("--timing", action="store_true", help="repeat quick fits and run them alone, for `compare`")
     _answer_options(run)
     only = "only the regressor or dataset with this label; may be repeated"
     add("--only", action="append", default=[], metavar="LABEL", help=only)

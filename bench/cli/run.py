@@ -27,6 +27,7 @@ def main(arguments: Namespace) -> int:
         store=arguments.store or Path(DEFAULT_STORE),
         jobs=arguments.jobs,
         fresh=arguments.fresh,
+        timing=arguments.timing,
         report=not arguments.no_report,
         only=arguments.only,
         scheduler=arguments.scheduler,

@@ -139,7 +139,7 @@ def _noisy_costs(changes: pd.DataFrame) -> Iterator[str]:
     if count := int(_is_noisy_cost(changes).sum()):
         yield (
             f"Too noisy to tell: {counted(count, 'cost')} beyond the tolerance. That takes more "
-            "repeats, with `timing = true`."
+            "repeats, and runs with --timing."
         )
 
 

@@ -58,10 +58,15 @@ def set_aside(frame, folder, rng):
     frame.to_csv(folder / "whole.csv", index=False)
     command(folder, *f"run whole.csv --target {TARGET} --only mean --no-report --out whole".split())
     [block] = bench.load(folder / "whole").info.suite.datasets
-    kind = "random" if block.split.kind == "holdout" else block.split.kind
+    kind = block.split.kind
+    if kind == "kfold":
+        kind = "group" if "group" in block.params else "random"
     column = block.params.get(kind)
     if kind == "time":
-        places = frame[column] if column else frame.index.to_series()
+        order = column or block.split.by
+        places = frame[order] if order else frame.index.to_series()
+    elif kind == "blocks":  # the middle fifth
+        places = (frame.index.to_series() + round(0.4 * len(frame))) % len(frame)
     else:
         keys = [column] if column else list(frame.columns.drop(TARGET))
         units = frame.groupby(keys, dropna=False, observed=True).ngroup()
@@ -88,7 +93,6 @@ def measure(name, folder):
     y, predicted = new[TARGET].to_numpy(), pd.read_csv(folder / "predicted.csv")
     error = np.sqrt(np.mean((predicted["prediction"] - y) ** 2))
     [winner] = json.loads((folder / "run/findings.json").read_text())["recommended"].values()
-    standings = pd.read_csv(folder / "run/standings.csv", index_col=["metric", "regressor"])
     stated = float(re.search(r"typically off by (\S+)", said)[1].replace(",", ""))
     return {
         "table": name,
@@ -97,8 +101,7 @@ def measure(name, folder):
         "new rows": len(y),
         "coverage": np.mean((predicted["low"] <= y) & (y <= predicted["high"])),
         "stated coverage": float(re.search(r"intervals held ([\d.]+)%", said)[1]) / 100,
-        "error over predict's": error / stated,
-        "error over the run's": error / standings.loc[("rmse", winner), "mean"],
+        "error over the stated": error / stated,
     }
 
 
@@ -114,10 +117,12 @@ def test_intervals_hold_and_the_stated_error_is_the_error(tmp_path, target, caps
     target("mean coverage that predict stated", tables["stated coverage"].mean())
     target("least coverage", tables.coverage.min())
     for split, own in tables.groupby("split"):
-        target(f"mean coverage, {len(own)} with a {split} split", own.coverage.mean())
-    for ratio in ("error over predict's", "error over the run's"):
-        target(f"{ratio}, geometric mean", gmean(tables[ratio]), at_least=0.9, at_most=1.1)
-        target(f"{ratio}, share within 2/3 to 3/2", tables[ratio].between(2 / 3, 3 / 2).mean())
+        name = f"{len(own)} with a {split} split"
+        target(f"mean coverage, {name}", own.coverage.mean(), at_least=0.9)
+        target(f"mean coverage that predict stated, {name}", own["stated coverage"].mean())
+    ratios = tables["error over the stated"]
+    target("error over the stated, geometric mean", gmean(ratios), at_least=0.9, at_most=1.1)
+    target("error over the stated, share within 2/3 to 3/2", ratios.between(2 / 3, 3 / 2).mean())
 
 
 def friedman(rows, seed):

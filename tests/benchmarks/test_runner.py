@@ -1,5 +1,6 @@
 """What the runner itself costs, beside benchopt and beside a bare loop over the same fits."""
 
+import itertools
 import shutil
 import subprocess
 import sys
@@ -22,6 +23,13 @@ def draws():
     weights = np.arange(10.0)
     inputs = lambda rng, rows: rng.standard_normal((rows, 10))
     return Generator(inputs, lambda X: X @ weights, noise=1.0, relevance=weights**2)
+"""
+NEW_METRIC = """
+from bench.contracts import metric
+
+@metric(best="low")
+def miss(y, mean):
+    return float((abs(y - mean) ** {power}).mean())
 """
 DRAW = """
 import numpy as np
@@ -97,9 +105,10 @@ def ours(*words, without=()):
     return command(sys.executable, "-m", "bench", *words, without=without)
 
 
-def ridge_suite(project, cells):
+def ridge_suite(project, cells, *further):
     project.write("draws.py", OUR_DATASET)
-    return project.suite(RIDGE, datasets=[DRAWS], repeats=cells // 10, metrics=["rmse", "mae"])
+    metrics = ["rmse", "mae", *further]
+    return project.suite(RIDGE, datasets=[DRAWS], repeats=cells // 10, metrics=metrics)
 
 
 def test_a_thousand_cells(project, side_by_side, target):
@@ -116,16 +125,27 @@ def test_a_thousand_cells(project, side_by_side, target):
         benchopt=command(*peer_words, without=["peer/__cache__"]),
         floor=command(sys.executable, "-c", BARE_LOOP),
     )
+    metrics = itertools.count()
+
+    def rescore():
+        """By a metric that the store has never seen."""
+        project.write("new.py", NEW_METRIC.format(power=1 + next(metrics) / 100))
+        suite = ridge_suite(project, 1000, "./new.py:miss")
+        ours("run", suite, "--no-report")()
+        ridge_suite(project, 1000)
+
     cached = side_by_side(
         "1000 cells, cached",
         rounds=7,
         seconds=30,
         ours=ours(*our_words),
+        rescored=rescore,
         benchopt=command(*peer_words),
     )
     target("1000 cells, cold: speed-up over benchopt", cold["benchopt"] / cold["ours"], at_least=3)
     target("1000 cells, cold: time over a bare loop's", cold["ours"] / cold["floor"])
     target("1000 cells, cached: speed-up", cached["benchopt"] / cached["ours"], at_least=3)
+    target("1000 cells, rescored: time over cached", cached["rescored"] / cached["ours"], at_most=2)
 
 
 def test_start_up(side_by_side, target):

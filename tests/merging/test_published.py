@@ -101,3 +101,18 @@ def test_scores_that_clash_or_have_no_place(project, run, ours, merge, refusal):
     assert "published_in" in refusal(merged, run("net", {"use": "mean", "label": "Net"}))
     swept = run("swept", "Least", datasets=[{"use": "./toys.py:plane", "sweep": {"n": [9, 20]}}])
     assert "several points" in refusal(swept, "paper.csv")
+
+
+def test_published_scores_are_ranked_by_their_own_uncertainty(project, ours, merge):
+    own = ours.results.query("dataset == 'plane'")["rmse"].mean()
+    rows = {"Far": (30 * own, ""), "Behind": (3 * own, own / 100), "Vague": (1.2 * own, own)}
+    lines = (f"plane,{label},{rmse},{se}" for label, (rmse, se) in rows.items())
+    project.write("paper.csv", "\n".join(["dataset,regressor,rmse,rmse_se", *lines]))
+    merged = merge(ours, "paper.csv")
+    table = merged.standings.query("dataset == 'plane' and metric == 'rmse'")
+    assert table[["regressor", "verdict", "published"]].to_numpy().tolist() == [
+        ["Spread", "best", False],
+        ["Vague", "cannot tell", True],
+        ["Behind", "worse", True],
+        ["Far", "worse", True],
+    ]
