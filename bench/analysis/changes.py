@@ -24,7 +24,7 @@ from bench.analysis.columns import (
     undisturbed,
 )
 from bench.analysis.intervals import ALPHA, estimate, interval, is_constant
-from bench.analysis.rows import Contrast, Gap, TestRows, paired_gap
+from bench.analysis.rows import Contrast, Gap, TestRows, losses, paired_gap
 from bench.analysis.scales import R2, scale_of
 from bench.analysis.verdicts import CANNOT_TELL, LARGE_RATIO
 
@@ -62,6 +62,12 @@ class Matched:
     @cached_property
     def entrant(self) -> pd.Series[int]:
         return numbered(self.base, ENTRANT)
+
+    @cached_property
+    def other_rows(self) -> pd.Series[bool]:
+        """Where the two runs are known to have tested different rows."""
+        known = (self.base["rows_digest"] != "") & (self.other["rows_digest"] != "")
+        return known & self.differ("rows_digest")
 
     def differ(self, name: str) -> pd.Series[bool]:
         return self.base[name].astype(object) != self.other[name].astype(object)
@@ -120,9 +126,10 @@ def _metric(matched: Matched, name: str, share: float) -> pd.DataFrame:
     # Losing a score is as bad as any score: a regressor gains nothing by withholding one.
     worsening = worsening.mask(after.isna() & before.notna(), np.inf)
     table = _by_entrant(matched, name, before, after, worsening)
-    if isinstance(best, str) and name != R2:
+    if isinstance(best, str):
         table = _by_rows(matched, table, worsening.notna(), name, best)
     table["tolerance"] = _share_of(table["base"], share)
+    same_rows = ~matched.other_rows.groupby(matched.entrant).any()
     if not isinstance(best, str):
         # From 0.90 to 0.99 is a large change of a coverage, but hardly one of its distance to 0.95.
         span = scale.greatest - scale.least
@@ -131,7 +138,7 @@ def _metric(matched: Matched, name: str, share: float) -> pd.DataFrame:
     return table.assign(
         sign=-1 if best == "high" else 1,
         is_ratio=scale.is_ratio,
-        is_error=scale.is_ratio,
+        is_error=same_rows & scale.is_ratio,
         least=scale.least - base,
         greatest=scale.greatest - base,
     )
@@ -144,21 +151,17 @@ def _by_rows(
     base, (old, new) = matched.base, matched.rows
     if old is None or new is None:
         return table
-    same = (base["overlap"] > 0) & (base["rows_digest"] != "") & ~matched.differ("rows_digest")
-    cells = pd.DataFrame({"old": base["cell"], "new": matched.other["cell"]})[scored]
+    usable = ((base["overlap"] > 0) & ~matched.other_rows).groupby(matched.entrant).transform("all")
+    cells = base[["cell", "dataset"]].assign(new=matched.other["cell"])[scored & usable]
     contrast = Contrast(as_ratio=False, root=matched.metrics[name].get("root", False))
-    for entrant, own in cells[same.groupby(matched.entrant).transform("all")].groupby(
-        matched.entrant
-    ):
-        before, after = (
-            [r.column(c, name) for c in own[k]] for r, k in ((old, "old"), (new, "new"))
-        )
-        first, second = (after, before) if best == "low" else (before, after)
-        clusters = [old.column(cell, "cluster") for cell in own["old"]]
-        split = old.split(base["dataset"][own.index[0]])
-        if gap := paired_gap(first, second, clusters, split, contrast):
-            scores = map(contrast.score, (before, after))
-            table.loc[[entrant], [*Gap._fields, "base", "other"]] = [*gap, *scores]
+    for entrant, own in cells.groupby(matched.entrant):
+        before, after = losses(old, list(own["cell"]), name), losses(new, list(own["new"]), name)
+        first, second = (after, before) if best == "low" or name == R2 else (before, after)
+        clusters = [old.column(cell, "cluster") for cell in own["cell"]]
+        if gap := paired_gap(first, second, clusters, old.split(own["dataset"].iloc[0]), contrast):
+            scores = np.array([contrast.score(before), contrast.score(after)])
+            shown = 1 - scores if name == R2 else scores
+            table.loc[[entrant], [*Gap._fields, "base", "other"]] = [*gap, *shown]
     return table
 
 

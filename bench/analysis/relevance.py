@@ -128,7 +128,8 @@ def _p(rows: pd.DataFrame, name: str, feature: pd.Series[int]) -> pd.Series[floa
     of_fits = (scatter * count / (count - 1).clip(lower=1) - of_rows).clip(lower=0)
     # In a table, each pair of rows counts twice, as each trains for the other's test.
     overlap = rows["overlap"].groupby(feature).mean()
-    times_tested = (count * overlap / (1 + overlap)).clip(lower=1)
+    draws = rows["draw"].groupby(feature).nunique()
+    times_tested = np.maximum(count * overlap / (1 + overlap), count / draws).clip(1)
     row_freedom = (rows["n_test"].groupby(feature).sum() / times_tested - 1).clip(lower=1)
     both, freedom = two_way(of_rows * np.where(overlap > 0, 2, 1), row_freedom, of_fits, count - 1)
     t = (total / (both * times_tested) ** 0.5).fillna(0)
@@ -136,15 +137,16 @@ def _p(rows: pd.DataFrame, name: str, feature: pd.Series[int]) -> pd.Series[floa
 
 
 def _cells(results: pd.DataFrame) -> pd.DataFrame:
-    """By `cell`: its entrant, that one's number as `model`, `overlap`, `n_test` and `useless`."""
+    """By `cell`: its entrant, that one's number as `model`, and what its verdicts depend on."""
     results = results.reset_index(drop=True)
-    model = numbered(results, ENTRANT)
+    model, digests = numbered(results, ENTRANT), results["rows_digest"].astype(object)
     return pd.DataFrame(
         {
             **{name: results[name] for name in ENTRANT},
             "model": model,
             "overlap": numbers(results, "overlap").fillna(0),
             "n_test": numbers(results, "n_test"),
+            "draw": digests.mask(digests == "", results["cell"]),
             "useless": pooled_skill(results, model).groupby(model).transform("mean") <= 0,
         }
     ).set_index(results["cell"])

@@ -17,6 +17,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bench.analysis.columns import ROUNDING
+from bench.analysis.scales import R2
 from bench.contracts import Array
 
 _ALLOWANCE, _FEW_CLUSTERS = 1.1, 20
@@ -66,6 +67,16 @@ def squared_errors(rows: TestRows, cell: int, guess: float | None = None) -> Arr
     return None if y is None or mean is None else np.square(y - mean)
 
 
+def losses(rows: TestRows, cells: Sequence[int], metric: str) -> list[Array | None]:
+    """Each cell's, row by row. For R², they are the squared errors over the targets' variance."""
+    if metric != R2:
+        return [rows.column(cell, metric) for cell in cells]
+    tested = [y for cell in cells if (y := rows.column(cell, "y")) is not None]
+    variance = np.concatenate(tested).var() if tested else 0
+    squares = (squared_errors(rows, cell) for cell in cells)
+    return [each / variance if each is not None and variance else None for each in squares]
+
+
 def paired_gap(
     own: Sequence[Array | None],
     other: Sequence[Array | None],
@@ -73,9 +84,12 @@ def paired_gap(
     split: str,
     contrast: Contrast,
 ) -> Gap | None:
-    """From each fit's losses and its rows' clusters. None if any are lacking."""
+    """From each fit's losses and its rows' clusters. None if any are lacking.
+
+    One fit says nothing of how fits vary, and gives None too.
+    """
     known = [each for each in (*own, *other, *clusters) if each is not None]
-    if len(known) < 3 * len(own) or not known:
+    if len(known) < 3 * len(own) or len(own) < 2:
         return None
     first, second, cluster = (np.concatenate(known[k * len(own) :][: len(own)]) for k in range(3))
     if len(first) != len(second) or not np.isfinite(first + second).all():
@@ -100,7 +114,7 @@ def paired_gap(
         _ALLOWANCE * max(of_fits - _jackknife(by_both), 0),
         len(own) - 1,
     )
-    if split in ("time", "blocks") and len(own) > 1:  # where neighbouring rows may be alike
+    if split in ("time", "blocks"):  # where neighbouring rows may be alike
         freedom = np.minimum(freedom, len(own) - 1)
     gap = contrast(*(each.sum() for each in values))
     return Gap(float(gap), math.sqrt(variance), float(freedom))
@@ -135,7 +149,5 @@ def _sums_of_the_others(sums: Array) -> Array:
 
 @np.errstate(all="ignore")
 def _jackknife(without_each: Array) -> float:
-    if len(without_each) < 2:
-        return 0.0
     variance = float(without_each.var() * (len(without_each) - 1))
     return math.inf if math.isnan(variance) else variance

@@ -43,7 +43,7 @@ def standings(
 
     Columns: `dataset point metric regressor`; `mean low high` (95%, within the metric's bounds);
     `verdict` ("best", "as good", "cannot tell" or "worse"); `ratio ratio_low ratio_high` (for
-    errors and times, the geometric mean of its ratios to the best); `close` (it is within 2% of the
+    errors and times, its ratio to the best's); `close` (it is within 2% of the
     best, or the like, whether or not that is shown); `rank`; `count` (values); `failed` (repeats);
     `hardware` (a cost has rows for each; else ""); `n m` (the problem's size); `guesses` (the
     regressor only guesses the training mean); `published` (others measured it).

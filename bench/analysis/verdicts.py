@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
 import numpy as np
 import pandas as pd
 from scipy import special
@@ -11,10 +9,9 @@ from scipy import special
 from bench.analysis.columns import COSTS, excess, first_that_holds
 from bench.analysis.intervals import ALPHA, estimate, interval, is_constant, mean_scores, pairs
 from bench.analysis.order import order
-from bench.analysis.rows import Contrast, Gap, TestRows, paired_gap, squared_errors
+from bench.analysis.rows import Contrast, Gap, TestRows, losses, paired_gap
 from bench.analysis.scales import CLOSE, R2
 from bench.analysis.scores import Scores
-from bench.contracts import Array
 
 BEST, AS_GOOD, CANNOT_TELL, WORSE = "best", "as good", "cannot tell", "worse"
 STEADY_REPEATS = 5
@@ -98,20 +95,16 @@ def _by_rows(cells: pd.DataFrame, table: pd.DataFrame, rows: TestRows | None) ->
     both, found = cells[["cell", "leaders_cell"]].to_numpy(), {}
     about = asked[["dataset", "quantity", "as_ratio", "root", "sign"]].to_dict("index")
     for entrant, places in cells.groupby("entrant").indices.items():
-        if rows is None or len(places) < 2:
-            continue
+        if rows is None:
+            break
         dataset, metric, as_ratio, root, sign = about[entrant].values()
         own, leaders = both[places].astype(int).T.tolist()
-        first, second = (_losses(rows, side, metric) for side in (own, leaders)[::sign])
+        first, second = (losses(rows, side, metric) for side in (own, leaders)[::sign])
         clusters = [rows.column(cell, "cluster") for cell in own]
         contrast = Contrast(as_ratio, root)
         if gap := paired_gap(first, second, clusters, rows.split(dataset), contrast):
             found[entrant] = gap
     return pd.DataFrame(list(found.values()), list(found), Gap._fields, float)
-
-
-def _losses(rows: TestRows, cells: Sequence[int], metric: str) -> list[Array | None]:
-    return [squared_errors(rows, c) if metric == R2 else rows.column(c, metric) for c in cells]
 
 
 @np.errstate(all="ignore")

@@ -110,7 +110,7 @@ class Decoys:
         self._seed, self._repeat = recipe.seed, repeat
         self._copied = np.zeros(0, int)
         if recipe.decoys:
-            # A copy of a constant column would be a decoy that anything beats.
+            # A copy of a constant column would be no column to mistake for a real one.
             varying = np.flatnonzero(np.fmin.reduce(X_train) < np.fmax.reduce(X_train))
             rng = stream(recipe.seed, repeat, "decoys")
             choices = rng.permutation(varying if len(varying) else X_train.shape[1])

@@ -85,17 +85,17 @@ def explain_split(
         return f"Split by group{why}; the error is that on new groups."
     if not cause and source.block.split is None and table.dependence:
         why = f" by default, although {table.dependence}"
-    settings = counted(table.settings, "design point")
+    settings = counted(table.settings, "distinct input")
     if table.settings == table.rows:
         return f"Split at random{why}."
     if table.settings_stay_whole:
         return (
             f"Split at random{why}; rows with equal features stay on one side ({settings}), so the "
-            "error is that at new points."
+            "error is that at new ones."
         )
     return (
         f"Split at random{why}; its {settings} cannot be held out whole, so the "
-        "error is that of repeating a known point, not of trying a new one."
+        "error is that of repeating a known input, not of trying a new one."
     )
 
 

@@ -16,7 +16,7 @@ from bench.contracts import Array
 from bench.data.tables import TableArrays
 from bench.protocol.descriptions import Design
 
-_MOST_LEVELS, _MOST_POINTS = 5, 100
+_MOST_LEVELS, _MOST_POINTS, _MOST_IMBALANCE = 5, 100, 3
 _MOST_CORRELATION = 0.3
 """Between two factors' columns. A design's are uncorrelated, but for any runs that were lost."""
 _MOST_CUBED, _MOST_ADDED = 7, 6
@@ -46,6 +46,9 @@ def recognise(table: TableArrays) -> Design | None:
     if len(first) > _MOST_POINTS or not 2 <= X.shape[1] < len(first) or np.isnan(X).any():
         return None
     if not y.any() or not all(2 <= len(np.unique(x)) <= _MOST_LEVELS for x in X.T):
+        return None
+    # Only a centre has many more runs. Unequal counts would let unequal noise pass an F test.
+    if np.sort(counts)[-2] > _MOST_IMBALANCE * counts.min():
         return None
     pairs = zip(X[first].T, table.features, strict=True)
     factors = [_columns(x, feature.levels is not None) for x, feature in pairs]

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from statistics import NormalDist
 
 import numpy as np
 import pandas as pd
+from scipy import special
 
+from bench.analysis.intervals import ALPHA
 from bench.contracts import Array, Feature
 from bench.data.tables import open_arrays
 from bench.report import text
@@ -14,7 +15,7 @@ from bench.results import predictions
 from bench.results.folder import RunFolder
 
 _MOST_ROWS, _MOST_FEATURES, _MOST_LEVELS = 20_000, 200, 50
-_FEWEST_ROWS = 20
+_FEWEST_ROWS, _STRETCHES = 20, 20
 
 
 def largest_errors(run: RunFolder, tables: Path) -> list[str]:
@@ -27,8 +28,8 @@ def largest_errors(run: RunFolder, tables: Path) -> list[str]:
     cells = run.results["cell"][own].tolist()
     rows = predictions.read(run.folder, cells, ["row", "cluster", "y", "mean"])
     rows["square"] = (rows["y"] - rows["mean"]) ** 2
-    rows = rows.groupby("row").mean()
-    if (clusters := rows["cluster"].nunique()) < _FEWEST_ROWS or rows["square"].nunique() < 2:
+    rows = rows.assign(place=range(len(rows))).groupby("row").mean()
+    if rows["cluster"].nunique() < _FEWEST_ROWS or rows["square"].nunique() < 2:
         return []
     rows = rows[:: -(-len(rows) // _MOST_ROWS)]
     table = open_arrays(str(tables / f"{about.content}.npz"))
@@ -39,17 +40,27 @@ def largest_errors(run: RunFolder, tables: Path) -> list[str]:
 
     # By ranks, so that one wild row picks no place, and beyond the luck of trying so many.
     squares, ranks = rows["square"].to_numpy(), rows["square"].rank().to_numpy()
-    ranks = (ranks - ranks.mean()) / ranks.std() * min(clusters / len(rows), 1) ** 0.5
-    z = {
-        words: ranks[part].sum() / (part.sum() * (1 - part.mean())) ** 0.5
+    cluster = pd.factorize(rows["cluster"])[0]
+    if about.split in ("time", "blocks"):  # where a whole stretch of rows may err alike
+        cluster = np.argsort(np.argsort(rows["place"])) * _STRETCHES // len(rows)
+    t = {
+        words: _t(ranks - ranks.mean(), part, cluster)
         for words, part in parts.items()
         if 0 < part.mean() < 1 and squares[part].mean() > squares.mean()
     }
-    words = max(z, key=z.__getitem__, default="")
-    if not words or z[words] < NormalDist().inv_cdf(1 - 0.05 / len(parts)):
+    words = max(t, key=t.__getitem__, default="")
+    if not words or special.stdtr(cluster.max(), -t[words]) > ALPHA / len(parts):
         return ["No part of the table is shown to have larger errors than the rest."]
     within, outside = (text.number(squares[p].mean() ** 0.5) for p in (parts[words], ~parts[words]))
     return [f"Its errors are largest where {words}: {within}, against {outside} elsewhere."]
+
+
+def _t(values: Array, part: Array, cluster: Array) -> float:
+    """Of the centred values' excess in a part, by clusters or by rows, whichever is less sure."""
+    terms = values * (part - part.mean())
+    by_cluster = np.bincount(cluster, terms)
+    variance = max(len(by_cluster) * by_cluster.var(ddof=1), len(terms) * values.var() * part.var())
+    return float(terms.sum() / variance**0.5)
 
 
 def _strongest(run: RunFolder, regressor: str, names: list[str]) -> Array:

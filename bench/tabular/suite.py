@@ -215,7 +215,8 @@ def _with_split(
 def _cross_validated(block: DatasetBlock, clusters: int, folds: int = _FOLDS) -> DatasetBlock:
     """So that every row is tested. With a fold for each cluster, one shuffle is like any other."""
     section = SplitSection(kind="kfold", folds=max(min(clusters, folds), 2))
-    return block.model_copy(update={"split": section, "repeats": 1 if clusters <= folds else None})
+    once = clusters <= folds or folds > _FOLDS
+    return block.model_copy(update={"split": section, "repeats": 1 if once else None})
 
 
 def _bounds(block: DatasetBlock, table: InspectedTable) -> Params:

@@ -20,6 +20,7 @@ DEFAULTS = {
     "n_iter": np.nan,
     "sweep": "",
     "overlap": 0.0,
+    "rows_digest": "",
 }
 _measurements = itertools.count()
 

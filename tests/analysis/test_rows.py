@@ -60,8 +60,10 @@ def test_a_gap_that_belongs_to_the_fits_is_judged_by_their_number():
     assert gap.freedom == pytest.approx(4, abs=0.01)
 
 
-def test_no_gap_without_predictions_or_from_one_cluster():
-    assert paired_gap([None], [np.ones(3)], [np.arange(3)], "kfold", DIFFERENCE) is None
+def test_no_gap_without_predictions_or_from_one_fit_or_cluster():
+    rows = np.arange(3.0)
+    assert paired_gap([rows, None], [rows] * 2, [rows] * 2, "kfold", DIFFERENCE) is None
+    assert paired_gap([rows**2], [rows], [rows], "kfold", DIFFERENCE) is None
     assert gap_of(*losses(), clusters=np.zeros(1000)) is None
 
 

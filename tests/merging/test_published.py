@@ -103,7 +103,8 @@ def test_scores_that_clash_or_have_no_place(project, run, ours, merge, refusal):
     assert "several points" in refusal(swept, "paper.csv")
 
 
-def test_published_scores_are_ranked_by_their_own_uncertainty(project, ours, merge):
+def test_published_scores_are_ranked_by_their_own_uncertainty(project, run, merge):
+    ours = run("ours", "Spread", datasets=[{"use": "./toys.py:plane"}], repeats=8)
     own = ours.results.query("dataset == 'plane'")["rmse"].mean()
     rows = {"Far": (30 * own, ""), "Behind": (3 * own, own / 100), "Vague": (1.2 * own, own)}
     lines = (f"plane,{label},{rmse},{se}" for label, (rmse, se) in rows.items())

@@ -1,12 +1,14 @@
 """What a run says of a user's table, against the table's own truth."""
 
 import runpy
+from itertools import product
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
+from scipy.signal import lfilter
 
 import bench
 from bench.cli import execute
@@ -57,9 +59,8 @@ def test_a_factorials_p_is_that_of_an_analysis_of_variance(project):
     corners = np.repeat([[-1, -1], [-1, 1], [1, -1], [1, 1]], 4, axis=0)
     frame = pd.DataFrame(corners, columns=["a", "b"])
     y = frame["y"] = frame["a"] + 0.3 * frame["b"] + np.random.default_rng(0).normal(size=16)
-    within, without_a = (
-        ((y - y.groupby([frame[k] for k in by]).transform("mean")) ** 2).sum() for by in ("ab", "b")
-    )
+    means = (frame.groupby(by)["y"].transform("mean") for by in (["a", "b"], "b"))
+    within, without_a = (((y - own) ** 2).sum() for own in means)
     design = run_table(frame, "mean").info.datasets["t"].design
     assert design.p["a"] == pytest.approx(stats.f.sf((without_a / within - 1) * 12 / 2, 2, 12))
     assert design.noise == pytest.approx((within / 12) ** 0.5)
@@ -67,10 +68,10 @@ def test_a_factorials_p_is_that_of_an_analysis_of_variance(project):
 
 def test_a_response_surface_keeps_its_centre(project):
     frame = TABLES["design"](np.random.default_rng(1), "Box-Behnken").drop(columns="y")
-    noise = np.random.default_rng(1).normal(0, 0.5, len(frame))
+    noise = np.random.default_rng(1).normal(0, 0.2, len(frame))
     y = 200 - (frame**2) @ [10, 8, 6] + frame @ [5, 3, 2] + noise
     model = run_table(frame.assign(y=y), ["quadratic", "scratch-ard"]).fit_best()
-    assert model.predict(dict.fromkeys(frame, 0))[0] == pytest.approx(200, abs=1)
+    assert model.predict(dict.fromkeys(frame, 0))[0] == pytest.approx(200, abs=0.6)
 
 
 def test_a_far_worse_model_is_no_equal_though_one_row_shows_it(project):
@@ -135,3 +136,49 @@ def test_compare_fails_on_a_flipped_sign_and_passes_nothing_unjudged(project):
 def test_timing_can_be_asked_of_any_suite(project):
     assert not project.run().results["timed"].any()
     assert project.run(options={"timing": True}).results["timed"].all()
+
+
+def test_stretches_of_a_series_that_err_alike_name_no_place(project):
+    placed = []
+    for rng in map(np.random.default_rng, range(6)):
+        series = pd.DataFrame(lfilter([1], [1, -0.9], rng.normal(size=(400, 4)), axis=0))
+        frame = series.iloc[:, :3].add_prefix("x").assign(y=2 * series[0] + series[3])
+        placed.append("errors are largest" in said(run_table(frame, split="blocks")))
+    assert sum(placed) <= 1
+
+
+def test_a_survey_of_a_few_categories_is_no_design(project):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.integers([2, 4], size=(600, 2)), columns=["sex", "band"])
+    frame = frame.assign(flag=1 * (rng.random(600) < 0.1), y=frame["band"] + rng.normal(size=600))
+    assert run_table(frame).info.datasets["t"].design is None
+
+
+def test_a_design_that_nothing_predicts_recommends_no_guess(project):
+    frame = pd.DataFrame(list(product((-1, 1), repeat=4)) * 2, columns=list("abcd"))
+    y = 5 * frame["a"] * frame["b"] * frame["c"] + np.random.default_rng(0).normal(size=32)
+    text = said(run_table(frame.assign(y=y), ["mean", "scratch-map"]))
+    assert "no regressor predicts it" in text
+    assert "a, b and c matter" in text
+
+
+def test_a_model_of_all_rows_does_not_state_the_error_of_a_few(project):
+    run = project.run("scratch-ard", datasets=[{"use": "diabetes", "params": {"n": 15}}], repeats=5)
+    assert run.fit_best().card.measured.rmse == pytest.approx(55, abs=1.5)
+
+
+def test_repeats_of_one_fixed_draw_are_no_more_evidence(project):
+    block = {"use": "cosine-product", "params": {"reference": True}, "feature_verdicts": True}
+    run = project.run("sklearn-ridge", datasets=[block], repeats=30)
+    assert list(run.features["verdict"] == "matters") == [True, False, True]
+
+
+@pytest.mark.filterwarnings("error::UserWarning")
+def test_compare_states_the_runs_own_scores(project):
+    run = run_table(line(60), ["scratch-ard", "sklearn-ridge"])
+    changes = bench.compare(run, run, only="accuracy").changes.query("quantity in ('rmse', 'r2')")
+    both = changes.merge(
+        run.standings.rename(columns={"metric": "quantity"}), on=["regressor", "quantity"]
+    )
+    assert list(both["base"]) == pytest.approx(list(both["mean"]))
+    assert len(both) == 4

@@ -4,6 +4,7 @@ import math
 import shlex
 from collections.abc import Mapping
 
+from bench.analysis.columns import TIMES
 from bench.analysis.intervals import ALPHA
 from bench.analysis.signal import NO, YES
 from bench.analysis.standings import deciding_metric
@@ -32,14 +33,17 @@ def what_to_use(view: View) -> list[str]:
     hopeless = [problem for problem in view.compared if has_no_signal(problem)]
     judged = [p for p in view.compared if p not in hopeless and not p.block.reference]
     advice = [view.recommended[p.dataset] for p in judged if p.dataset in view.recommended]
+    contested = {p.dataset for p in judged if len(p.standings(metric)) > 1}
     alone = {row.dataset: name(row.quickest) for row in advice if len(row.leaders) == 1}
     tied = {row.dataset: name(row.quickest) for row in advice if len(row.leaders) > 1}
     where = " at the largest sizes" if view.is_all_swept else ""
     by, sentences = f"by {name(metric)}{where}", []
     if any(problem.published for problem in judged):
         by += ", of those that were run"
-    if alone:
-        sentences.append(f"Shown to lead {by}: {_on_which(alone)}.")
+    if shown := {dataset: label for dataset, label in alone.items() if dataset in contested}:
+        sentences.append(f"Shown to lead {by}: {_on_which(shown)}.")
+    if unrivalled := {dataset: label for dataset, label in alone.items() if dataset not in shown}:
+        sentences.append(f"Without a rival: {_on_which(unrivalled)}.")
     if tied:
         start = "Elsewhere the leaders" if alone else f"The leaders {by}"
         sentences.append(f"{start} cannot be told apart. The quickest of them: {_on_which(tied)}.")
@@ -99,8 +103,9 @@ def _on_one_dataset(view: View, problem: Problem, metric: str) -> list[str]:
             f"No regressor is shown to predict {target} better than guessing its average.",
             f"The most accurate, {name(problem.best)}, is {_typical_error(best)}",
         ]
+    if problem.about.design and (row := problem.standing(metric, problem.best)) and row.guesses:
+        return [f"The factors change {target}, but no regressor predicts it at a new design point."]
     sentences = [f"Use {_with_family(view, advice.regressor)}: {_why(problem, advice, metric)}."]
-    sentences += _as_good(problem, advice, metric)
     if signal:
         sentences.append(f"Its predictions of {target} are {_typical_error(signal)}")
     if signal and signal.verdict == YES and signal.r2 > 0:
@@ -114,7 +119,7 @@ def _on_one_dataset(view: View, problem: Problem, metric: str) -> list[str]:
             "That is at design points which it has not seen. Replicates of one point have a "
             f"standard deviation of {text.number(design.noise)}."
         )
-    return sentences
+    return sentences + _as_good(problem, advice, metric)
 
 
 def _as_good(problem: Problem, advice: Recommendation, metric: str) -> list[str]:
@@ -122,9 +127,8 @@ def _as_good(problem: Problem, advice: Recommendation, metric: str) -> list[str]
     if problem.repeats < 2 or len(advice.leaders) < 2:
         return []
     first, *others = advice.leaders
-    subject = "It" if first == advice.regressor else name(first)
-    sentence = f"{subject} is not shown to be ahead of {names(others, 3)}"
-    quick, slow = (problem.standing(FIT_TIME, label) for label in (advice.quickest, first))
+    sentence = f"{name(first)} is not shown to be ahead of {names(others, 3)}"
+    quick, slow = (_seconds(problem, label) for label in (advice.quickest, first))
     score = problem.standing(metric, advice.quickest)
     if not (quick and slow and score):
         return [f"{sentence}."]
@@ -132,9 +136,13 @@ def _as_good(problem: Problem, advice: Recommendation, metric: str) -> list[str]
         return [f"{sentence}, but is the quickest of them."]
     return [
         f"{sentence}. The quickest of them is {name(advice.quickest)}, with {name(metric)} "
-        f"{quantities.mean(score)}: it fits in {quantities.mean(quick)}, against "
-        f"{quantities.mean(slow)}."
+        f"{quantities.mean(score)}: it fits and predicts in {text.duration(quick)}, against "
+        f"{text.duration(slow)}."
     ]
+
+
+def _seconds(problem: Problem, regressor: str) -> float:
+    return sum(row.mean for time in TIMES if (row := problem.standing(time, regressor)))
 
 
 def _typical_error(signal: Signal) -> str:

@@ -79,7 +79,7 @@ def cautions(view: View) -> list[str]:
     sentences = _unconverged(view)
     contested = [problem for problem in view.compared if len(problem.entered) > 1]
     if view.main_metric and contested and all(problem.repeats == 1 for problem in contested):
-        sentences.append("A single repeat cannot show whether a lead is real.")
+        sentences.append("A single repeat cannot show a lead, unless it is tenfold.")
     if published := list(dict.fromkeys(r for p in view.compared for r in sorted(p.published))):
         sentences.append(
             f"The scores of {names(published)} are as others published them. They are not paired "

@@ -16,8 +16,9 @@ EFFECT = (
     "is swapped for another row's value."
 )
 DECOY = (
-    "A decoy is a column's value in another row, which the other columns cannot tell from this "
-    "one. A column matters when it predicts held-out rows clearly better than its decoys do."
+    "A decoy is a column's value in another row, for which a straight line through the other "
+    "columns expects much the same. A column matters when it predicts held-out rows clearly better "
+    "than its decoys do."
 )
 _DATASETS, _NAMED, _DIRECTIONS, _GROUPS = 3, 8, 5, 3
 
@@ -50,7 +51,9 @@ def _on_one(problem: Problem) -> Iterator[str]:
 
     # Of a band's many columns, a few pass alone by chance.
     matter = [row for row in judged if row.verdict == MATTERS and row.group not in problem.bands]
-    if matter:
+    if matter and not any(row.effect for row in matter):
+        yield f"{names(row.feature for row in matter)} matter, though {name(regressor)} uses none."
+    elif matter:
         each = (f"{name(row.feature)} ({text.percent(row.effect)})" for row in matter)
         yield (
             f"Strongest first, with their shares of the effect on the predictions of "

@@ -46,7 +46,8 @@ def _on_one(problem: Problem) -> Iterator[str]:
 
     found: dict[str, list[str]] = {"hold": [], "may be too narrow": [], "are too narrow": []}
     for row in _coverages(problem):
-        found[list(found)[falls_short(row) + (row.mean < _NEARLY)]].append(described(row))
+        is_short = row.mean < _NEARLY
+        found[list(found)[is_short + (is_short and row.high < _PROMISED)]].append(described(row))
     for verdict, each in found.items():
         if each:
             yield f"They {verdict} for {text.listed(each, _NAMED)}."

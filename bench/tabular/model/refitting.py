@@ -68,7 +68,13 @@ class Chosen:
 
     @property
     def error(self) -> float | None:
-        """The root mean squared error that the run states for it, if it states one."""
+        """The root mean squared error that the run states for it, if it states one.
+
+        A run that was asked for only some of the training rows measured another model.
+        """
+        about = self.table.about
+        if "n" in about.params or self.suite.settings.datasets[about.block].max_rows:
+            return None
         signal, dataset = self.table.run.signal, self.table.label
         own = signal["rmse"][(signal["dataset"] == dataset) & (signal["regressor"] == self.label)]
         return float(own.iloc[0]) if len(own) == 1 and math.isfinite(own.iloc[0]) else None
