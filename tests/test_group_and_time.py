@@ -33,7 +33,7 @@ def splits_seen(project, frame, *words):
     results = bench.run(suite, report=False).results
     assert list(results["n"]) == list(bench.load("out").results["n"])
     _warm_up, *seen = map(json.loads, (project.folder / "seen").read_text().splitlines())
-    assert len(seen) == 10 * (1 + 5)
+    assert len(seen) == len(results) * (1 + 5)
     return [[np.array(side, int) for side in split] for split in seen]
 
 

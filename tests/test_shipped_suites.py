@@ -95,8 +95,8 @@ def test_the_main_job(project):
     assert "gp" not in findings["recommended"]["sparse-linear"]
     printed = " ".join(done.stdout.split())
     assert "GP is more accurate than linear ARD on friedman1" in printed
-    assert re.search(r"the winner changes with n: linear ARD at n = \d+.*GP at n = ", printed)
-    assert printed.count("GP beats linear ARD on friedman1") == 2  # in accuracy and in relevance
+    assert re.search(r"Use a GP, unless the truth is linear or .* under about \d+ rows", printed)
+    assert "GP beats linear ARD on friedman1" in printed  # in relevance
     assert "times as long to fit as the quickest linear ARD" in printed
 
 

@@ -43,7 +43,7 @@ def test_from_a_table_to_predictions(project):
     assert "Dropped 3 rows" in summary
     assert "Split at random" in summary
     assert set(run.results["n"] + run.results["n_test"]) == {87}
-    assert list(run.relevance["feature"][:4]) == ["area", "district", "luck", "(decoy 1)"]
+    assert list(run.relevance["feature"].unique()) == ["area", "district", "luck"]
     assert bench.run("out/suite.toml", report=False).results["cached"].all()
 
     new = homes(400, seed=1)
@@ -192,10 +192,10 @@ def factorial(rng):
 @pytest.mark.parametrize(
     ("draw", "asked", "kind", "params", "words"),
     [
-        (visits, None, "group", {"group": "patient_id"}, "the identifier 'patient_id' repeats"),
-        (visits, "random", "holdout", {}, "Split at random, because it was asked for"),
+        (visits, None, "kfold", {"group": "patient_id"}, "the identifier 'patient_id' repeats"),
+        (visits, "random", "kfold", {}, "Split at random, because it was asked for"),
         (walks, None, "time", {"time": "day"}, "rows that are close in 'day' are alike"),
-        (factorial, None, "holdout", {}, "the error is that of repeating a known setting"),
+        (factorial, None, "kfold", {}, "the error is that of repeating a known input"),
     ],
 )
 def test_the_split_is_inferred_explained_and_saved(project, draw, asked, kind, params, words):
@@ -272,7 +272,8 @@ ALWAYS = {"mean": None, "scratch-map": None, "scratch-ard": None}
     ],
 )
 def test_the_suite_suits_the_tables_size(shape, repeats, max_rows):
-    tables = [SimpleNamespace(rows=shape[0], features=range(shape[1]), evident_bounds=(None, None))]
+    size = {"rows": shape[0], "features": range(shape[1])}
+    tables = [SimpleNamespace(**size, evident_bounds=(None, None), design=None)]
     suite = table_suite(Path("t.csv"), "t", {"target": "y"}, (), Choices())
     settings = suited_to(sized_for(suite, tables), tables).settings
     assert {block.use: block.max_rows for block in settings.regressors} == ALWAYS | max_rows

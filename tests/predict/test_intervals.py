@@ -186,7 +186,7 @@ def test_a_run_states_the_coverage_that_it_measured(project):
     table = plain(np.random.default_rng(2), 600)
     run = bench.run(table, target="y", regressors="./models.py:Cocksure", report=False)
     said = (run.folder / "findings.json").read_text()
-    assert 5 < float(re.search("intervals held ([0-9.]+)%", said)[1]) < 30
+    assert 5 < float(re.search(r"too narrow for Cocksure \(cover ([0-9.]+)%", said)[1]) < 30
 
 
 def test_no_fish_has_a_negative_weight_even_by_a_straight_line(fitted):

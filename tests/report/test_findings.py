@@ -184,3 +184,15 @@ def test_a_protocol_is_judged_in_its_references_units(made_up, said, factor, mis
     assert ("other misleads" in text) == misleads
     assert ("good has miss 6.00 instead of 2.00" in text) == misleads
     assert ("much the same" in text) != misleads
+
+
+def test_a_quick_leader_that_is_far_behind_is_named_with_its_loss(made_up, said):
+    change = scoring(lambda row: 1 + 0.5 * (row.regressor == "poor"), good=1.0, poor=0.1)
+    text = said(made_up(datasets=("a", "b"), repeats=1, change=change))
+    assert "The quickest of them: poor (at 1.5" in text
+
+
+def test_one_without_a_rival_is_not_shown_to_lead(made_up, said):
+    assert "Without a rival: good on a and b." in said(
+        made_up(regressors=["good"], datasets=("a", "b"))
+    )

@@ -19,6 +19,7 @@ from bench.report.view.records import Recommendation, Signal
 from bench.support.messages import counted
 
 _NAMED_REGRESSORS, _NAMED_DATASETS = 5, 3
+_FAR_BEHIND = 1.1
 
 
 def what_to_use(view: View) -> list[str]:
@@ -32,25 +33,38 @@ def what_to_use(view: View) -> list[str]:
 
     hopeless = [problem for problem in view.compared if has_no_signal(problem)]
     judged = [p for p in view.compared if p not in hopeless and not p.block.reference]
-    advice = [view.recommended[p.dataset] for p in judged if p.dataset in view.recommended]
-    contested = {p.dataset for p in judged if len(p.standings(metric)) > 1}
-    alone = {row.dataset: name(row.quickest) for row in advice if len(row.leaders) == 1}
-    tied = {row.dataset: name(row.quickest) for row in advice if len(row.leaders) > 1}
+    alone, tied, unrivalled = {}, {}, {}
+    for problem in (problem for problem in judged if problem.dataset in view.recommended):
+        advice = view.recommended[problem.dataset]
+        if len(advice.leaders) > 1:
+            tied[problem.dataset] = _quickest(problem, advice, metric)
+        elif len(problem.standings(metric)) > 1:
+            alone[problem.dataset] = name(advice.quickest)
+        else:
+            unrivalled[problem.dataset] = name(advice.quickest)
     where = " at the largest sizes" if view.is_all_swept else ""
     by, sentences = f"by {name(metric)}{where}", []
     if any(problem.published for problem in judged):
         by += ", of those that were run"
-    if shown := {dataset: label for dataset, label in alone.items() if dataset in contested}:
-        sentences.append(f"Shown to lead {by}: {_on_which(shown)}.")
-    if unrivalled := {dataset: label for dataset, label in alone.items() if dataset not in shown}:
-        sentences.append(f"Without a rival: {_on_which(unrivalled)}.")
+    if alone:
+        sentences.append(f"Shown to lead {by}: {_on_which(alone)}.")
     if tied:
         start = "Elsewhere the leaders" if alone else f"The leaders {by}"
         sentences.append(f"{start} cannot be told apart. The quickest of them: {_on_which(tied)}.")
+    if unrivalled:
+        sentences.append(f"Without a rival: {_on_which(unrivalled)}.")
     if hopeless:
         places = text.places(problem.dataset for problem in hopeless)
         sentences.append(f"On {places}, nothing is shown to beat guessing the average.")
     return sentences
+
+
+def _quickest(problem: Problem, advice: Recommendation, metric: str) -> str:
+    """With its score, where few repeats leave one that is far behind among the leaders."""
+    row = problem.standing(metric, advice.quickest)
+    if row and row.ratio >= _FAR_BEHIND:
+        return f"{name(row.regressor)} (at {row.ratio:.2f} times the best {name(metric)})"
+    return name(advice.quickest)
 
 
 def floors(view: View) -> list[str]:

@@ -118,7 +118,7 @@ class _Neighbours:
         if folder == self._folder:
             return
         if self._folder:
-            sys.path.remove(self._folder)
+            sys.path[:] = [place for place in sys.path if place != self._folder]
             self._put_away[self._folder] = {name: sys.modules.pop(name) for name in self.imported()}
         self._folder, self._before = folder, set(sys.modules)
         sys.path.insert(0, folder)
