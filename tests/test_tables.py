@@ -205,7 +205,8 @@ def test_the_split_is_inferred_explained_and_saved(project, draw, asked, kind, p
     assert words in about.split_reason
     assert about.split_reason in about.notes
     [saved] = tomllib.loads((run.folder / "suite.toml").read_text())["datasets"]
-    assert saved["split"]["kind"] == about.split == kind
+    assert saved["split"]["kind"] == kind
+    assert about.split == ("group" if "group" in params else kind)
     assert saved["params"] == {"path": saved["params"]["path"], "target": "y", **params}
     if kind == "time":
         assert bench.run(run.folder / "suite.toml", report=False).results["cached"].all()
