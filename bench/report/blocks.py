@@ -21,6 +21,9 @@ class Entry:
     """A length from 0 to 1."""
     regressor: str | None = None
     """The regressor that it names, and whose colour it takes."""
+    ends: tuple[float, float] | None = None
+    """Of the interval: unrounded, and in the unit of `value`."""
+    std: float | None = None
 
     def __str__(self) -> str:
         return " ".join(filter(None, [self.text, self.interval, self.marks]))

@@ -77,7 +77,8 @@ def _score(problem: Problem, row: Standing, rivals: Sequence[Standing]) -> Entry
     is_tied = contested and row.verdict != WORSE and (row.count > 1 or row.published)
     marks = (_BEST if is_best else "") + (_PARTLY_FAILED if row.failed else "")
     marks += PUBLISHED if row.published else ""
-    return Entry(quantities.mean(row), row.mean, _plus_minus(row), marks, is_best or is_tied)
+    entry = Entry(quantities.mean(row), row.mean, _plus_minus(row), marks, is_best or is_tied)
+    return replace(entry, ends=(row.low, row.high))
 
 
 def _plus_minus(row: Standing) -> str:
@@ -196,7 +197,8 @@ def _ratio(league: League, row: Relative | None) -> Entry:
         return NOTHING
     if forfeited := league.forfeited[row.regressor]:
         return Entry("", math.nan, f"failed on {forfeited}")
-    return Entry(text.number(row.ratio), row.ratio, text.interval(row.low, row.high))
+    ends = row.low, row.high
+    return Entry(text.number(row.ratio), row.ratio, text.interval(*ends), ends=ends)
 
 
 def _seconds(row: Relative | None) -> Entry:

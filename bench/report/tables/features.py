@@ -58,8 +58,9 @@ def _shape(problem: Problem, feature: str) -> str:
 
 
 def _effect(row: FeatureSummary, top: float) -> Entry:
-    interval = text.interval(row.low, row.high, text.percent)
-    return Entry(text.percent(row.effect), row.effect, interval, bar=row.effect / top)
+    ends = row.low, row.high
+    interval = text.interval(*ends, text.percent)
+    return Entry(text.percent(row.effect), row.effect, interval, bar=row.effect / top, ends=ends)
 
 
 def relevance(problem: Problem) -> Iterator[Table]:
@@ -108,9 +109,10 @@ def _weights(own: Weights, names: Sequence[str]) -> list[Entry]:
     means = dict(zip(own.names, own.mean, strict=True))
     if own.intercept is not None:
         means[_INTERCEPT] = own.intercept
-    spreads = {n: f"± {spelled(std)}" for n, std in zip(own.names, own.std or (), strict=False)}
+    stds = dict(zip(own.names, own.std or (), strict=False))
+    spreads = {name: f"± {spelled(std)}" for name, std in stds.items()}
     return [
-        Entry(spelled(means[name]), means[name], spreads.get(name, ""))
+        Entry(spelled(means[name]), means[name], spreads.get(name, ""), std=stds.get(name))
         if name in means
         else NOTHING
         for name in names

@@ -62,7 +62,7 @@ def _exponent(law: Law | None, letters: dict[str, str]) -> Entry:
         if not (is_limit or (law.regime and "regime" in remark)):
             own += letters.setdefault(remark, ascii_lowercase[len(letters) % 26])
     interval = text.interval(law.low, law.high, partial(text.fixed, decimals=2))
-    return Entry(quantities.exponent(law), law.exponent, interval, own)
+    return Entry(quantities.exponent(law), law.exponent, interval, own, ends=(law.low, law.high))
 
 
 def _change(first: float, last: float) -> Entry:
@@ -87,8 +87,9 @@ def crossovers(sweep: Sweep) -> Table | None:
     if not rows:
         return None
     sizes = [
-        Entry(text.rounded(row.size), row.size, text.interval(row.low, row.high, text.size))
+        Entry(text.rounded(row.size), row.size, text.interval(*ends, text.size), ends=ends)
         for row in rows
+        for ends in [(row.low, row.high)]
     ]
     columns: list[Column] = [
         labels(row.regressor for row in rows),

@@ -158,8 +158,9 @@ def against_the_best(view: View, problem: Problem) -> Table | None:
     if len(rows) < 2 or problem.repeats < 2 or all(math.isnan(row.ratio) for row in rows):
         return None
     ratios = [
-        Entry(text.number(row.ratio), row.ratio, text.interval(row.ratio_low, row.ratio_high))
+        Entry(text.number(row.ratio), row.ratio, text.interval(*ends), ends=ends)
         for row in rows
+        for ends in [(row.ratio_low, row.ratio_high)]
     ]
     columns: list[Column] = [
         labels(row.regressor for row in rows),
@@ -230,6 +231,7 @@ def _entries(problem: Problem, rows: Sequence[Standing], shown: Sequence[str]) -
             quantities.interval(row),
             "".join(marks),
             strong=verdict in _VERDICT_MARKS,
+            ends=(row.low, row.high),
         )
     return [entries.get(label, NOTHING) for label in shown]
 
