@@ -120,8 +120,11 @@ class Problem:
 
     def floor(self, metric: str) -> float | None:
         """The true distribution's mean score, if the suite asked for it and it is known."""
+        about = self.run.info.metrics.get(metric)
         scores = numbers(self.cells, floor_column(metric)).groupby(self.cells["repeat"]).mean()
-        return float(scores.mean()) if scores.notna().any() else None
+        is_scaled = deciding_metric({metric: about}) if about and about["best"] == "low" else None
+        scale = self.scale if is_scaled else 1.0
+        return scale * float(scores.mean()) if scores.notna().any() else None
 
     def quickest_first(self) -> list[Standing]:
         """The fit times, whoever failed more often, of those that do more than guess the mean."""
