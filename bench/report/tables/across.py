@@ -213,8 +213,8 @@ def on_tests(league: League) -> str:
     """Friedman's result and how pairs are tested, or why they are not."""
     if not league.is_testable:
         return (
-            f"The datasets are too few to tell any two regressors apart: a test of "
-            f"{len(league.regressors):,} needs {league.datasets_needed}."
+            f"The datasets are too few to tell any two regressors apart: to compare "
+            f"{len(league.regressors):,} regressors takes {league.datasets_needed} datasets."
         )
     test = league.friedman
     p = "p < 1e-15" if test.p < 1e-15 else f"p = {text.number(test.p, 2)}"

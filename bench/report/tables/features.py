@@ -96,7 +96,7 @@ def weights(problem: Problem) -> Table | None:
         names.append(_INTERCEPT)
     columns: list[Column] = [("weight", [Entry(label) for label in names])]
     columns += [(regressor, _weights(own, names)) for regressor, own in models.items()]
-    title = f"{problem.title}: weights ± one deviation, first repeat"
+    title = f"{problem.title}: weights ± one standard deviation, first repeat"
     return Table.of(title, columns, notes, folded=not features.has_basis(problem))
 
 
