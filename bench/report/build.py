@@ -7,7 +7,8 @@ from pathlib import Path
 from bench.contracts import InputError
 from bench.report import figures, latex, markdown, outline, page
 from bench.report.blocks import Block, Figures, Table
-from bench.report.figures.style import drawing_style, saved
+from bench.report.figures.saving import saver
+from bench.report.figures.style import drawing_style
 from bench.report.files import PAGE, file_stem, replace_files, written_before
 from bench.report.page import Picture
 from bench.report.view import MOST_TABULATED, View
@@ -39,7 +40,7 @@ def build_report(run: RunFolder, formats: Sequence[str] = ()) -> Path:
     blocks = [opening.overview, first, *(block for each in sections for block in each.blocks)]
     pictures = _pictures(view, blocks, wanted)
 
-    texts = {PAGE: page.render(opening, first, sections, pictures, view.palette)}
+    texts = {PAGE: page.render(view, opening, first, sections, pictures)}
     if tables := [block for block in blocks if isinstance(block, Table)]:
         texts["tables.md"] = "\n".join(map(markdown.table, tables))
         texts["tables.tex"] = latex.document(tables)
@@ -60,10 +61,9 @@ def _pictures(
     """Each figure is saved and let go before the next is drawn."""
     pictures: dict[Figures, list[Picture]] = {b: [] for b in blocks if isinstance(b, Figures)}
     stems: set[str] = set()
-    with drawing_style():
+    with drawing_style(), saver(wanted | _IN_THE_PAGE) as saved:
         for place, own in pictures.items():
             for drawing in figures.draw(view, place):
                 stems.add(stem := file_stem(drawing.name, stems))
-                content = saved(drawing.figure, wanted | _IN_THE_PAGE, for_journals="pdf" in wanted)
-                own.append(Picture(stem, drawing.caption, content))
+                own.append(Picture(stem, drawing.caption, saved(drawing.figure)))
     return pictures

@@ -128,3 +128,14 @@ def duration(seconds: float) -> str:
 
 def size(value: float) -> str:
     return f"{value:,.0f}"
+
+
+def broken(label: str, most: float, width: Callable[[str], float], slack: float = 1) -> list[str]:
+    """Into lines: after a space or a sign, and within a word only if it is `slack` times `most`."""
+    lines = [""]
+    for word in re.split(r"(?<=[ \-_/,=:])|(?=\[)", label):
+        for piece in [word] if width(word.rstrip()) <= slack * most else word:
+            if lines[-1] and width((lines[-1] + piece).rstrip()) > most:
+                lines.append("")
+            lines[-1] += piece
+    return [line.strip() for line in lines]

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Protocol
 import numpy as np
 
 from bench.contracts import Array, InputError
-from bench.protocol.details import TestPredictions
 from bench.protocol.record import Record, unpack
 from bench.results.columns import PREDICTION_COLUMNS
 from bench.support.files import replacing
@@ -138,14 +137,3 @@ def _explained(path: Path) -> Iterator[None]:
         yield
     except (pa.ArrowException, OSError) as error:
         raise InputError(f"{path}: this file is damaged ({error})") from None
-
-
-def of_format_1(sample: TestPredictions) -> "pd.DataFrame":
-    """As far as it goes, in today's columns."""
-    import pandas as pd
-
-    rows = pd.DataFrame({"y": sample.y, "mean": sample.mean, "std": sample.std}, dtype=float)
-    if sample.band:
-        return rows.assign(low=sample.band.low, high=sample.band.high, z=np.nan)
-    half, z = 1.959963984540054 * rows["std"], (rows["y"] - rows["mean"]) / rows["std"]
-    return rows.assign(low=rows["mean"] - half, high=rows["mean"] + half, z=z)

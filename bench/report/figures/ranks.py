@@ -9,11 +9,11 @@ from matplotlib.ticker import MaxNLocator
 
 from bench.analysis.ranking import cliques_of
 from bench.report import text
-from bench.report.figures import style
-from bench.report.figures.scores import pareto_front
-from bench.report.figures.style import GUIDE, INK, Drawing, drawable
+from bench.report.figures import marks, style
+from bench.report.figures.scores import draw_front
+from bench.report.figures.style import INK, Drawing, drawable
 from bench.report.quantities import FIT_TIME
-from bench.report.tables.across import on_tests
+from bench.report.tables.across import on_counting, on_tests, on_variants
 from bench.report.view import MOST_DRAWN, View
 from bench.report.view.records import MeanRank, Relative
 from bench.support.messages import counted
@@ -35,10 +35,8 @@ def critical_differences(view: View, metric: str) -> Iterator[Drawing]:
     ranks = league.mean_ranks
     bars = [(ranks[bar[0]], ranks[bar[-1]]) for bar in cliques_of(league, MOST_DRAWN)]
     title = f"Mean rank by {text.name(metric)} over {counted(league.datasets, 'dataset')}"
-    caption = (
-        f"{title}; 1 is best. A bar joins regressors of which no two can be told apart at 5%. "
-        + on_tests(league)
-    )
+    joined = "A bar joins regressors of which no two can be told apart at 5%. " if bars else ""
+    caption = " ".join([f"{title}; 1 is best. {joined}{on_tests(league)}", *on_counting(league)])
     if len(ranked) > MOST_DRAWN:
         caption += f" Only the best {MOST_DRAWN} are drawn."
     yield Drawing(f"ranks-{metric}", caption, _diagram(view, title, ranked[:MOST_DRAWN], bars))
@@ -51,21 +49,25 @@ def _diagram(
     overhang = _BAR_OVERHANG * (last - 1)
     tiers = _tiers(bars, 6 * overhang)
     half, top = math.ceil(len(ranked) / 2), 1.6 + _BAR_PITCH * max(tiers, default=0)
-    figure, (axes,) = style.panels(title, height=0.2 + 0.19 * (top + half))
+    labels = [style.wrapped(row.regressor, 1.9) for row in ranked]
+    pitch = 1 + 0.7 * max(label.count("\n") for label in labels)
+    figure, (axes,) = style.panels(title, height=0.2 + 0.19 * (top + pitch * half))
     if len(ranked) > _CROWDED:
         figure.set_figwidth(_WIDE)
-    for place, row in enumerate(ranked):
+    for place, (row, label) in enumerate(zip(ranked, labels, strict=True)):
         on_left = place < half
-        edge, y = (1, top + place) if on_left else (last, top + len(ranked) - 1 - place)
+        edge, line = (1, place) if on_left else (last, len(ranked) - 1 - place)
+        y = top + pitch * line
         pen: style.Pen = style.line(view, row.regressor) | {"linewidth": 1, "markersize": 4}
+        # The marker is by the name, as those of equal ranks would coincide on the axis.
         axes.plot(
-            [row.mean_rank, row.mean_rank, edge], [0, y, y], markevery=[0], clip_on=False, **pen
+            [row.mean_rank, row.mean_rank, edge], [0, y, y], markevery=[2], clip_on=False, **pen
         )
-        label, rank = text.clip(row.regressor, 20), f"{row.mean_rank:.2f}"
+        rank = f"{row.mean_rank:.2f}"
         axes.annotate(
             f"{label}  {rank}" if on_left else f"{rank}  {label}",
             (edge, y),
-            (-4 if on_left else 4, 0),
+            (-5 if on_left else 5, 0),
             textcoords="offset points",
             ha="right" if on_left else "left",
             va="center",
@@ -73,11 +75,11 @@ def _diagram(
         )
     for tier, (low, high) in zip(tiers, bars, strict=True):
         ends, y = [low - overhang, high + overhang], 0.7 + _BAR_PITCH * tier
-        axes.plot(ends, [y, y], color=INK, linewidth=2.5, solid_capstyle="butt", clip_on=False)
+        axes.plot(ends, [y, y], color=INK, linewidth=2.5, clip_on=False)
     ticks = MaxNLocator(8, integer=True).tick_values(1, last)
     axes.set(xticks=sorted({1, *(tick for tick in ticks if 1 < tick <= last)}), yticks=[])
     axes.set_xticks(range(1, last + 1), minor=True)
-    axes.set(xlim=(1, last), ylim=(top + half - 0.5, 0))
+    axes.set(xlim=(1, last), ylim=(top + pitch * (half - 0.5), 0))
     axes.xaxis.tick_top()
     axes.spines[["left", "bottom"]].set_visible(False)
     axes.spines["top"].set_visible(True)
@@ -100,33 +102,33 @@ def relative_against_time(view: View, metric: str) -> Iterator[Drawing]:
     if len(drawn) < 2:
         return
     league = view.run.leagues[metric]
-    caption = (
+    figure, notes = _tradeoff(view, metric, drawn[:MOST_DRAWN])
+    caption = [
         f"Each regressor's {text.name(metric)} over the best's on the same dataset, against its fit"
-        f" time: geometric means over {counted(league.datasets, 'dataset')}."
-    )
-    if math.isfinite(drawn[0].low):
-        caption += " Lines are 95% bootstrap intervals, from resampling the datasets."
+        f" time: geometric means over {counted(league.datasets, 'dataset')}.",
+        *on_variants(league),
+        *notes,
+    ]
     if absent := list(league.forfeited.index[league.forfeited > 0]):
-        caption += f" Not drawn, for failing on some datasets: {text.names(absent, 8)}."
+        caption.append(f"Not drawn, for failing on some datasets: {text.names(absent, 8)}.")
     if len(drawn) > MOST_DRAWN:
-        caption += f" Only the best {MOST_DRAWN} are drawn."
-    figure = _tradeoff(view, metric, drawn[:MOST_DRAWN])
-    yield Drawing(f"relative-{metric}-against-time", caption, figure)
+        caption.append(f"Only the best {MOST_DRAWN} are drawn.")
+    yield Drawing(f"relative-{metric}-against-time", " ".join(caption), figure)
 
 
-def _tradeoff(view: View, metric: str, rows: Sequence[Relative]) -> Figure:
+def _tradeoff(view: View, metric: str, rows: Sequence[Relative]) -> tuple[Figure, list[str]]:
     figure, (axes,) = style.panels(f"Relative {text.name(metric)} against fit time", height=2.8)
     times = style.in_units(FIT_TIME, [row.seconds for row in rows])
     ratios = drawable([row.ratio for row in rows])
-    front = pareto_front(times, ratios)
-    axes.plot(times[front], ratios[front], drawstyle="steps-post", **GUIDE)
-    pens = {row.regressor: style.marker(view, row.regressor) for row in rows}
-    for time, row in zip(times, rows, strict=True):
-        pen = pens[row.regressor]
-        axes.plot([time, time], drawable([row.low, row.high]), color=pen["color"], linewidth=1)
-        axes.plot(time, row.ratio, **pen)
+    pens = [style.marker(view, row.regressor) for row in rows]
+    key = {row.regressor: pen for row, pen in zip(rows, pens, strict=True)}
     style.scale_to(axes, "x", times, span=5)
-    style.scale_to(axes, "y", [1, *ratios], span=5)
+    style.scale_to(axes, "y", [1, *ratios, *(row.high for row in rows)], span=5)
+    values = [(row.ratio, row.low, row.high) for row in rows]
+    notes = marks.error_bars(axes, "y", times, values, [pen["color"] for pen in pens])
+    notes += ["They come from resampling the datasets."] if notes else []
+    notes += draw_front(axes, times, ratios, ratios, key)
     axes.set(xlabel="fit time (ms)", ylabel="times the best's")
-    style.add_legend(figure, pens | {"Pareto front": GUIDE})
-    return figure
+    style.add_legend(figure, key)
+    points = [marks.Point(axes, *each) for each in zip(times, ratios, pens, strict=True)]
+    return figure, notes + marks.draw_apart(figure, points)

@@ -2,16 +2,15 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import NullLocator
 
 from bench.analysis.columns import COSTS, MEMORY
-from bench.contracts import Array
 from bench.report import quantities, text
-from bench.report.figures import style
-from bench.report.figures.scores import INTERVALS
+from bench.report.figures import marks, style
 from bench.report.figures.style import INK, Drawing, Pen, drawable
 from bench.report.quantities import COST_NAMES, FIT_TIME
 from bench.report.view import MOST_DRAWN, Sweep, Trend, View, trends
@@ -21,17 +20,30 @@ from bench.report.view.run import MOST_DRAWN_DATASETS
 _NAMED_TICKS = 5
 
 
+@dataclass
+class _Key:
+    """What a figure's panels drew: the legend's entries, and the caption's sentences."""
+
+    legend: dict[str, Pen] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+
+    def caption(self, start: str, trends: Sequence[Trend]) -> str:
+        thinned = [
+            f"Only {len(t.steps)} evenly spaced values are drawn." for t in trends if t.thinned
+        ]
+        return " ".join(dict.fromkeys([start, *self.notes, *thinned]))
+
+
 def turn(view: View, trend: Trend) -> Iterator[Drawing]:
     """The overview's metric alone."""
-    metric = view.leading_metric or ""
+    metric, key = view.leading_metric or "", _Key()
     figure, (axes,) = style.panels(f"{trend.title}: {metric} by {trend.axis}", height=2.5)
-    drawn = _draw_trend(axes, view, trend, metric)
-    axes.set_ylabel(quantities.with_direction(view, metric))
-    named = {f"{r} ({view.families[r]})" if r in view.families else r: drawn[r] for r in drawn}
-    style.add_legend(figure, named)
-    block = trend.steps[0].problem.block
-    caption = [block.description] if block.description else []
-    yield Drawing("overview", " ".join([*caption, _caption(trend)]), figure)
+    _draw_trend(axes, view, trend, metric, key)
+    axes.set_ylabel(style.wrapped(quantities.with_direction(view, metric), 2.3))
+    families = {label: f"{label} ({family})" for label, family in view.families.items()}
+    style.add_legend(figure, {families.get(label, label): p for label, p in key.legend.items()})
+    start = f"Mean {text.name(metric)} on {trend.title}, at each {text.name(trend.axis)}."
+    yield Drawing("overview", key.caption(start, [trend]), figure)
 
 
 def metrics_along(view: View, trend: Trend) -> Iterator[Drawing]:
@@ -45,14 +57,16 @@ def metrics_along(view: View, trend: Trend) -> Iterator[Drawing]:
     # Beside other datasets, a sweep with so few repeats is there for its times.
     if not metrics or (start.is_swept and start.repeats < 3 and not view.is_all_swept):
         return
-    figure, panels = style.panels(f"{trend.title}, by {trend.axis}", len(metrics))
-    drawn: dict[str, Pen] = {}
+    height = 1.9 if len(metrics) > 1 else 2.5
+    figure, panels = style.panels(f"{trend.title}, by {trend.axis}", len(metrics), height)
+    key = _Key()
     for axes, metric in zip(panels, metrics, strict=True):
-        drawn |= _draw_trend(axes, view, trend, metric)
-        axes.set_ylabel(style.short(metric))
-    style.add_legend(figure, drawn)
-    notes = text.left_out(len(metrics), len(scored), "metrics", "standings.csv")
-    yield Drawing(f"{trend.title}-by-{trend.axis}", " ".join([_caption(trend), *notes]), figure)
+        _draw_trend(axes, view, trend, metric, key)
+        axes.set_ylabel(style.wrapped(metric, 1.5))
+    style.add_legend(figure, key.legend)
+    key.notes += text.left_out(len(metrics), len(scored), "metrics", "standings.csv")
+    caption = key.caption(f"{trend.title}: mean scores at each {text.name(trend.axis)}.", [trend])
+    yield Drawing(f"{trend.title}-by-{trend.axis}", caption, figure)
 
 
 def time_by_threads(view: View) -> Iterator[Drawing]:
@@ -60,65 +74,47 @@ def time_by_threads(view: View) -> Iterator[Drawing]:
     found = [trend for each in problems for trend in trends.thread_trends(each, view.problem_at)]
     if not found:
         return
-    figure, panels = style.panels("Fit time by threads", len(found))
-    drawn: dict[str, Pen] = {}
+    figure, panels = style.panels("Fit time by threads", len(found), 2.2)
+    key = _Key()
     for axes, trend in zip(panels, found, strict=True):
-        drawn |= _draw_trend(axes, view, trend, FIT_TIME)
+        _draw_trend(axes, view, trend, FIT_TIME, key)
         style.name_panel(axes, trend.title)
     figure.supylabel("fit time (ms)")
-    style.add_legend(figure, drawn)
-    yield Drawing("time-by-threads", "Mean fit time against the number of BLAS threads.", figure)
+    style.add_legend(figure, key.legend)
+    caption = key.caption("Mean fit time against the number of BLAS threads.", found)
+    yield Drawing("time-by-threads", caption, figure)
 
 
-def _caption(trend: Trend) -> str:
-    parts = [f"{trend.title}: means as {text.name(trend.axis)} changes."]
-    if trend.steps[0].problem.repeats > 1:
-        parts.append(INTERVALS.replace("Lines", "Vertical lines"))
-    if trend.thinned:
-        parts.append(f"Only {len(trend.steps)} evenly spaced values are drawn.")
-    return " ".join(parts)
-
-
-def _draw_trend(axes: Axes, view: View, trend: Trend, metric: str) -> dict[str, Pen]:
-    """Gives the legend's entries. An axis of regressors is one line, which needs none."""
+def _draw_trend(axes: Axes, view: View, trend: Trend, metric: str, key: _Key) -> None:
+    """An axis of regressors is one line, which needs no legend."""
     steps, x = trend.steps, [step.x for step in trend.steps]
+    lines: list[tuple[list[Standing | None], Pen]] = []
     if steps[0].regressor:
         rows = [step.problem.standing(metric, step.regressor or "") for step in steps]
-        lines, key = [(rows, {"color": INK, "marker": "o"})], {}
+        lines.append((rows, {"color": INK, "marker": "o"}))
     else:
         shown = dict.fromkeys(label for step in steps for label in step.problem.regressors)
-        entered = [label for label in view.regressors if label in shown][:MOST_DRAWN]
-        key = {label: style.line(view, label) for label in entered}
-        lines = [([s.problem.standing(metric, r) for s in steps], pen) for r, pen in key.items()]
-    means = [_draw_line(axes, x, metric, rows, pen) for rows, pen in lines]
+        for label in [label for label in view.regressors if label in shown][:MOST_DRAWN]:
+            if any(rows := [step.problem.standing(metric, label) for step in steps]):
+                lines.append((rows, key.legend.setdefault(label, style.line(view, label))))
+    if not lines:
+        return
+    values = style.in_units(metric, [list(map(marks.mean_and_ends, rows)) for rows, _ in lines])
+    floors = drawable([step.problem.floor(metric) for step in steps])
     _scale_steps(axes, x)
     if metric in COSTS or view.metrics[metric]["best"] == "low":
-        style.scale_to(axes, "y", means)
-    _keep_to(axes, drawable(means))
-    axes.set_xlabel(style.short(trend.axis))
-    return key
-
-
-def _draw_line(
-    axes: Axes, x: Sequence[float], metric: str, rows: Sequence[Standing | None], pen: Pen
-) -> list[float]:
-    values = [(row.mean, row.low, row.high) if row else (math.nan,) * 3 for row in rows]
-    mean, low, high = style.in_units(metric, values).T
-    axes.vlines(x, low, high, pen["color"], linewidth=0.8, alpha=0.6)
-    axes.plot(x, mean, **pen)
-    return list(mean)
-
-
-def _keep_to(axes: Axes, means: Array) -> None:
-    """The means set the range, so that one wide interval does not flatten every line."""
-    known = means[~np.isnan(means)]
-    if not known.size or known.min() == known.max():
-        return
-    scale = axes.yaxis.get_transform()
-    low, high = scale.transform(np.array([known.min(), known.max()]))
-    room = 0.15 * (high - low)
-    bottom, top = scale.inverted().transform(np.array([low - room, high + room]))
-    axes.set_ylim(max(bottom, axes.get_ylim()[0]), min(top, axes.get_ylim()[1]))
+        style.scale_to(axes, "y", np.append(values[..., [0, 2]], floors))
+    places = marks.dodged(axes, x, len(lines))
+    for at, own, (_, pen) in zip(places, values, lines, strict=True):
+        axes.plot(at, own[:, 0], markersize=style.SMALL, linewidth=1, **pen)
+    colours = [pen["color"] for _, pen in lines for _ in x]
+    key.notes += marks.error_bars(axes, "y", places.ravel(), values.reshape(-1, 3), colours)
+    if len(lines) > 1:
+        key.notes.append("The regressors at one value are set side by side.")
+    if not np.isnan(floors).all():
+        axes.plot(x, floors, **key.legend.setdefault(marks.FLOOR_NAME, marks.FLOOR))
+        key.notes.append(marks.ON_THE_FLOOR)
+    axes.set_xlabel(style.wrapped(trend.axis))
 
 
 def _scale_steps(axes: Axes, x: Sequence[float]) -> None:
@@ -141,35 +137,46 @@ def scaling(view: View, sweep: Sweep) -> Iterator[Drawing]:
         return
     lawful = {law.quantity for law in sweep.laws if not math.isnan(law.exponent)}
     costs = [cost for cost in COSTS if cost == FIT_TIME or cost in lawful]
-    figure, panels = style.panels(f"{sweep.title}: cost by {sweep.letter}", len(costs))
+    height = 2.1 if len(costs) > 1 else 2.5
+    figure, panels = style.panels(f"{sweep.title}: cost by {sweep.letter}", len(costs), height)
+    points = []
     for axes, cost in zip(panels, costs, strict=True):
-        _draw_cost(axes, view, sweep, cost)
+        points += _draw_cost(axes, view, sweep, cost)
         unit = "MB" if cost == MEMORY else "ms"
         axes.set(xlabel=sweep.letter, ylabel=f"{COST_NAMES[cost]} ({unit})")
     style.add_legend(figure, {label: style.line(view, label) for label in sweep.regressors})
     size = "training rows" if sweep.axis == "n" else "features"
-    caption = (
-        f"{sweep.title}: cost against the number of {size}, {sweep.letter}: medians, without "
-        "any wait for a core. A thick line is a fitted law, and a dotted one marks the size at "
-        "which a limit was hit."
-    )
-    yield Drawing(f"scaling-{sweep.dataset}-{sweep.axis}", caption, figure)
+    caption = [
+        f"{sweep.title}: mean cost against the number of {size}, {sweep.letter}. As in the "
+        "tables, times leave out any wait for a core."
+    ]
+    if lawful:
+        caption.append("A thick line is a law fitted to the medians.")
+    if any(law.limit for law in sweep.laws if law.quantity in costs):
+        caption.append("A dotted line marks the size at which a limit was hit.")
+    caption += marks.draw_apart(figure, points)
+    yield Drawing(f"scaling-{sweep.dataset}-{sweep.axis}", " ".join(caption), figure)
 
 
-def _draw_cost(axes: Axes, view: View, sweep: Sweep, cost: str) -> None:
-    table = sweep.measured(cost)
-    table = table[table["cost"] > (0.1 if cost == MEMORY else 0)]
-    table = table.assign(cost=style.in_units(cost, table["cost"]))
-    for regressor, own in table.groupby("regressor", sort=False):
-        axes.plot(own["size"], own["cost"], linewidth=0.4, **style.line(view, str(regressor)))
+def _draw_cost(axes: Axes, view: View, sweep: Sweep, cost: str) -> list[marks.Point]:
+    """Gives the markers, which are still to be drawn."""
+    points = []
+    for regressor, means in sweep.means(cost).items():
+        sizes = [size for size in means if means[size] > (0.1 if cost == MEMORY else 0)]
+        values = style.in_units(cost, [means[size] for size in sizes])
+        pen = style.line(view, regressor) | {"markersize": style.SMALL}
+        axes.plot(sizes, values, linewidth=0.4, color=pen["color"])
+        points += [marks.Point(axes, x, y, pen) for x, y in zip(sizes, values, strict=True)]
+    least = min((point.y for point in points), default=0)
     for law in (law for law in sweep.laws if law.quantity == cost):
         colour = view.palette[law.regressor].colour
         if not math.isnan(law.exponent):
-            sizes = np.geomspace(law.size_min, law.size_max, 20)
-            fitted = law.overhead + law.coefficient * sizes**law.exponent
-            axes.plot(sizes, style.in_units(cost, fitted), color=colour, linewidth=1.6)
+            along = np.geomspace(law.size_min, law.size_max, 20)
+            fitted = style.in_units(cost, law.overhead + law.coefficient * along**law.exponent)
+            fitted[fitted < least / 2] = np.nan  # a law of memory may pass through 0
+            axes.plot(along, fitted, color=colour, linewidth=1.6)
         if law.limit:
             axes.axvline(law.limit_size, color=colour, linestyle=":")
     _scale_steps(axes, list(sweep.points))
-    style.scale_to(axes, "y", table["cost"], span=5)
-    _keep_to(axes, table["cost"].to_numpy(dtype=float))
+    style.scale_to(axes, "y", [point.y for point in points], span=5)
+    return points

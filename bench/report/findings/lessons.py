@@ -1,6 +1,7 @@
 """What a run teaches beyond who wins: overfitting, and protocols that mislead."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 from bench.report import quantities
 from bench.report.text import name, names
@@ -12,6 +13,12 @@ _FACTOR = 1.5
 _SHARE = 0.1
 """Any other score is remarked on when it differs by this share."""
 _DATASETS = 3
+BALANCED, OVERFITS, UNDERFITS = "best balance", "overfits", "underfits"
+_LESSONS = {
+    BALANCED: "strikes the best balance between fitting too closely and too loosely",
+    OVERFITS: "overfits: it follows the training rows more closely, yet predicts new ones worse",
+    UNDERFITS: "underfits: it misses even the training rows",
+}
 
 
 def extremes(view: View) -> list[str]:
@@ -29,49 +36,50 @@ def extremes(view: View) -> list[str]:
     return sentences or ["No ranked metric has a value, so the run names no winner."]
 
 
-def over_and_underfitting(view: View) -> list[str]:
-    """Where the suite asks for an error on the training rows, and names a test error after it."""
+@dataclass(frozen=True)
+class Fit:
+    """How closely a regressor follows its training rows, and the two errors that show it."""
+
+    kind: str
+    train: Standing
+    test: Standing
+
+    @property
+    def errors(self) -> str:
+        return ", ".join(f"{name(r.metric)} {quantities.mean(r)}" for r in (self.train, self.test))
+
+
+def fits(view: View, problem: Problem) -> list[Fit]:
+    """The best regressor, and those that overfit or underfit beside it; nobody if none does.
+
+    It takes a suite that asks for an error on the training rows, and for one on test rows.
+    """
     errors = [m for m in view.info.suite.metrics or () if m in view.scored_metrics]
-    errors = [m for m in errors if view.metrics[m]["best"] == "low"]
-    training = [m for m in errors if "train_mean" in view.metrics[m]["needs"]]
-    testing = [m for m in errors if {"y", "mean"} <= set(view.metrics[m]["needs"])]
-    if not (training and testing):
-        return []
-    return [
-        (f"On {problem.title}, " if len(view.compared) > 1 else "") + sentence
-        for problem in view.compared[:_DATASETS]
-        for sentence in _misfits(problem, training[0], testing[0])
-    ]
-
-
-def _misfits(problem: Problem, training: str, testing: str) -> Iterator[str]:
+    needs = {m: set(view.metrics[m]["needs"]) for m in errors if view.metrics[m]["best"] == "low"}
+    training = next((m for m in needs if "train_mean" in needs[m]), None)
+    testing = next((m for m in needs if {"y", "mean"} <= needs[m]), None)
     both = [
         (train, test)
         for test in problem.standings(testing)
         if test.count and (train := problem.standing(training, test.regressor))
     ]
     if not both:
-        return
-    (best_train, best_test), *others = both
-    poor = [(train, test) for train, test in others if _is_far_above(test, best_test)]
-    close = [pair for pair in poor if pair[0].mean < best_train.mean]
-    loose = [pair for pair in poor if _is_far_above(pair[0], best_train)]
-    if close or loose:
-        yield (
-            f"{name(best_test.regressor)} strikes the best balance between fitting too closely "
-            f"and too loosely ({name(training)} "
-            f"{quantities.mean(best_train)}, {name(testing)} {quantities.mean(best_test)})."
-        )
-    for own, lesson in (
-        (close, "overfits: it follows the training rows more closely, yet predicts new ones worse"),
-        (loose, "underfits: it misses even the training rows"),
-    ):
-        if own:
-            train, test = own[-1]
-            yield (
-                f"{name(test.regressor)} {lesson} ({name(training)} {quantities.mean(train)}, "
-                f"{name(testing)} {quantities.mean(test)})."
-            )
+        return []
+    best = Fit(BALANCED, *both[0])
+    poor = [(train, test) for train, test in both[1:] if _is_far_above(test, best.test)]
+    misfits = [Fit(OVERFITS, train, test) for train, test in poor if train.mean < best.train.mean]
+    misfits += [Fit(UNDERFITS, *pair) for pair in poor if _is_far_above(pair[0], best.train)]
+    return [best, *misfits] if misfits else []
+
+
+def over_and_underfitting(view: View) -> list[str]:
+    """Of each kind of fit, the one that predicts worst."""
+    return [
+        (f"On {problem.title}, " if len(view.compared) > 1 else "")
+        + f"{name(fit.test.regressor)} {_LESSONS[fit.kind]} ({fit.errors})."
+        for problem in view.compared[:_DATASETS]
+        for fit in {each.kind: each for each in fits(view, problem)}.values()
+    ]
 
 
 def _is_far_above(one: Standing, other: Standing) -> bool:

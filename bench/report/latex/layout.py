@@ -4,7 +4,6 @@ Scaling a table down would make 16 columns illegible, and would need another pac
 """
 
 import math
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
@@ -162,11 +161,4 @@ def _cell(entry: Entry, setting: Typesetting) -> Lines:
 
 
 def _broken(label: str, most_ems: float) -> list[str]:
-    """Into lines: after a space or a sign, and within a word only if it is far too long."""
-    lines = [""]
-    for word in re.split(r"(?<=[ \-_/,=])|(?=\[)", text.clip(label, _LONGEST_LABEL)):
-        for piece in [word] if ems(word) <= 1.5 * most_ems else word:
-            if lines[-1] and ems((lines[-1] + piece).rstrip()) > most_ems:
-                lines.append("")
-            lines[-1] += piece
-    return [line.strip() for line in lines]
+    return text.broken(text.clip(label, _LONGEST_LABEL), most_ems, ems, slack=1.5)

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 
+from bench.analysis.columns import ROUNDING
 from bench.analysis.league import League
 from bench.analysis.verdicts import BEST, WORSE
 from bench.report import quantities, text
@@ -46,8 +47,8 @@ def by_dataset(view: View, metric: str) -> Table | None:
                 f"The mean rank leaves out {text.places(absent)}, where half or more of the "
                 "regressors were not entered."
             )
-        notes += _on_counting(league)
-    notes += [rescaled(problem) for problem in problems if problem.scale != 1]
+        notes += on_counting(league)
+    notes += rescaled(problems, metric)
     notes += text.left_out(len(listed), view.dataset_count, "datasets", "standings.csv")
     notes += text.left_out(len(shown), len(entered), "regressors", "standings.csv")
     return Table(
@@ -86,6 +87,8 @@ def _plus_minus(row: Standing) -> str:
     half = max(row.high - row.mean, row.mean - row.low)
     if not math.isfinite(half):
         return ""
+    if half < ROUNDING * abs(row.mean):
+        half = 0
     mean = quantities.mean(row)
     rounded = f"{half:,.{len(mean.partition('.')[2])}f}"
     is_legible = "e" not in mean and half < 1e7 and rounded.strip("0.")
@@ -125,10 +128,14 @@ def _on_entries(entries: Sequence[Entry]) -> list[str]:
     return found
 
 
-def _on_counting(league: League) -> list[str]:
-    notes = []
-    if league.datasets < len(league.places):
-        notes.append("Across datasets, the variants of one count once.")
+def on_variants(league: League) -> list[str]:
+    if (count := len(league.places)) == league.datasets:
+        return []
+    return [f"A dataset's variants and sizes count once, so {count:,} are {league.datasets:,}."]
+
+
+def on_counting(league: League) -> list[str]:
+    notes = on_variants(league)
     if league.forfeited.any():
         notes.append("Where a regressor has no score, it is last and loses to all that have one.")
     return notes
@@ -184,7 +191,7 @@ def ranking(view: View, metric: str, most: int = MOST_TABULATED) -> Table | None
             "Ratios to each dataset's best error, and times, are geometric means"
             + (", the ratios with 95% bootstrap intervals." if has_interval else ".")
         )
-    notes += _on_counting(league)
+    notes += on_counting(league)
     notes += text.left_out(len(shown), len(ranked), "regressors", "ranking.csv")
     title = f"Mean rank by {quantities.with_direction(view, metric)}"
     title += f" over {counted(league.datasets, 'dataset')}"

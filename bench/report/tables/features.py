@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 
 from bench.analysis.relevance import GROUP_MATTERS, LIKE_A_DECOY
+from bench.analysis.responses import NO_SHAPE
 from bench.protocol.details import Weights
 from bench.report import text
 from bench.report.blocks import Column, Entry, Table
@@ -54,7 +55,8 @@ def verdicts(problem: Problem) -> Table | None:
 def _shape(problem: Problem, feature: str) -> str:
     if missing := features.where_missing(problem, feature):
         missing += " where it is missing"
-    return "; ".join(filter(None, [features.direction(problem, feature), missing]))
+    words = "; ".join(filter(None, [features.direction(problem, feature), missing]))
+    return words or (NO_SHAPE if features.responses(problem, feature) else "")
 
 
 def _effect(row: FeatureSummary, top: float) -> Entry:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from statistics import fmean
 
-from bench.analysis.columns import COSTS, MEMORY_NOISE, TIMES
+from bench.analysis.columns import COSTS, MEMORY, MEMORY_NOISE, TIMES
 from bench.analysis.scales import scale_of
 from bench.analysis.verdicts import AS_GOOD, BEST, CANNOT_TELL
 from bench.report import quantities, text
@@ -82,7 +82,7 @@ def overview(view: View, most_rows: int, most_columns: int) -> Table | None:
     notes = legend(columns)
     if all(problem.repeats > 1 for problem in shown) and view.main_metric:
         notes.append("The others are worse.")
-    notes += [rescaled(problem) for problem in shown if problem.scale != 1]
+    notes += rescaled(shown, metric)
     hidden = view.dataset_count - len(view.problems)
     notes += text.left_out(len(shown), len(problems) + hidden, "datasets", "standings.csv")
     if len(regressors) < len(entered):
@@ -143,10 +143,11 @@ def scores(view: View, problem: Problem) -> Table:
     notes += legend(columns)
     if not problem.cells["timed"].all():
         notes.append("Each fit was timed only once, so times are rough.")
+    if guessers := [row.regressor for row in problem.standings(FIT_TIME) if row.guesses]:
+        notes.append(f"As a mere guess, {text.names(guessers)} does not compete on cost.")
     if len(machines) > 1:
         notes += [f"({number}) on {hardware}." for number, hardware in enumerate(machines, 1)]
-    if problem.scale != 1:
-        notes.append(rescaled(problem))
+    notes += rescaled([problem], *metrics)
     notes += text.left_out(len(shown), len(problem.entered), "regressors", "standings.csv")
     title = f"{problem.title}: {shape(problem)}"
     return Table.of(title, columns, notes, _terms(view, metrics, columns))
@@ -220,7 +221,9 @@ def _entries(problem: Problem, rows: Sequence[Standing], shown: Sequence[str]) -
         if not row.count:
             entries[row.regressor] = Entry(problem.statuses[row.regressor], math.nan)
             continue
-        verdict = BEST if row.rank == rows[0].rank else row.verdict
+        # Memory has no finer steps than those that are shown.
+        looks_best = row.metric == MEMORY and quantities.mean(row) == quantities.mean(rows[0])
+        verdict = BEST if row.rank == rows[0].rank or (looks_best and row.verdict) else row.verdict
         # One repeat can tell nobody from anybody, and a lone entrant beats nobody.
         if sum(bool(r.verdict) for r in rows) < 2 or (problem.repeats < 2 and verdict != BEST):
             verdict = ""
@@ -236,8 +239,12 @@ def _entries(problem: Problem, rows: Sequence[Standing], shown: Sequence[str]) -
     return [entries.get(label, NOTHING) for label in shown]
 
 
-def rescaled(problem: Problem) -> str:
-    return f"The errors of {problem.title} are multiplied by {problem.scale:g}, to be comparable."
+def rescaled(problems: Iterable[Problem], *metrics: str) -> list[str]:
+    return [
+        f"The errors of {problem.title} are multiplied by {factor:g}, to be comparable."
+        for problem in problems
+        for factor in {problem.factor(metric) for metric in metrics} - {1}
+    ]
 
 
 def _terms(view: View, metrics: Sequence[str], columns: Sequence[Column]) -> list[str]:
@@ -246,7 +253,8 @@ def _terms(view: View, metrics: Sequence[str], columns: Sequence[Column]) -> lis
     if any(entry.text == AS_GOOD or "=" in entry.marks for entry in entries):
         terms.append(_as_good(view, metrics, any(heading == "memory" for heading, _ in columns)))
     if any(entry.strong for entry in entries):
-        terms.append(_BOLD)
+        # One repeat can tell nobody from anybody, so only the best is bold there.
+        terms.append(_BOLD if any(p.repeats > 1 for p in view.problems) else "Bold: the best.")
     if any(entry.text == FLOOR for entry in entries) or FLOOR in dict(columns):
         terms.append(f"{FLOOR} is the distribution that the data was drawn from.")
     if any(entry.text == CANNOT_TELL for entry in entries):
@@ -259,7 +267,7 @@ def _terms(view: View, metrics: Sequence[str], columns: Sequence[Column]) -> lis
 def _as_good(view: View, metrics: Sequence[str], with_memory: bool) -> str:
     shown = [m for m in metrics if m in view.metrics and view.metrics[m]["ranked"]]
     margins = {m: scale_of(m, view.run.results[m], view.metrics).margin for m in shown}
-    others = [f"{margin:g} for {text.name(m)}" for m, margin in margins.items() if margin]
+    others = [f"{margin:.2g} for {text.name(m)}" for m, margin in margins.items() if margin]
     others += [f"{MEMORY_NOISE:g} MB for memory"] if with_memory else []
     return (
         f"As good: shown to be within 2% of the best{'; or ' * bool(others)}{text.listed(others)}."

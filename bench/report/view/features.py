@@ -112,9 +112,9 @@ def judged_columns(problem: Problem) -> list[FeatureSummary]:
     return sorted(judged, key=lambda row: (order.get(row.verdict, 2), -row.effect))
 
 
-def responses(problem: Problem, feature: str) -> list[Response]:
-    """The best regressor's curve in each repeat that recorded one."""
-    cells = problem.cells["cell"][problem.cells["regressor"] == problem.best]
+def responses(problem: Problem, feature: str, regressor: str = "") -> list[Response]:
+    """The curve in each repeat that recorded one; by default, the best regressor's."""
+    cells = problem.cells["cell"][problem.cells["regressor"] == (regressor or problem.best)]
     recorded = (own.responses or {} for cell in cells if (own := problem.run.details.get(cell)))
     return [curves[feature] for curves in recorded if feature in curves]
 

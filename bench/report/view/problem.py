@@ -13,7 +13,6 @@ from bench.analysis.standings import is_of_means
 from bench.protocol.details import Details
 from bench.report import text
 from bench.report.view.records import Band, FeatureSummary, Signal, Standing, records
-from bench.results import predictions
 from bench.results.columns import floor_column
 from bench.results.folder import RunFolder
 from bench.results.info import DatasetInfo
@@ -24,7 +23,6 @@ MOST_TABULATED = 50
 MOST_DRAWN = 20
 """Regressors in a figure, and in anything about features."""
 _DECIMALS = 12
-_MOST_ROWS = 100_000
 
 
 def without_threads(point: str) -> str:
@@ -120,21 +118,15 @@ class Problem:
 
     def floor(self, metric: str) -> float | None:
         """The true distribution's mean score, if the suite asked for it and it is known."""
-        about = self.run.info.metrics.get(metric)
+        if floor_column(metric) not in self.cells:
+            return None
         scores = numbers(self.cells, floor_column(metric)).groupby(self.cells["repeat"]).mean()
-        is_scaled = deciding_metric({metric: about}) if about and about["best"] == "low" else None
-        scale = self.scale if is_scaled else 1.0
-        return scale * float(scores.mean()) if scores.notna().any() else None
+        return self.factor(metric) * float(scores.mean()) if scores.notna().any() else None
 
     def quickest_first(self) -> list[Standing]:
         """The fit times, whoever failed more often, of those that do more than guess the mean."""
         rows = [row for row in self.standings(TIMES[0]) if row.mean > 0 and not row.guesses]
         return sorted(rows, key=lambda row: row.mean)
-
-    @property
-    def scale(self) -> float:
-        """What its errors are multiplied by, wherever they are shown."""
-        return self.block.scale or 1.0
 
     @cached_property
     def _standings(self) -> dict[str, dict[str, list[Standing]]]:
@@ -148,11 +140,15 @@ class Problem:
         if about and about["best"] != "low":
             # A score such as R² is a difference, whose 0 comes out as 1e-17.
             mean, low, high = (round(value, _DECIMALS) for value in values)
-        elif about and about["ranked"] and is_of_means(about):
-            mean, low, high = (value * self.scale for value in values)
         else:
-            return row
+            mean, low, high = (value * self.factor(row.metric) for value in values)
         return replace(row, mean=mean, low=low, high=high)
+
+    def factor(self, metric: str) -> float:
+        """What this metric is multiplied by, wherever it is shown."""
+        about = self.run.info.metrics.get(metric)
+        is_error = about and about["best"] == "low" and about["ranked"] and is_of_means(about)
+        return (self.block.scale or 1.0) if is_error else 1.0
 
     @cached_property
     def _finished(self) -> pd.DataFrame:
@@ -165,8 +161,9 @@ class Problem:
 
     @cached_property
     def statuses(self) -> dict[str, str]:
-        """How each regressor's last cell ended."""
-        return dict(zip(self.cells["regressor"], self.cells["status"], strict=True))
+        """How each regressor's first cell ended. Later ones may be skipped for its sake."""
+        cells = self.cells.drop_duplicates("regressor")
+        return dict(zip(cells["regressor"], cells["status"], strict=True))
 
     @cached_property
     def unconverged(self) -> Counter[str]:
@@ -203,20 +200,6 @@ class Problem:
         cells = dict(zip(first["regressor"], first["cell"], strict=True))
         found = {r: self.run.details.get(cells.get(r, -1)) for r in self.regressors[:MOST_DRAWN]}
         return {regressor: details for regressor, details in found.items() if details}
-
-    @cached_property
-    def predictions(self) -> dict[str, pd.DataFrame]:
-        """The test rows of all the repeats that have been kept, by regressor, the best first."""
-        shown = self._finished[self._finished["regressor"].isin(self.regressors[:MOST_DRAWN])]
-        shown = shown[shown.groupby("regressor")["n_test"].cumsum() - shown["n_test"] < _MOST_ROWS]
-        rows = predictions.read(self.run.folder, shown["cell"].tolist())
-        found = dict(list(rows.groupby(rows["cell"].map(shown.set_index("cell")["regressor"]))))
-        found |= {
-            r: predictions.of_format_1(d.predictions)
-            for r, d in self.details.items()
-            if d.predictions
-        }
-        return {label: found[label] for label in self.regressors if label in found}
 
     def _own(self, table: pd.DataFrame) -> pd.DataFrame:
         return table[(table["dataset"] == self.dataset) & (table["point"] == self.point)]

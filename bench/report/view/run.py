@@ -16,7 +16,7 @@ from bench.report.view.records import MeanRank, Recommendation, Relative, record
 from bench.report.view.trends import Sweep, Trend
 from bench.results.folder import RunFolder
 
-MOST_DATASETS, MOST_DRAWN_DATASETS, MOST_SWEEPS = 50, 9, 8
+MOST_DATASETS, MOST_DRAWN_DATASETS, MOST_SWEEPS = 50, 10, 8
 FEW_DATASETS = 4
 """With more datasets than this, a grid's variants are drawn only along their axis."""
 _PAIRS_CLOSE_UP = 80

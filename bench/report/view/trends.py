@@ -158,6 +158,22 @@ class Sweep:
         """Its rows of `sweep_costs`."""
         return self._own(self.costs.measured(cost))
 
+    def means(self, cost: str) -> dict[str, dict[float, float]]:
+        """By regressor and size, as the tables have them. From a limit on, there are none."""
+        limits = {law.regressor: law.limit_size for law in self.laws if law.limit}
+        found: dict[str, dict[float, float]] = {label: {} for label in self.regressors}
+        for size, point in self.points.items():
+            for row in (
+                self.problem_at(self.dataset, point).by_hardware(cost).get(self.hardware, [])
+            ):
+                if (
+                    row.regressor in found
+                    and row.count
+                    and size < limits.get(row.regressor, math.inf)
+                ):
+                    found[row.regressor][size] = row.mean
+        return found
+
     def _own(self, table: pd.DataFrame) -> pd.DataFrame:
         return table[(table["axis"] == self.axis) & (table["hardware"] == self.hardware)]
 
