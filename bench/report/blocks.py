@@ -47,6 +47,8 @@ class Table:
     """How many of the last rows sum up the others."""
     key: str = ""
     """What a paper refers to it by, if not by its title."""
+    topic: str = ""
+    """What it holds, in a few words, for the title of its fold."""
     wraps: bool = False
     """A terminal keeps its columns side by side, and wraps their text."""
 
@@ -111,7 +113,7 @@ Block = str | Sentences | Table | Code | Figures
 
 @dataclass(frozen=True)
 class Section:
-    """On the page it is folded away, under its title and its gist."""
+    """On the page it is folded away, under its title, its gist and a list of what it holds."""
 
     title: str
     gist: str

@@ -124,27 +124,18 @@ def _datasets(view: View, title: str, problems: Sequence[Problem]) -> Section:
     ]
     for problem in problems:
         blocks += _dataset(view, problem)
-    gist = f"{block.description or ''} {_contents(view, problems)}".strip()
-    return _section(text.name(title), gist, blocks)
+    return _section(text.name(title), block.description or "", blocks)
 
 
-def _contents(view: View, problems: Sequence[Problem]) -> str:
-    close_ups = [problem for problem in problems if problem in view.close_ups]
-    parts = {
-        "the columns that matter": any(map(features.judged_columns, close_ups)),
-        "each model's predictions": close_ups,
-        "scores against time": view.dataset_count == 1 and len(problems[0].entered) > 1,
-        "scaling laws": any(sweep.dataset == problems[0].dataset for sweep in view.sweeps),
-    }
-    scores = "all scores" + (f" of {len(problems):,} variants" if len(problems) > 1 else "")
-    return f"Inside: {text.listed([scores, *filter(parts.get, parts)])}."
+def _on(topic: str, table: Table | None) -> Table | None:
+    return table and replace(table, topic=topic)
 
 
 def _dataset(view: View, problem: Problem) -> Iterator[Block | None]:
-    yield scores.scores(view, problem)
+    yield _on("all scores", scores.scores(view, problem))
     is_close_up = problem in view.close_ups
     if is_close_up:
-        yield feature_tables.verdicts(problem)
+        yield _on("the columns that matter", feature_tables.verdicts(problem))
     if problem in view.problems[:MOST_DRAWN_DATASETS]:
         yield from (Figures("trend", trend) for trend in trends.regressor_trends(problem))
     if is_close_up:
@@ -154,13 +145,13 @@ def _dataset(view: View, problem: Problem) -> Iterator[Block | None]:
     if view.dataset_count == 1:
         yield from _figures_of_all_datasets()
     if is_close_up:
-        yield feature_tables.weights(problem)
-        yield from feature_tables.relevance(problem)
-    yield scores.against_the_best(view, problem)
+        yield _on("weights", feature_tables.weights(problem))
+        yield from (_on("relevance", table) for table in feature_tables.relevance(problem))
+    yield _on("ratios to the best", scores.against_the_best(view, problem))
     for sweep in view.sweeps:
         if sweep.dataset == problem.dataset:
-            yield scaling.exponents(sweep)
-            yield scaling.crossovers(sweep)
+            yield _on("scaling laws", scaling.exponents(sweep))
+            yield _on("crossovers", scaling.crossovers(sweep))
             yield Figures("scaling", sweep)
 
 
@@ -172,15 +163,15 @@ def _across_datasets(view: View) -> Section:
     blocks: list[Block | None] = []
     if view.dataset_count > 1 and view.compared:
         for metric in view.scored_metrics:
-            blocks.append(across.by_dataset(view, metric))
+            blocks.append(_on("each metric by dataset", across.by_dataset(view, metric)))
             if metric != _ranked_by(view):  # whose ranking is the overview
-                blocks.append(across.ranking(view, metric))
-            blocks += [across.pair_tests(view, metric), Figures("ranks", metric)]
+                blocks.append(_on("mean ranks", across.ranking(view, metric)))
+            blocks.append(_on("tests of each pair", across.pair_tests(view, metric)))
+            blocks.append(Figures("ranks", metric))
             blocks += [Figures("relative", metric)] if metric == view.main_metric else []
         blocks += _figures_of_all_datasets()
     blocks += text.left_out(len(view.sweeps), view.sweep_count, "sweeps", "scaling.csv")
-    gist = "Tables, ranks and tests for a paper; accuracy against time."
-    return _section("Across datasets", gist, blocks)
+    return _section("Across datasets", "", blocks)
 
 
 def _failures(view: View) -> Section:

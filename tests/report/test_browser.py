@@ -1,5 +1,6 @@
 """The page in headless Chromium, driven over its debugging pipe so that no port is opened."""
 
+import base64
 import itertools
 import json
 import os
@@ -8,11 +9,13 @@ import select
 import shutil
 import signal
 import subprocess
+from collections import Counter
 from contextlib import closing
 
 import numpy as np
 import pytest
 
+from bench.report import build
 from bench.report.build import build_report
 
 CHROMIUM = shutil.which("chromium")
@@ -65,6 +68,11 @@ class Browser:
     def download(self, selector, folder):
         self._call("Page.setDownloadBehavior", behavior="allow", downloadPath=str(folder))
         self._call("Runtime.evaluate", expression=f"{one(selector)}.click()", userGesture=True)
+
+    def printed(self):
+        """As a PDF on A4."""
+        answer = self._call("Page.printToPDF", paperWidth=8.27, paperHeight=11.69)
+        return base64.b64decode(answer["data"])
 
     def evaluate(self, expression):
         answer = self._call("Runtime.evaluate", expression=expression, returnByValue=True)
@@ -140,6 +148,9 @@ def test_the_page_alone_on_a_desk_and_on_a_phone_in_the_dark(made_up, project, t
         for extension in ("svg", "pdf"):
             browser.download(f"#overview a[download$='{extension}']", tmp_path / "saved")
             project.wait_for((tmp_path / "saved" / f"overview.{extension}").exists)
+        browser.download("#overview a[download$='csv']", tmp_path / "saved")
+        project.wait_for(lambda: list(tmp_path.glob("saved/*.csv")))
+        assert "regressor-7" in next(tmp_path.glob("saved/*.csv")).read_text("utf-8")
         assert (tmp_path / "saved" / "overview.svg").read_bytes() == overview
         assert (tmp_path / "saved" / "overview.pdf").read_bytes().startswith(b"%PDF")
 
@@ -152,6 +163,55 @@ def test_the_page_alone_on_a_desk_and_on_a_phone_in_the_dark(made_up, project, t
         ink, paper = (browser.evaluate(f"{style}.{key}") for key in ("color", "backgroundColor"))
         assert brightness(paper) < 40 < 200 < brightness(ink)
         assert "invert" in browser.evaluate(f"getComputedStyle({one('img')}).filter")
+
+
+@pytest.fixture
+def wide_page(made_up, monkeypatch):
+    """Its tables are far wider than a phone or a sheet, and one is longer than a sheet."""
+    monkeypatch.setattr(build.figures, "draw", lambda view, place: [])
+    regressors = [f"rival_{k:02}" for k in range(30)]
+    return build_report(made_up(regressors=regressors, datasets=("a long name " * 5, "other")))
+
+
+def test_on_a_phone_a_scrolled_table_keeps_its_rows_names(wide_page, tmp_path):
+    probe = """[...document.querySelectorAll('.scroll')].map(box => {
+        box.scrollLeft = 1e6;
+        const row = box.querySelector('tbody tr'), name = row.cells[0];
+        name.scrollIntoView({block: 'center'});
+        const {left, right, top} = name.getBoundingClientRect();
+        const isOnTop = name.contains(document.elementFromPoint(right - 3, top + 3));
+        const last = row.lastElementChild.getBoundingClientRect();
+        return [box.scrollLeft, isOnTop && left >= 0 && right <= last.left + 1];
+    })"""
+    with closing(Browser(tmp_path / "profile")) as browser:
+        browser.open(wide_page)
+        browser.emulate(390, 844)
+        browser.evaluate(UNFOLD)
+        scrolled, named = zip(*browser.evaluate(probe), strict=True)
+    assert max(scrolled) > 1000
+    assert all(named)
+
+
+@pytest.mark.skipif(not shutil.which("pdftotext"), reason="pdftotext is not on PATH")
+def test_print_has_every_fold_and_every_column(wide_page, tmp_path):
+    with closing(Browser(tmp_path / "profile")) as browser:
+        browser.open(wide_page)
+        numbers = browser.evaluate(
+            "[...document.querySelectorAll('td.number small')].map(each => each.textContent)"
+        )
+        pdf = browser.printed()
+        assert browser.evaluate("document.querySelectorAll('details[open], .printed').length") == 0
+    done = subprocess.run(
+        ["pdftotext", "-raw", "-", "-"], input=pdf, capture_output=True, check=True
+    )
+    sheets = done.stdout.decode().split("\f")
+    printed = "".join("".join(sheets).split())
+    wanted = Counter("".join(each.split()) for each in numbers)
+    assert len(wanted) > 100
+    assert [each for each in wanted if printed.count(each) < wanted[each]] == []
+    assert "[[regressors]]" in printed or "use=" in printed  # the suite, in a fold within a fold
+    # A table that goes on over the leaf has its headings there too.
+    assert not any(re.match(r"rival_\d\d [\d-]", sheet) for sheet in sheets)
 
 
 def brightness(colour):

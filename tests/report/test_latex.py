@@ -79,7 +79,7 @@ def test_any_label_is_text(made_up, hostile, tables_of, compiled):
 
 def test_labels_are_escaped_and_numbers_get_a_minus():
     rows = [[Entry(r"[a]_$x$ & 5% <i>--"), Entry("-1e-5", -1e-5, "± 2", "*", strong=True)]]
-    content = latex.table(Table("{title}", ["name", "r^2"], rows, ["First.", "Second."]))
+    content = latex.document([Table("{title}", ["name", "r^2"], rows, ["First.", "Second."])])
     assert r"{[}a{]}\_\$x\$ \& 5\% \textless{}i\textgreater{}-{}- & " in content
     assert r"\textbf{$-$1e-5}\smash{\textsuperscript{$\ast$}}\,$\pm$\,2 \\" in content
     assert "\\caption{\\{title\\}. First.}\n\\label{tab:title}" in content

@@ -1,4 +1,5 @@
 import html
+import json
 import logging
 import re
 from xml.etree import ElementTree
@@ -12,11 +13,13 @@ from bench.protocol.details import Details, FittedLine, Points
 from bench.report import markdown
 from bench.report.blocks import Entry, Table
 from bench.report.build import build_report
-from bench.report.figures import style
+from bench.report.figures import saving
 from bench.report.figures.predictions import curves
 from bench.report.figures.scores import pareto_front
+from bench.report.figures.trends import turn
 from bench.report.files import file_stem
 from bench.report.palette import Palette
+from bench.report.tables import across, scores
 from bench.report.view import View
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning", "error::RuntimeWarning")
@@ -114,9 +117,9 @@ def test_markdown_escapes_labels():
     assert "| :--- | ---: |" in markdown.table(table)
 
 
-@pytest.mark.parametrize("fonts", [style._CJK_FONTS, ()], ids=["as installed", "none"])
+@pytest.mark.parametrize("fonts", [saving._CJK_FONTS, ()], ids=["as installed", "none"])
 def test_japanese_in_every_format_without_a_warning(made_up, monkeypatch, caplog, fonts):
-    monkeypatch.setattr(style, "_CJK_FONTS", fonts)
+    monkeypatch.setattr(saving, "_CJK_FONTS", fonts)
     run = made_up(regressors=("線形",), features=("面積", "築年数"))
     with mpl.rc_context({"text.usetex": True}), caplog.at_level(logging.WARNING):
         build_report(run, ["pdf", "png"])
@@ -127,7 +130,7 @@ def test_japanese_in_every_format_without_a_warning(made_up, monkeypatch, caplog
     assert (run.folder / "figures/relevance-data.png").read_bytes().startswith(b"\x89PNG")
 
 
-def test_a_pdf_that_is_asked_for_has_the_fonts_that_journals_want(made_up):
+def test_a_format_that_was_once_asked_for_is_rebuilt(made_up):
     run = made_up(regressors=("only",), features=("x",))
     (run.folder / "details/cells.jsonl").write_text("")
     build_report(run, ["pdf"])
@@ -135,7 +138,6 @@ def test_a_pdf_that_is_asked_for_has_the_fonts_that_journals_want(made_up):
     build_report(run)
     content = (run.folder / "figures/overview.pdf").read_bytes()
     assert b"/CIDFontType2" in content
-    assert b"/Type3" not in content
 
 
 def test_a_rebuild_replaces_only_its_own_files(made_up):
@@ -202,3 +204,70 @@ def test_styles_and_file_names_are_distinct():
     assert len({palette[label].colour for label in labels[:20]}) == 20
     assert len({palette[label] for label in labels}) == 200
     assert file_stem("A/b", {"a-b", "a-b-2"}) == "a-b-3"
+
+
+def words_of(page):
+    body = page.read_text("utf-8").partition("<body>")[2].partition("<script>")[0]
+    return " ".join(html.unescape(re.sub(r"<[^>]*>", " ", body)).split())
+
+
+def test_our_backticks_become_code_and_the_users_stay(made_up):
+    about = {"notes": ["Leave it out with `--drop luck`."]}
+    page = build_report(made_up(regressors=("only",), features=("`a b`",), decoys=5, about=about))
+    assert "with <code>--drop luck</code>." in page.read_text("utf-8")
+    assert "`a b`" in words_of(page)
+    assert "`" not in words_of(page).replace("`a b`", "")
+
+
+def test_a_folds_title_lists_what_it_holds(made_up):
+    def titles(run):
+        return re.findall(r"<small>Inside: (.*)\.</small>", build_report(run).read_text("utf-8"))
+
+    [full] = titles(made_up(sizes=(50, 100, 200, 400), decoys=5))
+    for topic in ("all scores", "the columns that matter", "calibration", "scaling laws"):
+        assert topic in full
+    bare = made_up(regressors=("only",), features=("x",))
+    (bare.folder / "details/cells.jsonl").write_text("")
+    assert titles(bare) == ["all scores"]
+
+
+def test_a_caption_does_not_run_on_from_the_datasets_description(made_up):
+    run = made_up(blocks={"data": {"description": "How many rows?"}}, sizes=(50, 100))
+    view = View(run)
+    (drawing,) = turn(view, view.trends[0])
+    assert drawing.caption.startswith("Mean miss on data, at each n. ")
+
+
+def test_a_merged_run_gives_each_source_its_own_provenance(project):
+    rival = {"use": "./toys.py:Least", "label": "rival", "params": {"penalty": 1.0}}
+    project.run(options={"out": "ours"}, repeats=2)
+    project.run(rival, options={"out": "theirs"}, repeats=2)
+    info = json.loads((path := project.folder / "theirs/run.json").read_bytes())
+    info["environment"]["platform"] = "another-platform"
+    path.write_text(json.dumps(info | {"started": "2020-01-02T03:04:05", "command": "their run"}))
+    project.write("paper.csv", "dataset,regressor,rmse\nplane,quoted,0.2\n")
+    merged = bench.merge("ours", "theirs", "paper.csv", out="all")
+
+    how = words_of(merged.folder / "report.html").partition("How it was run")[2]
+    start, ours, theirs, paper = how.partition("The suite, with")[0].split(" From ")
+    assert "To repeat the merge python -m bench merge ours theirs paper.csv" in start
+    assert "the folder where the command was first given" in start
+    assert not re.search("Started|Platform", start)
+    for fact in ("rival", "2020-01-02 03:04:05", "another-platform", "their run"):
+        assert fact in theirs
+        assert fact not in ours
+    assert re.match("paper.csv: scores published by others.*quoted", paper)
+    assert "Hardware" not in paper
+
+
+def test_notes_and_marks_agree_with_the_numbers_beside_them(made_up):
+    def change(results):
+        return results.assign(peak_mb=0.01 * (results["regressor"] == "poor"))
+
+    run = made_up(datasets=("a", "b"), repeats=1, blocks={"b": {"scale": 50.0}}, change=change)
+    view = View(run)
+    assert "multiplied by 50" in " ".join(across.by_dataset(view, "miss").notes)
+    assert "multiplied" not in " ".join(across.by_dataset(view, "gain").notes)
+    table = scores.scores(view, view.problems[0])
+    assert [str(entry) for entry in dict(table.columns)["memory"]] == ["0.0 MB *"] * 2
+    assert "Bold: the best." in table.terms

@@ -27,13 +27,11 @@ def document(tables: Iterable[Table]) -> str:
     return "\n".join(pieces)
 
 
-def table(table: Table) -> str:
-    """One float, or several where it is too wide or too long for one."""
-    return "\n".join(_floats(table, set()))
-
-
 def _floats(table: Table, taken: set[str]) -> Iterator[str]:
-    """The first note, which says what the numbers are, is in the caption, and the rest beneath."""
+    """One, or several where the table is too wide or too long for one.
+
+    The first note, which says what the numbers are, is in the caption, and the rest beneath.
+    """
     first, rest = (
         text.clip(" ".join(notes), _NOTE_CHARACTERS) for notes in (table.notes[:1], table.notes[1:])
     )

@@ -21,7 +21,53 @@ document.addEventListener("click", (event) => {
   body.append(...[...body.rows].sort((one, other) => compare(key(one), key(other), direction)));
 });
 
-// Paper cannot be unfolded.
+// Paper can be neither unfolded nor scrolled. So every fold opens, and each table is printed in
+// as many parts as its columns need, which all start with the rows' names.
+const PAPER = 680; // pixels that fit between the margins of A4 and of US Letter
+const opened = new Set();
+
+function copyOf(table, keeps) {
+  const copy = table.cloneNode(true);
+  copy.className = "printed";
+  // Chromium repeats a heading on each page, but not a button in it.
+  for (const button of copy.querySelectorAll("button")) {
+    const words = document.createElement("div");
+    words.append(...button.childNodes);
+    button.replaceWith(words);
+  }
+  for (const row of copy.rows) row.replaceChildren(...[...row.cells].filter((_, k) => keeps(k)));
+  return copy;
+}
+
+function printInParts(table) {
+  const whole = copyOf(table, () => true);
+  table.parentElement.after(whole);
+  const [names, ...widths] = [...whole.rows[0].cells].map((cell) => cell.offsetWidth);
+  const parts = [[0]];
+  let used = names;
+  widths.forEach((width, k) => {
+    if (k && used + width > PAPER) {
+      parts.push([0]);
+      used = names;
+    }
+    parts.at(-1).push(k + 1);
+    used += width;
+  });
+  whole.replaceWith(...parts.map((columns) => copyOf(table, (k) => columns.includes(k))));
+}
+
+function restore() {
+  for (const copy of document.querySelectorAll(".printed")) copy.remove();
+  for (const fold of opened) fold.open = false;
+  opened.clear();
+}
+
 addEventListener("beforeprint", () => {
-  for (const section of document.querySelectorAll(".section")) section.open = true;
+  restore();
+  for (const fold of document.querySelectorAll("details:not([open])")) {
+    fold.open = true;
+    opened.add(fold);
+  }
+  document.querySelectorAll("table").forEach(printInParts);
 });
+addEventListener("afterprint", restore);
