@@ -119,7 +119,8 @@ def responses(view: View, problem: Problem) -> Iterator[Drawing]:
     judged = {row.feature: row.verdict for row in features.judged_columns(problem)}
     strongest = recorded.get(problem.best) or next(iter(recorded.values()))
     useful = [name for name in judged or strongest if judged.get(name) != LIKE_A_DECOY]
-    names = [name for name in useful if name in strongest][: view.panels]
+    with_curves = [name for name in useful if name in strongest]
+    names = with_curves[: view.panels]
     if not names:
         return
     models = list(recorded)[:_MODELS]
@@ -141,6 +142,7 @@ def responses(view: View, problem: Problem) -> Iterator[Drawing]:
     style.add_legend(figure, key)
     if grouped := [name for name in names if judged.get(name) == GROUP_MATTERS]:
         notes.append(f"Shown to matter only in a group, but moved alone: {text.names(grouped, 9)}.")
+    notes += text.left_out(len(names), len(with_curves), "features", "details/cells.jsonl")
     repeats = max(len(features.responses(problem, names[0], r)) for r in models)
     source = f", from {repeats} repeats" if repeats > 1 else style.of_first_repeat(problem)
     caption = (
