@@ -1,6 +1,9 @@
 """The suites that come with the package."""
 
 import tomllib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -14,11 +17,18 @@ def table_template() -> dict[str, Any]:
     return tomllib.loads((_folder() / "templates" / "table.toml").read_text("utf-8"))
 
 
-def trusted_types() -> list[str]:
+@dataclass(frozen=True)
+class Trust:
     """What a model file may hold without the user's word."""
-    return list(
-        tomllib.loads((_folder() / "templates" / "trusted.toml").read_text("utf-8"))["types"]
-    )
+
+    types: Sequence[str]
+    described: Sequence[str]
+    format_1: Mapping[str, str]
+
+
+@cache
+def declared_trust() -> Trust:
+    return Trust(**tomllib.loads((_folder() / "templates" / "trusted.toml").read_text("utf-8")))
 
 
 def _folder() -> Path:

@@ -4,6 +4,7 @@ from bench_scratch.ard import ARDRegressor
 from bench_scratch.auto import AutoRegressor
 from bench_scratch.gp import GPRegressor, LocalGPRegressor, SparseGPRegressor
 from bench_scratch.map import MAPRegressor
+from bench_scratch.migration import from_format_1
 
 __all__ = [
     "ARDRegressor",
@@ -12,4 +13,5 @@ __all__ = [
     "LocalGPRegressor",
     "MAPRegressor",
     "SparseGPRegressor",
+    "from_format_1",
 ]

@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from bench_scratch.state import Part, part
+
 Floats: TypeAlias = NDArray[np.float64]
+Indices: TypeAlias = NDArray[np.intp]
+Mask: TypeAlias = NDArray[np.bool_]
 
 EPSILON = float(np.finfo(np.float64).eps)
 BLOCK_ROWS = 128
@@ -54,6 +58,30 @@ def prediction_data(estimator: Any, X: ArrayLike, *, check_finite: bool = True) 
     return _contiguous(rows)
 
 
+def row_values(values: ArrayLike, name: str, rows: int) -> Floats:
+    """Weights or variances: one for each row, or one for all. None may be negative."""
+    given = np.asarray(values, dtype=np.float64)
+    if given.shape not in ((), (rows,)):
+        raise ValueError(
+            f"{name} has the shape {given.shape}. Give one number, or one for each of {rows} rows."
+        )
+    each = np.full(rows, given)
+    require_finite(each, name)
+    if each.min() < 0:
+        raise ValueError(f"{name} is negative at row {each.argmin()} (counting from 0).")
+    return each
+
+
+def row_weights(sample_weight: ArrayLike | None, rows: int) -> Floats | None:
+    """None if every row has the weight 1."""
+    if sample_weight is None:
+        return None
+    weights = row_values(sample_weight, "sample_weight", rows)
+    if not weights.any():
+        raise ValueError("sample_weight is zero for every row. Some weight must be above zero.")
+    return None if (weights == 1).all() else weights
+
+
 def require_finite(values: Floats, name: str) -> None:
     """Raise a ValueError that says where the first NaN or infinity is, if there is one."""
     finite = np.isfinite(values)
@@ -68,13 +96,13 @@ def require_finite(values: Floats, name: str) -> None:
     )
 
 
-def is_constant(mean: Floats, deviation: Floats) -> NDArray[np.bool_]:
+def is_constant(mean: Floats, deviation: Floats) -> Mask:
     """Whether a spread is no more than the rounding of the values, as in 0.3 and 0.1 + 0.2."""
     return deviation <= EPSILON * np.abs(mean)
 
 
-@dataclass(frozen=True)
-class Scaling:
+@part("scaling")
+class Scaling(Part):
     """The map z = (x - mean) / scale, for each column of a matrix or for one vector.
 
     A constant column has a scale of 1 and maps to 0 whatever it holds later, since the training
@@ -83,14 +111,16 @@ class Scaling:
 
     mean: Floats
     scale: Floats
-    constant: NDArray[np.bool_]
+    constant: Mask
 
     @classmethod
-    def of(cls, values: Floats) -> Scaling:
+    def of(cls, values: Floats, weights: Floats | None = None) -> Scaling:
         # Differences from one row are exact for close values, however far from the origin.
         spread = values - values[0]
-        offset = spread.mean(axis=0)
+        offset = spread.mean(axis=0) if weights is None else weights @ spread / weights.sum()
         spread -= offset
+        if weights is not None:
+            spread.T[...] *= np.sqrt(weights / weights.mean())
         # Dividing by the largest first keeps the squares from overflowing or vanishing.
         low, high = extremes(spread)
         largest = np.maximum(high, -low)
@@ -100,11 +130,20 @@ class Scaling:
         constant = np.asarray(is_constant(mean, deviation))
         return cls(mean, np.where(constant, 1.0, deviation), constant)
 
+    @classmethod
+    def identity(cls, values: Floats) -> Scaling:
+        shape = values.shape[1:]
+        return cls(np.zeros(shape), np.ones(shape), np.zeros(shape, dtype=bool))
+
     def apply(self, values: Floats) -> Floats:
         """A standardised copy."""
         standardised = values - self.mean
-        standardised *= np.where(self.constant, 0.0, 1.0 / self.scale)
+        standardised *= self._factor
         return standardised
+
+    @cached_property
+    def _factor(self) -> Floats:
+        return np.where(self.constant, 0.0, 1.0 / self.scale)
 
     def restore(self, standardised: Floats) -> Floats:
         """Standardised values in their own units again."""
@@ -146,6 +185,6 @@ def _contiguous(matrix: Floats) -> Floats:
     return matrix if matrix.flags.forc else np.ascontiguousarray(matrix)
 
 
-def has_over_two_values(X: Floats) -> NDArray[np.bool_]:
+def has_over_two_values(X: Floats) -> Mask:
     """For each column."""
     return np.asarray(((X.min(axis=0) < X) & (X.max(axis=0) > X)).any(axis=0))

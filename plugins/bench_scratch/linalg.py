@@ -3,21 +3,30 @@
 SciPy's wrappers copy any matrix that is not in Fortran order. A C-ordered matrix is the Fortran-
 ordered view of its transpose, so these functions pass that view and flip the transpose flag.
 Symmetric and triangular matrices are Fortran-ordered, and only their lower triangle counts.
+Products, factors and inverses keep the precision, single or double, of the matrix that they get.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import Any, cast
 
 import numpy as np
 from scipy.linalg import blas, lapack
 
-from bench_scratch.inputs import Floats
+from bench_scratch.inputs import EPSILON, Floats
 
 CACHE_ENTRIES = 32_768
 """The float64 values of a block that stays in a core's second-level cache."""
-HALVED_SIZES = range(128, 640)
-"""At these, OpenBLAS inverts a triangle up to 40% quicker in halves than whole."""
+HALVED_SIZES = range(100, 1024)
+"""At these, OpenBLAS inverts a triangle quickest in halves. Below, single precision is quicker
+to solve for the identity."""
+
+
+def routine(name: str, A: Floats) -> Any:
+    """The BLAS or LAPACK routine for A's precision."""
+    typed = ("s" if A.itemsize == 4 else "d") + name
+    return vars(blas).get(typed) or vars(lapack)[typed]
 
 
 def row_blocks(rows: int, columns: int, entries: int = CACHE_ENTRIES) -> Iterator[slice]:
@@ -35,8 +44,8 @@ def gram(A: Floats, add_to: Floats | None = None) -> Floats:
     """The lower triangle of AᵀA by `syrk`, added in place to `add_to` when that is given."""
     view, transposed = fortran_view(A)
     if add_to is None:
-        add_to = np.zeros((A.shape[1], A.shape[1]), order="F")
-    result: Floats = blas.dsyrk(
+        add_to = np.zeros((A.shape[1], A.shape[1]), A.dtype, order="F")
+    result: Floats = routine("syrk", A)(
         1.0, view, beta=1.0, c=add_to, trans=not transposed, lower=True, overwrite_c=True
     )
     return result
@@ -45,20 +54,20 @@ def gram(A: Floats, add_to: Floats | None = None) -> Floats:
 def matvec(A: Floats, x: Floats) -> Floats:
     """Ax by `gemv`."""
     view, transposed = fortran_view(A)
-    result: Floats = blas.dgemv(1.0, view, x, trans=transposed)
+    result: Floats = routine("gemv", A)(1.0, view, x, trans=transposed)
     return result
 
 
 def matmul(A: Floats, B: Floats) -> Floats:
     """AB by `gemm`, in Fortran order."""
     (left, flip_left), (right, flip_right) = fortran_view(A), fortran_view(B)
-    result: Floats = blas.dgemm(1.0, left, right, trans_a=flip_left, trans_b=flip_right)
+    result: Floats = routine("gemm", A)(1.0, left, right, trans_a=flip_left, trans_b=flip_right)
     return result
 
 
 def add_outer(lower: Floats, x: Floats, factor: float = 1.0) -> Floats:
     """A + factor xxᵀ by `syr`, in place in A's lower triangle."""
-    result: Floats = blas.dsyr(factor, x, a=lower, lower=True, overwrite_a=True)
+    result: Floats = routine("syr", lower)(factor, x, a=lower, lower=True, overwrite_a=True)
     return result
 
 
@@ -85,14 +94,38 @@ def symmetrised(lower: Floats) -> Floats:
 
 def cholesky(A: Floats, *, overwrite: bool = False, clean: bool = True) -> Floats:
     """L with LLᵀ = A by `potrf`. `clean=False` leaves the upper triangle as it was."""
-    factor: Floats
-    factor, info = lapack.dpotrf(A, lower=True, overwrite_a=overwrite, clean=clean)
+    factor, info = routine("potrf", A)(A, lower=True, overwrite_a=overwrite, clean=clean)
     if info:
         raise np.linalg.LinAlgError(
             f"Cholesky factorisation failed at pivot {info} of {len(A)}: "
             "the matrix is not positive definite to working precision"
         )
-    return factor
+    return cast(Floats, factor)
+
+
+def least_noise(n: int) -> float:
+    """The share of a diagonal that outweighs the rounding in a Cholesky factorisation of n rows."""
+    return 10 * n * EPSILON
+
+
+def jittered_cholesky(matrix: Callable[[float], Floats], jitter: float) -> Floats:
+    """The factor of `matrix(jitter)`, with as much more jitter as rounding calls for."""
+    while True:
+        try:
+            return cholesky(matrix(jitter), overwrite=True)
+        except np.linalg.LinAlgError:
+            if (jitter := 10 * jitter) > 1e-4:
+                raise np.linalg.LinAlgError(
+                    "The kernel's matrix is not positive definite on these rows, as a periodic "
+                    "kernel's need not be with several features. Add noise, or change the kernel."
+                ) from None
+
+
+def shifted_cholesky(A: Floats, shift: Floats | float, jitter: float) -> Floats:
+    """The factor of A + diag(shift), with a share `jitter` or more of A's diagonal added too."""
+    return jittered_cholesky(
+        lambda share: add_to_diagonal(A.copy(order="F"), shift + share * A.diagonal()), jitter
+    )
 
 
 def cholesky_solve(L: Floats, b: Floats) -> Floats:
@@ -104,26 +137,30 @@ def cholesky_solve(L: Floats, b: Floats) -> Floats:
 def cholesky_inverse(L: Floats, *, overwrite: bool = False) -> Floats:
     """The lower triangle of (LLᵀ)⁻¹ = L⁻ᵀL⁻¹, by the two steps of `potri`."""
     root = triangular_inverse(L, overwrite=overwrite)
-    inverse: Floats = lapack.dlauum(root, lower=True, overwrite_c=True)[0]
+    inverse: Floats = routine("lauum", L)(root, lower=True, overwrite_c=True)[0]
     return inverse
 
 
 def log_determinant(L: Floats) -> float:
     """ln |LLᵀ| = 2 Σ ln Lᵢᵢ."""
-    return 2.0 * float(np.log(L.diagonal()).sum())
+    return 2.0 * float(np.log(L.diagonal(), dtype=np.float64).sum())
 
 
 def triangular_inverse(L: Floats, *, overwrite: bool = False) -> Floats:
     """L⁻¹ by `trtri`. In halves, that of [A 0; B C] is [A⁻¹ 0; -C⁻¹BA⁻¹ C⁻¹]."""
+    if len(L) < HALVED_SIZES.start and L.itemsize == 4:
+        identity = np.eye(len(L), dtype=L.dtype)
+        return triangular_solve(L, identity, transpose=True, overwrite=True).T
     if len(L) not in HALVED_SIZES:
-        whole: Floats = lapack.dtrtri(L, lower=True, overwrite_c=overwrite)[0]
+        whole: Floats = routine("trtri", L)(L, lower=True, overwrite_c=overwrite)[0]
         return whole
     inverse = np.asfortranarray(L) if overwrite else L.copy(order="F")
     top, bottom = slice(len(L) // 2), slice(len(L) // 2, None)
     inverse[top, top] = first = triangular_inverse(L[top, top])
     inverse[bottom, bottom] = second = triangular_inverse(L[bottom, bottom])
-    corner = blas.dtrmm(-1.0, first, L[bottom, top], lower=True, side=True)
-    inverse[bottom, top] = blas.dtrmm(1.0, second, corner, lower=True, overwrite_b=True)
+    trmm = routine("trmm", L)
+    corner = trmm(-1.0, first, L[bottom, top], lower=True, side=True)
+    inverse[bottom, top] = trmm(1.0, second, corner, lower=True, overwrite_b=True)
     return inverse
 
 
@@ -136,12 +173,13 @@ def triangular_solve(
     L: Floats, B: Floats, *, transpose: bool = False, overwrite: bool = False
 ) -> Floats:
     """L⁻¹B, or L⁻ᵀB, for a vector or for a matrix in either memory order."""
-    solution: Floats
     if B.ndim == 1:
-        solution = blas.dtrsv(L, B, lower=True, trans=transpose, overwrite_x=overwrite)
-        return solution
+        solve = routine("trsv", L)
+        return cast(Floats, solve(L, B, lower=True, trans=transpose, overwrite_x=overwrite))
+    if B.shape[1] == 1:  # `trsm` would first repack the whole of L.
+        return triangular_solve(L, B[:, 0], transpose=transpose, overwrite=overwrite)[:, None]
     view, flipped = fortran_view(B)
-    solution = blas.dtrsm(
+    solution: Floats = routine("trsm", L)(
         1.0, L, view, side=flipped, lower=True, trans_a=transpose != flipped, overwrite_b=overwrite
     )
     return solution.T if flipped else solution
@@ -155,6 +193,6 @@ def triangular_product(L: Floats, B: Floats) -> Floats:
 
 
 def squared_row_norms(A: Floats) -> Floats:
-    """Σⱼ Aᵢⱼ², without a temporary as large as A."""
-    norms: Floats = np.einsum("ij,ij->i", A, A)
+    """Σⱼ Aᵢⱼ², without a temporary as large as A. For one row, calling `einsum` takes longest."""
+    norms: Floats = A.dot(A[0]) if len(A) == 1 else np.einsum("ij,ij->i", A, A)
     return norms

@@ -1,63 +1,64 @@
 """Rows with equal inputs: copies, which count once, and replicates, which merge into one site.
 
-Copies agree exactly, which would pass for proof that there is no noise. Replicates differ. The mean
-of n of them has noise σ²/n and says all that they say about the function, and their scatter about
-it speaks only of σ², so merging them loses nothing.
+Copies agree exactly, which would pass for proof that there is no noise. Replicates differ. Their
+weighted mean says all that they say about the function, and their scatter about it speaks only of
+the noise, so merging them loses nothing.
 """
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import TypeAlias
-
 import numpy as np
-from numpy.typing import NDArray
 
-from bench_scratch.inputs import Floats
-
-Indices: TypeAlias = NDArray[np.intp]
+from bench_scratch.inputs import Floats, Indices, Mask
+from bench_scratch.state import Part, part
 
 COPYING_ODDS = 4.0
 """Equal targets at a site are copies if their odds are this many times those between any two rows.
 Replicates of a coarse target, such as a rating, agree somewhat more often than any two rows do."""
+MOST_SINGLE_ROWS = 0.2
+"""As a share of all rows, it is the chance that the next input is new (Good, 1953). A bootstrap
+sample of noisy rows has 0.37."""
 
 
-@dataclass(frozen=True)
-class Sites:
+@part("sites")
+class Sites(Part):
+    """Distinct inputs. With noise σ² for a row of weight 1, a site has σ²/weight + extra noise."""
+
     X: Floats
     y: Floats
-    """The mean of each site's targets."""
-    counts: Floats
+    """The weighted mean of each site's targets."""
+    weights: Floats
+    """The sum of its rows' weights."""
+    replicates: Floats
+    """Its rows beyond the first, which are the degrees of freedom of the scatter."""
     scatter: Floats
-    """Σ (y - mean)² at each site."""
+    """Σ weight × (y - mean)²."""
+    extra_noise: Floats
 
     @classmethod
-    def of(cls, X: Floats, y: Floats) -> Sites:
+    def of(cls, X: Floats, y: Floats, weights: Floats | None = None) -> Sites:
         """The sites, in the order of their last rows."""
-        site = site_labels(X)
+        site, rows = site_labels(X), cls.unmerged(X, y, weights)
         if site.max() + 1 == len(y):
-            return cls.unmerged(X, y)
-        counts = np.bincount(site)
-        last = np.zeros_like(counts)
+            return rows
+        totals = np.bincount(site, rows.weights).astype(float)
+        last = np.zeros(len(totals), dtype=np.intp)
         np.maximum.at(last, site, np.arange(len(y)))
-        means = y[last] + np.bincount(site, y - y[last][site]) / counts
-        scatter = np.bincount(site, (y - means[site]) ** 2).astype(float)
-        return cls(X[last], means, counts.astype(float), scatter)[last.argsort()]
+        means = y[last] + np.bincount(site, rows.weights * (y - y[last][site])) / totals
+        scatter = np.bincount(site, rows.weights * (y - means[site]) ** 2).astype(float)
+        replicates, extra = np.bincount(site).astype(float) - 1, np.zeros(len(totals))
+        return cls(X[last], means, totals, replicates, scatter, extra)[last.argsort()]
 
     @classmethod
-    def unmerged(cls, X: Floats, y: Floats) -> Sites:
+    def unmerged(cls, X: Floats, y: Floats, weights: Floats | None = None) -> Sites:
         """A site for each row."""
-        return cls(X, y, np.ones(len(y)), np.zeros(len(y)))
+        zeros = np.zeros(len(y))
+        return cls(X, y, np.ones(len(y)) if weights is None else weights, zeros, zeros, zeros)
 
     @property
     def rows(self) -> int:
         """How many rows they stand for."""
-        return round(float(self.counts.sum()))
-
-    @property
-    def replicates(self) -> int:
-        """The rows beyond each site's first, which are the degrees of freedom of the scatter."""
-        return self.rows - len(self)
+        return len(self) + round(float(self.replicates.sum()))
 
     def find(self, X: Floats) -> Indices:
         """The number of the site at each row of X, or -1 if there is none."""
@@ -70,29 +71,43 @@ class Sites:
         return len(self.y)
 
     def __getitem__(self, some: slice | Indices) -> Sites:
-        return Sites(self.X[some], self.y[some], self.counts[some], self.scatter[some])
+        return Sites(
+            *(v[some] if isinstance(some, slice) else v.take(some, 0) for v in vars(self).values())
+        )
 
 
-def without_copies(X: Floats, y: Floats) -> tuple[Floats, Floats]:
-    """The rows in their order, less those that were entered again. Without any, X and y themselves.
+def first_copies(X: Floats, y: Floats, weights: Floats | None = None) -> Mask:
+    """Which rows remain, once those that were entered again are left out.
 
     At one input, the targets a, b, a, b are taken as two copies of a, b, and a, a, b as they stand,
-    so a site's mean never changes.
+    so a site's mean never changes. Rows of unequal weight are not copies of each other.
     """
-    site = site_labels(X)
+    site = site_labels(X if weights is None else np.column_stack([X, weights]))
     if site.max() + 1 == len(y):
-        return X, y
+        return np.ones(len(y), dtype=bool)
     value = np.unique(y, return_inverse=True)[1]
     pairs, pair, repeats = np.unique(site * len(y) + value, return_inverse=True, return_counts=True)
     owner = pairs // len(y)
     if _agree_by_chance(repeats, np.bincount(site)[owner], value):
-        return X, y
+        return np.ones(len(y), dtype=bool)
     copies = np.gcd.reduceat(repeats, owner.searchsorted(np.arange(site.max() + 1)))
     earlier_equals = np.empty_like(pair)
     first_of_pair = np.repeat(repeats.cumsum() - repeats, repeats)
     earlier_equals[pair.argsort(kind="stable")] = np.arange(len(y)) - first_of_pair
-    kept = earlier_equals < repeats[pair] // copies[site]
-    return X[kept], y[kept]
+    kept: Mask = earlier_equals < repeats[pair] // copies[site]
+    return kept
+
+
+def recur_exactly(X: Floats, y: Floats) -> bool:
+    """Whether most inputs keep recurring, each always with one target, as in a price list.
+
+    New rows will repeat them too, so these repeats do show that there is no noise. A whole table
+    that was entered several times over does not.
+    """
+    sites = Sites.of(X, y)
+    counts = sites.replicates.astype(int) + 1
+    recurring = (counts == 1).sum() <= MOST_SINGLE_ROWS * len(y) and np.gcd.reduce(counts) == 1
+    return bool(recurring and not sites.scatter.any())
 
 
 def site_labels(X: Floats) -> Indices:

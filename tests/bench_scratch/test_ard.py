@@ -5,7 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy.stats import multivariate_normal
+from scipy.stats import gmean, multivariate_normal
+from sklearn.datasets import make_friedman1
 from sklearn.linear_model import ARDRegression
 
 from bench_scratch import ARDRegressor
@@ -204,6 +205,18 @@ def test_dense_weak_or_correlated_weights_predict_as_well_as_the_peer(
         )
         ratios.append(ours / peer)
     assert np.mean(ratios) <= 1.02
+
+
+def test_on_16_rows_of_a_curved_function_it_is_nearly_level_with_the_peer():
+    ratios = []
+    for seed in range(1000, 1060):
+        X, y = make_friedman1(216, 8, noise=1.0, random_state=seed)
+        ours, peer = (
+            np.linalg.norm(model.fit(X[:16], y[:16]).predict(X[16:]) - y[16:])
+            for model in (ARDRegressor(), ARDRegression())
+        )
+        ratios.append(ours / peer)
+    assert gmean(ratios) < 1.05
 
 
 @pytest.mark.parametrize("relevant", [5, 200])

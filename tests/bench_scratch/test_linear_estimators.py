@@ -40,7 +40,9 @@ def sum_of_two(rows=100, columns=5, noise=0.1, seed=0):
     ids=repr,
 )
 def test_scikit_learn_accepts_it(model):
-    assert "failed" not in {check["status"] for check in check_estimator(model)}
+    known = {"check_sample_weight_equivalence_on_dense_data": "weights are precisions, not counts"}
+    checks = check_estimator(model, expected_failed_checks=known)
+    assert "failed" not in {check["status"] for check in checks}
 
 
 @both

@@ -20,7 +20,7 @@ import bench
 from bench.cli import execute
 from bench.data.encoding import Encoder
 from bench.suite.registry import Registry
-from bench.suite.shipped import table_template, trusted_types
+from bench.suite.shipped import declared_trust, table_template
 from bench.tabular.model import exporting, pipeline
 from bench.tabular.model.forest import as_forest
 
@@ -227,7 +227,8 @@ def test_a_model_that_cannot_be_saved_leaves_the_earlier_file(run, saved):
 
 
 def test_every_trusted_name_exists():
-    for name in trusted_types():
+    trust = declared_trust()
+    for name in (*trust.types, *trust.described, *trust.format_1.values()):
         module, _, attribute = name.rpartition(".")
         assert callable(getattr(__import__(module, fromlist=[attribute]), attribute))
 

@@ -15,7 +15,7 @@ from bench.contracts import Array, InputError
 from bench.data.encoding import Number
 from bench.protocol.outcomes import Failure
 from bench.protocol.predictive import Predictive
-from bench.suite.shipped import trusted_types
+from bench.suite.shipped import declared_trust
 from bench.support.files import replacing
 from bench.tabular.model import tasks
 from bench.tabular.model.card import Card
@@ -135,7 +135,7 @@ def open_pipeline(path: Path, trust: Collection[str]) -> Pipeline:
 def _open(content: Content, workers: Workers, trust: Collection[str]) -> list[str]:
     """Have a worker keep the regressor, unless it holds untrusted types. Returns those."""
     request = tasks.OpenRegressor(
-        content.regressor, (*trusted_types(), *trust), content.card.columns
+        content.regressor, (*declared_trust().types, *trust), content.card.columns
     )
     if isinstance(untrusted := workers.try_to_ask(request), Failure):
         raise _UnusableError(untrusted.reason)

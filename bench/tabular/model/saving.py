@@ -15,6 +15,7 @@ from sklearn.exceptions import InconsistentVersionWarning
 
 from bench.contracts import Array, Feature
 from bench.protocol.outcomes import PluginError, one_line
+from bench.tabular.model.described import migrated, with_descriptions
 from bench.tabular.model.forest import Forest, NoPlainForm, as_forest
 from bench.worker.bag import Bag
 from bench.worker.fitted import Fitted
@@ -32,7 +33,8 @@ def save(session: Session, X: Array) -> tuple[bytes, str]:
     try:
         # A plugin's file was imported under a made-up name. Elsewhere, model.py is `model`.
         names = {name: Path(str(module.__file__)).stem for name, module in file_modules.items()}
-        return _with_modules_renamed(skops.io.dumps(regressor), names), why_not_plain
+        content = skops.io.dumps(with_descriptions(regressor))
+        return _with_modules_renamed(content, names), why_not_plain
     except MemoryError:
         raise
     except Exception as error:  # skops asks each object for its state, which may raise anything
@@ -44,7 +46,7 @@ def restore(
 ) -> list[str]:
     session.begin("loading the model", "seconds")
     try:
-        content = _with_modules_renamed(content, _MOVED)
+        content = migrated(_with_modules_renamed(content, _MOVED))
         needed = skops.io.get_untrusted_types(data=content)
         if untrusted := [name for name in needed if name not in trusted]:
             return untrusted

@@ -9,16 +9,14 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from bench_scratch import linalg
-from bench_scratch.inputs import EPSILON, Floats, is_constant
+from bench_scratch.inputs import EPSILON, Floats, Indices, Mask, is_constant
 from bench_scratch.linear.problem import BLOCK_ENTRIES, Problem
-from bench_scratch.sites import Indices
 
-SMALL_GRAM_FEATURES = 160
-"""Up to this many, the whole Gram matrix costs less than finding out whether it is needed."""
+SMALL_GRAM_FEATURES, SMALL_GRAM_PRODUCTS = 50, 1.2e7
+"""Up to this M, or this NM², the whole Gram matrix costs less than finding out if it is needed."""
 SAMPLED_ROWS_PER_FEATURE = 1.5
-ENTANGLED = 0.1
-"""Of a sampled column's squared length, outside the columns before it. Unrelated columns keep a
-third in so short a sample, so this means that the others explain 70% of one."""
+ENTANGLED = 0.3
+"""Of the part of a column that would lie outside those before it, if they were unrelated."""
 
 
 class Design:
@@ -38,16 +36,20 @@ class Design:
         """Whether it would leave under half of the degrees of freedom."""
         self._gram: Floats | None = None
         self._rows: dict[int, Floats] = {}
-        is_small = not self.is_wide and (self.features <= SMALL_GRAM_FEATURES or self.is_crowded)
+        is_small = not self.is_wide and (
+            self.features <= SMALL_GRAM_FEATURES or len(y) * self.features**2 <= SMALL_GRAM_PRODUCTS
+        )
         if is_small:
             moments = problem.moments
             self.x_mean, squares, cross = moments.x_mean, moments.gram.diagonal(), moments.cross
         else:
-            self.x_mean, squares, cross = self._column_moments(y)
+            self.x_mean, squares, cross, self._rows = self._column_moments(y)
 
         self.x_length = np.sqrt(np.maximum(squares, 0.0))
         self.varies = ~is_constant(self.x_mean, self.x_length / math.sqrt(len(y)))
         self.x_scale = self.varies / np.where(self.varies, self.x_length, 1.0)
+        for feature, row in self._rows.items():
+            row *= self.x_scale * self.x_scale[feature]
         length = math.sqrt(y @ y)
         y_varies = length > EPSILON * abs(self.y_mean) * math.sqrt(len(y))
         self.y_length = length if y_varies else math.sqrt(problem.rounding_squares)
@@ -79,12 +81,12 @@ class Design:
         """G's rows and columns of some features, as a new array in Fortran order."""
         return self.gram_rows(features).take(features, axis=1).T
 
-    def combined_rows(self, weights: csr_array) -> Floats:
-        """WX for the centred X, up to a positive factor for each feature."""
+    def sides(self, planes: csr_array) -> Mask:
+        """Where WX is positive, for the centred X."""
         problem = self.problem
         offset = self.x_mean if problem.origin is None else self.x_mean - problem.origin
-        combined: Floats = weights @ self._X - np.outer(weights.sum(axis=1), offset)
-        return combined * self.varies
+        sides: Mask = planes @ self._X > np.outer(planes @ np.ones(len(self._X)), offset)
+        return sides
 
     def correlations(self, first: Indices, second: Indices) -> Floats:
         """G's entries for some pairs of features."""
@@ -111,36 +113,70 @@ class Design:
         return problem.X if problem.origin is None else problem.X - problem.origin
 
     def _standardised(self, features: Indices) -> Floats:
-        columns = self._X.take(features, axis=1)
+        columns = self._X[:, features]
         columns -= self._offset[features]
         columns *= self.x_scale[features]
         return columns
 
-    def _column_moments(self, y: Floats) -> tuple[Floats, Floats, Floats]:
-        """Means, squared lengths and Xᵀy."""
-        problem, rows = self.problem, len(y)
+    def _column_moments(self, y: Floats) -> tuple[Floats, Floats, Floats, dict[int, Floats]]:
+        """Means, squared lengths, Xᵀy, and some rows of XᵀX, from reading X once."""
+        problem, rows, likely = self.problem, len(y), self._likely(y)
+        squares, products = np.zeros(self.features), np.zeros((2 + len(likely), self.features))
         with np.errstate(invalid="ignore", over="ignore"):
-            squares = linalg.squared_row_norms(self._X.T)
+            for some, block in problem.blocks():
+                squares += linalg.squared_row_norms(block.T)
+                products[0] += y[some] @ block
+                products[1] += np.ones(len(block)) @ block
+                if len(likely):
+                    products[2:] += (block.T @ block[:, likely]).T
         problem.require_finite_squares(squares)
-        self._offset = linalg.matvec(self._X.T, np.full(rows, problem.fit_intercept / rows))
-        mean = self._offset if problem.origin is None else problem.origin + self._offset
-        return mean, squares - rows * self._offset**2, linalg.matvec(self._X.T, y)
+        self._offset = offset = products[1] * (problem.fit_intercept / rows)
+        known = products[2:] - rows * np.outer(offset[likely], offset)
+        mean = offset if problem.origin is None else problem.origin + offset
+        return (
+            mean,
+            squares - rows * offset**2,
+            products[0],
+            dict(zip(likely.tolist(), known, strict=True)),
+        )
+
+    def _likely(self, y: Floats) -> Indices:
+        """In a tall table, the features that stand out in a sample. It saves reading X again."""
+        X, y = self.problem.X[::16], y[::16]
+        if len(y) < 1000:
+            return np.empty(0, dtype=np.intp)
+        with np.errstate(invalid="ignore", over="ignore"):
+            X = X - X[:128].mean(axis=0)
+            bar = 2 * math.log(self.features) * linalg.squared_row_norms(X.T) * y.var()
+            likely = np.flatnonzero(((y - y.mean()) @ X) ** 2 > bar)
+        return likely if 3 * len(likely) < self.features else likely[:0]
 
     def _is_entangled(self) -> bool:
-        """Whether other columns nearly explain some column, judged from a sample of the rows.
+        """Whether other columns nearly explain some column, judged from samples of the rows.
 
-        If none is, no features can matter only together, and the whole of G is not needed.
+        If none is, no features can matter only together, and the whole of G is not needed. Such a
+        column's squared correlations add up to about 1, which 10√M rows show at 7 standard errors.
         """
-        count = int(SAMPLED_ROWS_PER_FEATURE * self.features)
-        sample = self._X[np.linspace(0, len(self._X) - 1, count, dtype=np.intp)]
-        if self.problem.fit_intercept:
-            sample -= sample.mean(axis=0)
-        sample *= self.x_scale * math.sqrt(len(self._X) / count)
+        m, few = self.features, self._sample(int(10 * math.sqrt(self.features)))
+        sums = np.einsum("ij,ij->j", (few @ few.T) @ few, few)
+        if sums.max() < 1 + (m + 4 * math.sqrt(2 * m)) / (len(few) - 1):
+            return False
+        sample = self._sample(int(SAMPLED_ROWS_PER_FEATURE * m))
         gram = linalg.add_to_diagonal(linalg.gram(sample), np.where(self.varies, 0.0, 1.0))
         try:
-            return bool(linalg.cholesky(gram, overwrite=True).diagonal().min() ** 2 < ENTANGLED)
+            outside = linalg.cholesky(gram, overwrite=True, clean=False).diagonal() ** 2
         except np.linalg.LinAlgError:
             return True
+        return bool((outside < ENTANGLED * (1 - np.arange(m) / len(sample))).any())
+
+    def _sample(self, count: int) -> Floats:
+        """Some rows, in single precision, with columns of length 1 or 0."""
+        rows = np.linspace(0, len(self._X) - 1, min(count, len(self._X)), dtype=np.intp)
+        sample: Floats = ((self._X.take(rows, axis=0) - self._offset) * self.x_scale).astype(
+            np.float32
+        )
+        sample /= np.sqrt(linalg.squared_row_norms(sample.T)) + np.float32(1e-20)
+        return sample
 
     def _whole_gram(self) -> Floats:
         gram = linalg.symmetrised(self.problem.moments.gram).T
@@ -150,6 +186,6 @@ class Design:
 
     def _some_rows(self, features: list[int]) -> Floats:
         """Centring one side of the product is enough, as it is then orthogonal to a constant."""
-        rows = linalg.matmul(self._X.T, self._standardised(np.array(features))).T
+        rows = (self._X.T @ self._standardised(np.array(features))).T.copy()
         rows *= self.x_scale
         return rows

@@ -12,9 +12,8 @@ import numpy as np
 from bench_scratch import linalg
 from bench_scratch.ard.design import Design
 from bench_scratch.ard.selection import SMALLEST_RESIDUAL
-from bench_scratch.inputs import Floats
+from bench_scratch.inputs import Floats, Indices
 from bench_scratch.linear.posterior import Covariance
-from bench_scratch.sites import Indices
 
 LARGEST_VARIANCE = 1e12
 """Keeps the factorisations possible when columns repeat and there is no noise."""

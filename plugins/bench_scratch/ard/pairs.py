@@ -11,19 +11,20 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from bench_scratch import linalg
 from bench_scratch.ard.design import Design
-from bench_scratch.inputs import Floats
-from bench_scratch.sites import Indices
+from bench_scratch.inputs import Floats, Indices
 
 PLANES, ORDERS, BITS = 48, 8, 24
 """The columns are sorted ORDERS times, each time by BITS of the PLANES."""
-FEWEST_ROWS_PER_PLANE = 4
+ROWS_PER_PLANE = 4, 10
+"""The fewest and the most."""
 LEAST_AGREEMENT = 0.8
 """The share of equal bits at a correlation of 0.8. Below that, a column shows a tenth or more of
 what the difference explains, and is found alone."""
+_BITS_SET = np.array([byte.bit_count() for byte in range(256)], dtype=np.uint8)
 
 
 @dataclass(frozen=True)
@@ -36,13 +37,15 @@ class Pairs:
 def similar_pairs(design: Design) -> Pairs:
     """Most columns that have a close neighbour appear here with it."""
     planes, place_values = _signature_scheme(len(design.problem.y))
-    sides = np.sign(design.combined_rows(planes)).T
+    sides = design.sides(planes)
     # A column's negative has the opposite key, so the absolute value puts the two together.
-    orders = np.abs(linalg.matmul(sides, place_values)).T.argsort(axis=1)
+    orders = np.abs(place_values @ (sides - np.float32(0.5))).argsort(axis=1)
     first, second = orders[:, :-1].ravel(), orders[:, 1:].ravel()
-    small = np.ascontiguousarray(sides, dtype=np.int8)
-    agreement = np.einsum("ij,ij->i", small.take(first, axis=0), small.take(second, axis=0))
-    close = np.abs(agreement) >= (2 * LEAST_AGREEMENT - 1) * PLANES
+    signatures = np.packbits(sides, axis=0)
+    bytes_ = signatures.take(first, axis=1) ^ signatures.take(second, axis=1)
+    differing = _BITS_SET.take(bytes_).sum(axis=0, dtype=np.uint8)
+    close = np.maximum(differing, PLANES - differing) >= LEAST_AGREEMENT * PLANES
+    close &= design.varies[first]
     ends = np.sort([first[close], second[close]], axis=0)
     first, second = np.divmod(np.unique(ends[0] * design.features + ends[1]), design.features)
     correlations = design.correlations(first, second)
@@ -50,12 +53,13 @@ def similar_pairs(design: Design) -> Pairs:
 
 
 @lru_cache(maxsize=4)
-def _signature_scheme(rows: int) -> tuple[csr_array, Floats]:
+def _signature_scheme(rows: int) -> tuple[csr_array, NDArray[np.float32]]:
     """The planes' normals, and for each order the power of two that each bit stands for."""
     rng = np.random.default_rng(0)
     values = np.append(2.0 ** np.arange(BITS), np.zeros(PLANES - BITS))
-    place_values = np.column_stack([rng.permutation(values) for _ in range(ORDERS)])
-    # Each row of X enters one plane, or a few if rows are few, so the cost is one pass over X.
-    entries = np.arange(max(rows, FEWEST_ROWS_PER_PLANE * PLANES))
-    places = (rng.permutation(entries) % PLANES, entries % rows)
+    place_values = np.array([rng.permutation(values) for _ in range(ORDERS)], dtype=np.float32)
+    # A row of X enters at most one plane, unless rows are few, so the cost is under one pass.
+    entries = np.arange(np.clip(rows, *PLANES * np.array(ROWS_PER_PLANE)))
+    of_X = entries * max(rows, len(entries)) // len(entries) % rows
+    places = rng.permutation(entries) % PLANES, of_X
     return csr_array((rng.standard_normal(len(entries)), places), (PLANES, rows)), place_values

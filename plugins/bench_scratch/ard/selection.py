@@ -14,8 +14,7 @@ import numpy as np
 
 from bench_scratch import linalg
 from bench_scratch.ard.design import Design
-from bench_scratch.inputs import Floats
-from bench_scratch.sites import Indices
+from bench_scratch.inputs import Floats, Indices
 
 COLLINEAR = 1e-10
 """A column with less than this of its squared length outside the chosen ones adds nothing."""
@@ -169,6 +168,7 @@ class Selection:
         hopeful = int((reductions > 0.7 * self.threshold * self.noise_variance).sum())
         fewest, most = ROWS_PER_PASS
         count = min(max(hopeful, fewest, len(self.chosen) // 2), max(most, len(self.chosen)))
-        ranked = np.argsort(-reductions)[: 2 * count].tolist()
+        top = np.argpartition(-reductions, min(2 * count, len(reductions) - 1))[: 2 * count]
+        ranked = top[np.argsort(-reductions[top])].tolist()
         missing = [j for j in ranked if j != feature and not self.design.has_gram_row(j)]
         return missing[: count - 1]

@@ -22,6 +22,8 @@ FALSE_ALARMS = 0.3
 """The features that a false alarm of signal lets into an average fit of pure noise."""
 DENSE_DEVIANCE = 5.0
 """Prior odds of 12 to 1 against a shared variance, where it competes with a selection."""
+FEW_ROWS = 20
+"""With fewer, no test has the power to show weights worth having, so those odds are reversed."""
 FEW_FEATURES = 200
 """With no more than this, the evidence test costs too little to need a screen."""
 
@@ -38,18 +40,20 @@ def most_probable_fit(design: Design, max_iter: int, tol: float) -> Outcome:
 
 def _dense_start(selection: Selection, sparse: Fit) -> Fit | None:
     """A fit on every feature, if the selection is not enough."""
-    is_arbitrary = _is_arbitrary(selection)
-    if not (is_arbitrary or _may_leave_signal(selection)):
+    design, is_arbitrary = selection.design, _is_arbitrary(selection)
+    is_short = max(design.freedom, design.features) < FEW_ROWS and len(selection.candidates()) > 0
+    if not (is_short or is_arbitrary or _may_leave_signal(selection)):
         return None
     background = background_fit(selection)
     gain = 2.0 * (background.log_evidence - sparse.log_evidence)
-    if selection.design.is_crowded and selection.chosen:
+    if is_short or (design.is_crowded and selection.chosen):
         # With so few rows to spare, a start that favours the wrong features is never undone.
-        nothing = Selection(selection.design)
+        nothing = Selection(design)
         ridge, null = background_fit(nothing), sparse_fit(nothing, 1, 0.0).fit
-        ridge_deviance = 2.0 * (null.log_evidence - ridge.log_evidence) + DENSE_DEVIANCE
+        ridge_deviance = 2.0 * (null.log_evidence - ridge.log_evidence)
         deviance = selection.deviance(len(selection.chosen), selection.residual)
-        if ridge_deviance < min(deviance, deviance - gain + DENSE_DEVIANCE):
+        bar = min(deviance, deviance - gain + DENSE_DEVIANCE)
+        if ridge_deviance < (min(bar + DENSE_DEVIANCE, 0) if is_short else bar - DENSE_DEVIANCE):
             return ridge
     return background if is_arbitrary or _is_significant(gain, selection) else None
 

@@ -35,7 +35,7 @@ def select(design: Design) -> Selection:
     if design.allows_full_fit:
         selection.add_all(_indispensable(design, selection.threshold))
     best = _descend(selection, best)
-    if design.is_crowded:
+    if design.is_wide or (design.is_crowded and design.allows_full_fit):
         pairs = similar_pairs(design)
         while _add_pair(selection, pairs):
             before, best = best, _descend(selection, best)
@@ -99,9 +99,10 @@ def _grow(selection: Selection, best: Trial, patience: float) -> Trial:
     Features not yet found count as noise and hide one another, so the deviance can rise before it
     falls. The further it has already fallen, the less of the patience is spent on that chance.
     """
+    deviance = _trial(selection).deviance
     while True:
-        if (trial := _trial(selection)).deviance < best.deviance:
-            best = trial
+        if (before := deviance) < best.deviance:
+            best = _trial(selection)
         reductions = selection.reductions()
         feature = int(reductions.argmax())
         if reductions[feature] <= selection.noise_variance or not _has_room(selection, 1):
@@ -109,7 +110,7 @@ def _grow(selection: Selection, best: Trial, patience: float) -> Trial:
         after = selection.residual - float(reductions[feature])
         deviance = selection.deviance(len(selection.chosen) + 1, after)
         fallen = -best.deviance
-        if deviance > max(trial.deviance, best.deviance + patience - fallen):
+        if deviance > max(before, best.deviance + patience - fallen):
             return best
         selection.add(feature)
 

@@ -1,4 +1,4 @@
-"""An average of Bayesian models that needs no settings."""
+"""A stack of Bayesian models that needs no settings."""
 
 from bench_scratch.auto.estimator import AutoRegressor
 

@@ -1,103 +1,130 @@
-"""The model average, as a scikit-learn estimator."""
+"""The stack of our models, as a scikit-learn estimator."""
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, RegressorMixin
 
 from bench_scratch import linalg
-from bench_scratch.auto.average import Average
-from bench_scratch.auto.few_rows import exact_candidates
-from bench_scratch.auto.framings import Framing, framings
-from bench_scratch.auto.many_rows import approximate_candidates
-from bench_scratch.auto.mistakes import Bounds, judge_targets
-from bench_scratch.auto.views import Views
-from bench_scratch.inputs import EPSILON, Floats, Scaling, prediction_data, training_data
-from bench_scratch.sites import Indices, site_labels, without_copies
-
-MOST_EXACT_SITES = 1200
-"""Where the exact members come to take a few seconds."""
-ROWS_AT_ONCE = 256
+from bench_scratch.auto.features import RANKED, FeatureMap, block
+from bench_scratch.auto.members import candidates
+from bench_scratch.auto.outliers import Bounds
+from bench_scratch.calibration import Calibration
+from bench_scratch.estimator import Regressor
+from bench_scratch.inputs import EPSILON, Floats, Indices, Scaling, prediction_data, training_data
+from bench_scratch.sites import Sites, first_copies, site_labels
+from bench_scratch.stacking import FARTHEST_ERROR, Stack, stack
+from bench_scratch.state import Part, part
 
 
-class AutoRegressor(RegressorMixin, BaseEstimator):
-    """An average of Bayesian models, weighted and calibrated on held-out training rows.
+@part("stacked regressor")
+class FittedAuto(Part):
+    """The last three are None if X or y never varied."""
+
+    bounds: Bounds
+    x_scaling: Scaling
+    y_scaling: Scaling
+    features: FeatureMap | None = None
+    stack: Stack | None = None
+    calibration: Calibration | None = None
+
+    def standardised(self, X: Floats) -> Floats:
+        return self.x_scaling.apply(self.bounds.clip(X)).compress(~self.x_scaling.constant, axis=1)
+
+
+class AutoRegressor(Regressor):
+    """A stack of Bayesian models, weighted and calibrated on held-out training rows.
 
     It has no settings, and the units and origins of X and y change nothing.
 
     Attributes
     ----------
-    relevance_ : a score for ranking the features: the root of the variance that each brings.
-    member_weights_ : the weight of each member that was kept, by name.
-    ignored_rows_ : how many rows were left out because their targets seem mistyped.
+    relevance_ : ndarray of shape (features,)
+        A score for ranking the features: the root of the variance that each brings.
+    member_weights_ : dict of str to float
+        The weight of each member that was kept, by name.
     """
 
+    _fitted: FittedAuto
+    relevance_: Floats
+    member_weights_: dict[str, float]
+
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        X, y = self._standardised_rows(*without_copies(*training_data(self, X, y)))
-        self.relevance_ = np.zeros(self.n_features_in_)
-        self.member_weights_: dict[str, float] = {}
-        self._average: Average | None = None
-        if len(self._columns) and not self._y_scaling.constant:
-            self._views = Views.of(X)
-            self._average = average = _learn(X, y, self._views)
-            # Members take an indicator for a balanced one. A rare one brings less variance.
-            self.relevance_[self._columns] = np.sqrt(average.effects()) * self._views.plain_scale
-            names = [member.name for member in average.members]
-            self.member_weights_ = dict(zip(names, average.weights.tolist(), strict=True))
+        """Fit the members, and learn their weights.
+
+        Parameters
+        ----------
+        X : array-like of shape (rows, features)
+        y : array-like of shape (rows,)
+
+        Returns
+        -------
+        self : estimator
+        """
+        X, y = training_data(self, X, y)
+        order = np.random.RandomState(0).permutation(np.flatnonzero(first_copies(X, y)))
+        X, y = X[order], y[order]
+        bounds = Bounds.of(X, y)
+        self._fitted = fitted = FittedAuto(bounds, Scaling.of(bounds.clip(X)), Scaling.of(y))
+        self.relevance_, self.member_weights_ = np.zeros(self.n_features_in_), {}
+        if fitted.x_scaling.constant.all() or fitted.y_scaling.constant:
+            return self
+
+        X, y = fitted.standardised(X), fitted.y_scaling.apply(y)
+        features = FeatureMap.of(X)
+        tried = candidates(X, y, features)
+        last = slice(-len(tried[0].held_out.mean), None)
+        model, kept = stack(tried, y[_last_row_of_each_site(X)[last]])
+        held_outs, sites = [each.held_out for each in kept], Sites.of(X, y)[last]
+        sites = replace(sites, X=features.apply(sites.X))
+        model = model.unbiased(held_outs, sites, float(y.mean()))
+        held_out = model.mixed(held_outs)
+        most = FARTHEST_ERROR * np.sqrt(held_out.variance)
+        tempered = sites.y.clip(held_out.mean - most, held_out.mean + most)
+        sites = replace(sites, X=block(sites.X, RANKED), y=tempered)
+        calibration = Calibration.of(sites, held_out, held_out.noise / sites.weights)
+        self._fitted = replace(fitted, features=features, stack=model, calibration=calibration)
+        # Members take an indicator for a balanced one. A rare one brings less variance.
+        effects = model.weights @ [each.effects for each in kept]
+        self.relevance_[~fitted.x_scaling.constant] = np.sqrt(effects) * features.plain_scale
+        self.member_weights_ = dict(
+            zip([each.name for each in kept], model.weights.tolist(), strict=True)
+        )
         return self
 
     def predict(self, X: ArrayLike, return_std: bool = False) -> Floats | tuple[Floats, Floats]:
-        """The predictive mean and, if asked, the deviation of a new observation, noise included."""
+        """The predictive mean and, if asked, the standard deviation of a new observation.
+
+        Parameters
+        ----------
+        X : array-like of shape (rows, features)
+        return_std : bool, default=False
+
+        Returns
+        -------
+        mean : ndarray of shape (rows,)
+        std : ndarray of shape (rows,)
+            Only with `return_std`. It includes the noise.
+        """
         X = prediction_data(self, X)
-        mean = np.zeros(len(X))
-        variance = np.full(len(X), EPSILON**2 if self._y_scaling.constant else 1.0)
-        if self._average is not None:
-            for rows in linalg.row_blocks(len(X), 1, ROWS_AT_ONCE):
-                Z = self._views.apply(self._standardised(self._bounds.tame(X[rows])))
-                if return_std:
-                    mean[rows], variance[rows] = self._average.moments(Z)
-                    variance[rows] += self._doubt_of_taming(X[rows])
-                else:
-                    mean[rows] = self._average.mean(Z)
-        mean = self._y_scaling.restore(mean)
-        return (mean, np.sqrt(variance) * self._y_scaling.scale) if return_std else mean
-
-    def _standardised_rows(self, X: Floats, y: Floats) -> tuple[Floats, Floats]:
-        """In random order, without mistyped targets, wild values or constant columns."""
-        order = np.random.RandomState(0).permutation(len(y))
-        X, y = X[order], y[order]
-        mistaken, vouched = judge_targets(X, y)
-        X, y = X[~mistaken], y[~mistaken]
-        self.ignored_rows_ = int(mistaken.sum())
-        self._bounds = Bounds.of(X, vouched[~mistaken])
-        X = self._bounds.tame(X)
-        self._x_scaling, self._y_scaling = Scaling.of(X), Scaling.of(y)
-        self._columns = np.flatnonzero(~self._x_scaling.constant)
-        return self._standardised(X), self._y_scaling.apply(y)
-
-    def _standardised(self, X: Floats) -> Floats:
-        return self._x_scaling.apply(X).take(self._columns, axis=1)
-
-    def _doubt_of_taming(self, X: Floats) -> Floats:
-        """A value that had to be replaced is as good as missing, so its whole effect is unknown."""
-        return np.minimum(self._bounds.exceeded(X) @ self.relevance_**2, 1.0)
-
-
-def _learn(X: Floats, y: Floats, views: Views) -> Average:
-    framed = framings(X, y, views)
-    is_small = len(framed[0].sites) <= MOST_EXACT_SITES
-    candidates = exact_candidates(framed) if is_small else approximate_candidates(framed)
-    held_out = _last_row_of_each_site(X)[-len(candidates[0].mean) :]
-    return Average.of(candidates, views.apply(X[held_out]), y[held_out], _noise(framed[0]))
-
-
-def _noise(plain: Framing) -> float:
-    """The variance among replicates; 0 unless sites have two rows or more on average."""
-    sites = plain.sites
-    return float(sites.scatter.sum()) / sites.replicates if sites.replicates >= len(sites) else 0.0
+        fitted, mean = self._fitted, np.zeros(len(X))
+        variance = np.full(len(X), EPSILON**2 if fitted.y_scaling.constant else 1.0)
+        if fitted.features and fitted.stack and fitted.calibration:
+            for rows in linalg.row_blocks(len(X), 1, 256):
+                Z = fitted.features.apply(fitted.standardised(X[rows]))
+                if not return_std:
+                    mean[rows] = fitted.stack.mean(Z)
+                    continue
+                prediction = fitted.stack.predict(Z)
+                # A value that had to be replaced is as good as missing, so its effect is unknown.
+                unknown = np.minimum(fitted.bounds.exceeded(X[rows]) @ self.relevance_**2, 1.0)
+                mean[rows] = prediction.mean
+                variance[rows] = fitted.calibration.variance(block(Z, RANKED), prediction) + unknown
+        mean = fitted.y_scaling.restore(mean)
+        return (mean, np.sqrt(variance) * fitted.y_scaling.scale) if return_std else mean
 
 
 def _last_row_of_each_site(X: Floats) -> Indices:

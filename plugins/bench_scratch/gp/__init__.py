@@ -1,7 +1,5 @@
-"""Gaussian-process regression with automatic relevance determination, exact, sparse and local."""
+"""A Gaussian-process library: kernels, three solvers behind one protocol, and their estimators."""
 
-from bench_scratch.gp.exact import GPRegressor
-from bench_scratch.gp.local import LocalGPRegressor
-from bench_scratch.gp.sparse import SparseGPRegressor
+from bench_scratch.gp.estimators import GPRegressor, LocalGPRegressor, SparseGPRegressor
 
 __all__ = ["GPRegressor", "LocalGPRegressor", "SparseGPRegressor"]

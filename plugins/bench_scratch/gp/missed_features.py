@@ -9,23 +9,19 @@ reaches suggests a lengthscale, and the evidence there decides.
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
-from operator import itemgetter
+from typing import NamedTuple
 
 import numpy as np
 
 from bench_scratch import linalg
-from bench_scratch.gp.coordinates import SMALLEST_POSITIVE_W
-from bench_scratch.inputs import EPSILON, Floats, standard_ranks
-from bench_scratch.sites import Indices
+from bench_scratch.gp.priors import SMALLEST
+from bench_scratch.inputs import EPSILON, Floats, Indices, standard_ranks
 
 CLEAR_LIKENESS = 4.5
 """In standard errors. A false alarm costs only two evaluations."""
 COMPELLING = 0.3
 """The correlation of each residual with the next, above which a descent is tried even from a start
 that looks worse, as that for a season on a steep trend does."""
-LEAST_GAIN = 1.0
-"""In nats."""
 SHARE_OF_CLEAREST = 0.6
 """Features with this much of the clearest likeness are shortened together, as a product needs."""
 WINDOW_STEP, FEWEST_WINDOWS = 3, 8
@@ -34,24 +30,26 @@ WINDOWS_PER_LENGTHSCALE = 3.0
 """The best for a sine is about 2."""
 
 
-def next_start(
-    X: Floats,
-    residuals: Floats,
-    theta: Floats,
-    noise_variance: float,
-    gain_at: Callable[[Floats], float],
-) -> Floats | None:
-    """θ with shorter lengthscales for the missed features, if that is worth a descent.
+class Lead(NamedTuple):
+    """Two starts, with shorter lengthscales for the features that were missed."""
 
-    `gain_at` gives the nats by which the evidence at another θ is higher.
-    """
+    wiggle: Floats
+    bend: Floats
+    in_signs: bool
+    """Whether neighbours' residuals are alike, and not merely their sizes."""
+    is_compelling: bool
+
+
+def find_lead(X: Floats, residuals: Floats, theta: Floats, scale: float) -> Lead | None:
     n, w, g = len(residuals), theta[:-1], theta[-1]
     if n < FEWEST_WINDOWS:
         return None
     windows = WINDOW_STEP ** np.arange(int(math.log(n / FEWEST_WINDOWS, WINDOW_STEP)) + 1)
     series = np.stack([standard_ranks(residuals), standard_ranks(np.abs(residuals))])
     blocks = linalg.row_blocks(len(w), n)
-    likeness = np.hstack([_likeness(X[:, some], series, windows) for some in blocks])
+    signed, of_size = np.concatenate([_likeness(X[:, some], series, windows) for some in blocks], 2)
+    # Noise that merely varies gives residuals of a like size too, and must not hide a wiggle.
+    likeness = signed if signed.max() > CLEAR_LIKENESS else of_size
     if likeness.max() < CLEAR_LIKENESS:
         return None
 
@@ -60,19 +58,16 @@ def next_start(
     widths = windows[likeness.argmax(axis=0)] * math.sqrt(12) / n
     shortened = np.maximum((WINDOWS_PER_LENGTHSCALE * widths) ** -2.0, w)
     # The more of a fit is noise, the less its other lengthscales mean.
-    kept = np.maximum(w / (1 + g), SMALLEST_POSITIVE_W)
+    kept = np.maximum(w / (1 + g), SMALLEST)
     # If half of what passed for noise is signal, and s² is near y's variance of 1, this is g.
-    wiggle = np.append(np.where(missed, shortened, kept), max(noise_variance / 2, EPSILON))
+    wiggle = np.append(np.where(missed, shortened, kept), max(scale * g / 2, EPSILON))
     # In a smooth fit, a feature may only need to bend as much as another already does.
     bend = np.append(np.where(missed, w.max(), w), g)
-    gain, best = max(((gain_at(start), start) for start in (wiggle, bend)), key=itemgetter(0))
-    if gain > LEAST_GAIN:
-        return best
-    return wiggle if likeness[0].max() > COMPELLING * math.sqrt(n) else None
+    return Lead(wiggle, bend, likeness is signed, likeness[0].max() > COMPELLING * math.sqrt(n))
 
 
 def _likeness(X: Floats, series: Floats, windows: Indices) -> Floats:
-    """Windows × features: the larger, over the series, of Σᵢ rᵢ (rᵢ₊₁ + ... + rᵢ₊ₖ) / √(nk).
+    """Series × windows × features: Σᵢ rᵢ (rᵢ₊₁ + ... + rᵢ₊ₖ) / √(nk).
 
     The rows are in the order of the feature. It is about standard normal if they are independent.
     """
@@ -81,5 +76,26 @@ def _likeness(X: Floats, series: Floats, windows: Indices) -> Floats:
     products = [
         np.einsum("smi,smi->sm", ordered[..., :-k], sums[..., k:] - sums[..., :-k]) for k in windows
     ]
-    likeness: Floats = np.max(products, axis=1) / np.sqrt(len(X) * windows[:, None])
+    likeness: Floats = np.stack(products, axis=1) / np.sqrt(len(X) * windows[:, None])
     return likeness
+
+
+def clearest_periods(t: Floats, y: Floats, bounds: Floats) -> list[float]:
+    """For each pair of bounds in turn, the periodogram's peak once a cubic trend is taken out.
+
+    What a period explains is taken out too, so that the next is another.
+    """
+    span, periods = float(np.ptp(t)) or 1.0, []
+    times = (t - t.min()) / span
+    design = np.vander(times, 4)
+    for shortest, longest in bounds:
+        # Rows at random show cycles that are fewer than two rows long.
+        cycles = np.arange(2, 2 * len(t), 0.2).clip(span / longest, span / shortest)
+        rest = y - design @ np.linalg.lstsq(design, y, rcond=None)[0]
+        angles = (2 * np.pi * np.outer(cycles, times)).astype(np.float32)
+        best = cycles[np.hypot(np.sin(angles) @ rest, np.cos(angles) @ rest).argmax()]
+        design = np.column_stack(
+            [design, np.sin(2 * np.pi * best * times), np.cos(2 * np.pi * best * times)]
+        )
+        periods.append(span / float(best))
+    return periods

@@ -1,27 +1,28 @@
-"""The search for θ = (w₁, ..., w_M, g) of an exact process.
+"""The search for a process's free parameters θ, by the exact solver.
 
-An evaluation costs N³, so most steps are taken on a ninth and then on a third of the rows.
+An evaluation costs N³, so most steps are taken on a ninth and then on a third of the rows. The
+sites must be in random order, since subsets are the first few.
 """
 
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, replace
-from functools import partial
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 import numpy as np
 from scipy.linalg import eigvalsh
 
 from bench_scratch import linalg
-from bench_scratch.gp import newton, quasi_newton
-from bench_scratch.gp.evidence import Evidence
-from bench_scratch.gp.intervals.calibration import MOST_HELD_OUT
-from bench_scratch.gp.kernels import Kernel
-from bench_scratch.gp.missed_features import LEAST_GAIN, next_start
-from bench_scratch.gp.newton import Descent, Likelihood
-from bench_scratch.gp.posterior import Fit, Posterior
-from bench_scratch.gp.priors import PRIORS, LogNormal, Prior, Sparse
-from bench_scratch.gp.shared_lengthscale import SharedLengthscale
+from bench_scratch.gp import optimisers
+from bench_scratch.gp.exact import ExactEvidence
+from bench_scratch.gp.inducing import Bound
+from bench_scratch.gp.kernels import Matern
+from bench_scratch.gp.missed_features import Lead, clearest_periods, find_lead
+from bench_scratch.gp.optimisers import Descent
+from bench_scratch.gp.priors import PRIORS, Bounded, LogNormal, Prior, Sparse
+from bench_scratch.gp.process import Evidence, Family, Process
 from bench_scratch.inputs import Floats, has_over_two_values
 from bench_scratch.sites import Sites
 
@@ -31,6 +32,11 @@ TOLERANCE, ROUGH_TOLERANCE = 0.001, 0.01
 """In nats for each row, as NLPD is: for a fit with a prior, and for a starting point."""
 FEWEST_ROWS, FEWEST_ROWS_PER_FEATURE = 100, 3
 """For a subset to say something of the whole."""
+LEAST_GAIN = 1.0
+"""In nats, for following a lead."""
+RETREAT = 10.0
+"""A retry that is still behind after two steps, and has given up this factor of each weight that it
+raised, is on its way back."""
 PILOT_PRIOR = LogNormal(mean=-2.5, variance=12.0)
 """Keeps a pilot from switching off a feature that only more rows or steps would show to matter."""
 USUAL, ROUGH, NEARLY_LINEAR = (1.0, 0.1), (5.0, 3e-3), (0.02, 1e-7)
@@ -43,56 +49,125 @@ MOST_NEWTON_FEATURES = 300
 """A Newton step costs M³, which is too much where M exceeds both this and N."""
 
 
-def isotropic(m: int, roughness: float, g: float) -> Floats:
-    """Lengthscales of √(M / roughness), so that typical correlations do not depend on M."""
-    return np.append(np.full(m, roughness / m), g)
-
-
 @dataclass(frozen=True)
 class Search:
-    kernel: Kernel
+    """Among any family of processes, from a given θ."""
+
+    family: Family
     prior: Prior
+    start: Floats
     max_iter: int
+    periods: list[int] = field(default_factory=list)
+    """Which entries of θ are periods."""
     is_pilot: bool = False
 
-    def tolerance(self, n: int) -> float:
-        """The nats that a search on n rows may leave ungained."""
-        if self.is_pilot:
-            return ROUGH_TOLERANCE * n
-        return max(0.0 if self.prior is PRIORS[None] else TOLERANCE * n, LEAST_TOLERANCE)
-
-    def as_pilot(self) -> Search:
+    def as_pilot(self) -> Self:
         """A rough search, for a starting point."""
-        return replace(self, prior=PILOT_PRIOR, is_pilot=True)
+        return replace(self, is_pilot=True)
 
-    def run(self, sites: Sites, restarts: int, rng: np.random.RandomState) -> Fit[Posterior]:
-        """The best fit found. The rows must be in random order, since subsets are the first few."""
-        evidence, found = self._climb(sites)
-        first = isotropic(sites.X.shape[1], *USUAL)
-        starts = first * np.exp(1.5 * rng.standard_normal((restarts, len(first))))
-        return _fit(evidence, sites, _best(found, *(self.descend(evidence, at) for at in starts)))
-
-    def _climb(self, sites: Sites) -> tuple[Evidence, Descent]:
-        """From a pilot's θ, found on a third of the rows, if those are enough."""
+    def run(self, sites: Sites) -> Descent:
+        """From a pilot's θ, found on a third of the sites, if those are enough."""
         n, m = len(sites) // 3, sites.X.shape[1]
-        if n < max(FEWEST_ROWS, FEWEST_ROWS_PER_FEATURE * m):
-            evidence = Evidence(sites, self.kernel)
-            return evidence, self._from_nothing(sites, evidence)
-        start = self.as_pilot()._climb(sites[:n])[1].theta
-        evidence = Evidence(sites, self.kernel)
-        return evidence, self._past_missed_features(evidence, self.descend(evidence, start))
+        if n < max(FEWEST_ROWS, FEWEST_ROWS_PER_FEATURE * m) or not len(self.start):
+            return self._from_nothing(sites)
+        start = self.as_pilot().run(sites[:n]).theta
+        evidence = ExactEvidence(self.family, sites)
+        return self.escape(lambda _: evidence, self.descend(evidence, start))
 
-    def _from_nothing(self, sites: Sites, evidence: Evidence) -> Descent:
-        m, collinear = evidence.X.shape[1], _nearly_collinear(evidence.X)
-        kinds = [USUAL, ROUGH, NEARLY_LINEAR] if collinear else [USUAL]
-        starts = [isotropic(m, *kind) for kind in kinds]
+    def restart(self, sites: Sites, rng: np.random.RandomState) -> Descent:
+        return self.descend(ExactEvidence(self.family, sites), self.prior.draw(self.start, rng))
+
+    def descend(self, evidence: Evidence, theta: Floats, tolerance: float | None = None) -> Descent:
+        """From θ to the nearest peak, by the optimiser that suits the problem."""
+        n = len(evidence.sites)
+        if not len(theta):
+            return Descent(theta, self.family.start, 0.0, 0, True)
+        if tolerance is None:
+            is_plain = type(self.prior) in (Prior, Bounded)
+            tolerance = n * (ROUGH_TOLERANCE if self.is_pilot else 0.0 if is_plain else TOLERANCE)
+        evidence.tolerance = max(tolerance, LEAST_TOLERANCE)
+        if (
+            not self.family.learns_scale
+        ):  # Parts that can stand in for others make long, level ridges.
+            evidence.tolerance /= 10
+        theta = evidence.feasible(self.prior.allowed(theta, evidence))
+        if math.isinf(loss := evidence.loss(theta) + self.prior.penalty(theta, n)[0]):
+            return Descent(theta, evidence.process, math.inf, 0, True)
+        is_large = isinstance(evidence, Bound) or len(theta) - 1 > max(n, MOST_NEWTON_FEATURES)
+        descend = optimisers.quasi_newton if is_large else optimisers.newton
+        found = descend(evidence, self.prior, theta, evidence.tolerance, self.max_iter)
+        return replace(found, gain=loss - found.loss)
+
+    def lead(self, evidence: Evidence, found: Descent) -> Lead | None:
+        """Where the residuals say that a higher peak may lie."""
+        return None
+
+    def escape(self, evidence_at: Callable[[Floats], Evidence], found: Descent) -> Descent:
+        """Follow leads for as long as they pay."""
+        gain = math.inf
+        while gain > LEAST_GAIN and (lead := self.lead(evidence_at(found.theta), found)):
+            loss = evidence_at(found.theta).loss(found.theta)
+            starts = [lead.wiggle] if (lead.bend == found.theta).all() else [lead.bend, lead.wiggle]
+            gains = [loss - evidence_at(start).loss(start) for start in starts]
+            if max(gains) < LEAST_GAIN and not lead.is_compelling:
+                break
+            start = starts[np.argmax(gains)] if max(gains) > LEAST_GAIN else lead.wiggle
+            evidence = evidence_at(start)
+            retry = replace(self, max_iter=2).descend(evidence, start)
+            has_retreated = (retry.theta < start / RETREAT)[start > found.theta].all()
+            if retry.loss > found.loss and has_retreated:
+                break
+            if not retry.converged:
+                retry = best(self.descend(evidence, retry.theta), retry)
+            gain, found = found.loss - retry.loss, best(found, retry)
+        return found
+
+    def _from_nothing(self, sites: Sites) -> Descent:
+        """The evidence has a narrow peak at a period, so those start at the data's as well."""
+        evidence, starts = ExactEvidence(self.family, sites), [self.start]
+        if self.periods and sites.X.shape[1] == 1 and isinstance(self.prior, Bounded):
+            bounds = np.array([self.prior.least, self.prior.most]).T[self.periods]
+            starts.append(self.start.copy())
+            starts[1][self.periods] = clearest_periods(sites.X[:, 0], sites.y, bounds)
+        return best(*(self.descend(evidence, start) for start in starts))
+
+
+class ARDSearch(Search):
+    """For θ = (w₁, ..., w_M, g), on standardised data."""
+
+    @classmethod
+    def of(cls, nu: float, m: int, prior: Prior, max_iter: int, **noise: Any) -> Self:
+        """The keywords are those of a `Family`."""
+        start = _isotropic(m, *USUAL)
+        return cls(Family(Process.ard(nu, start), **noise), prior, start, max_iter)
+
+    def as_pilot(self) -> Self:
+        family = replace(self.family, known_noise=None)
+        return replace(self, family=family, prior=PILOT_PRIOR, is_pilot=True)
+
+    def lead(self, evidence: Evidence, found: Descent) -> Lead | None:
+        if not found.converged or math.isinf(evidence.loss(found.theta)):
+            return None
+        return find_lead(evidence.sites.X, evidence.residuals(), found.theta, found.process.scale)
+
+    def _from_nothing(self, sites: Sites) -> Descent:
+        m, collinear = sites.X.shape[1], _nearly_collinear(sites.X)
+        kinds = [USUAL, ROUGH] if collinear else [USUAL]
         # The sparse prior would switch features off on the way, so a pilot goes ahead of it.
-        opening = self.as_pilot() if isinstance(self.prior, Sparse) else self
-        found = _best(*(opening.descend(evidence, start) for start in starts))
-        if opening is not self:
+        is_led = isinstance(self.prior, Sparse) or self.family.known_noise is not None
+        opening = self.as_pilot() if is_led else self
+        evidence = ExactEvidence(opening.family, sites)
+        found = best(*(opening.descend(evidence, _isotropic(m, *kind)) for kind in kinds))
+        line = _isotropic(m, *NEARLY_LINEAR)
+        # From so little noise, a descent takes long to learn that there is much.
+        if collinear and (found.theta[-1] < ROUGH[1] or evidence.loss(line) < found.loss):
+            found = best(found, opening.descend(evidence, line))
+        if is_led:
+            if self.family.known_noise is not None:
+                evidence = ExactEvidence(self.family, sites)
             last = self.descend(evidence, found.theta)
             found = replace(last, iterations=found.iterations + last.iterations)
-        found = self._past_missed_features(evidence, found)
+        found = self.escape(lambda _: evidence, found)
         if collinear and not self.is_pilot and self.prior is not PRIORS[None]:
             shared = self._shared_lengthscale(sites)
             if shared.loss + CLEAR_LEAD < evidence.loss(found.theta):
@@ -100,48 +175,28 @@ class Search:
         return found
 
     def _shared_lengthscale(self, sites: Sites) -> Descent:
-        m, plain = sites.X.shape[1], replace(self, prior=PRIORS[None], is_pilot=True)
-        start = isotropic(m, *NEARLY_LINEAR)[-2:]
-        found = plain.descend(SharedLengthscale(sites, self.kernel), start)
-        return replace(found, theta=found.theta.repeat([m, 1]))
-
-    def _past_missed_features(self, evidence: Evidence, found: Descent) -> Descent:
-        gain = math.inf
-        while gain > LEAST_GAIN and found.converged:
-            start = _next_start(evidence, found.theta)
-            if start is None:
-                break
-            retry = self.descend(evidence, start)
-            gain, found = found.loss - retry.loss, _best(found, retry)
-        return found
-
-    def descend(
-        self, evidence: Likelihood, theta: Floats, tolerance: float | None = None
-    ) -> Descent:
-        """From θ to the nearest peak, by the optimiser that suits the table's shape."""
-        n, m = evidence.X.shape
-        wide = m > max(n, MOST_NEWTON_FEATURES)
-        descend = quasi_newton.descend if wide else newton.descend
-        tolerance = tolerance or self.tolerance(n)
-        return descend(evidence, self.prior, theta, tolerance, self.max_iter)
+        """A spectrum's signal lies in small differences among many channels. A prior charges for
+        each, and would rather call it noise. One lengthscale for all needs no prior."""
+        m, kernel = sites.X.shape[1], self.family.start.kernel
+        assert isinstance(kernel, Matern)
+        start = _isotropic(m, *NEARLY_LINEAR)[-2:]
+        family = replace(self.family, start=Process.ard(kernel.nu, start))
+        plain = replace(self, family=family, prior=PRIORS[None], is_pilot=True)
+        found = plain.descend(ExactEvidence(family, sites), start)
+        theta = found.theta.repeat([m, 1])
+        process = Process(*self.family.at(theta), found.process.scale)
+        return replace(found, theta=theta, process=process)
 
 
-def _fit(evidence: Evidence, sites: Sites, found: Descent) -> Fit[Posterior]:
-    posterior = evidence.posterior(found.theta)
-    held_out = partial(posterior.leave_one_out, sites, MOST_HELD_OUT)
-    return Fit(posterior, found.iterations, found.converged, held_out)
-
-
-def _best(*descents: Descent) -> Descent:
+def best(*descents: Descent) -> Descent:
     """The one with the least loss, and the steps of them all."""
-    best = min(descents, key=lambda descent: descent.loss)
-    return replace(best, iterations=sum(descent.iterations for descent in descents))
+    least = min(descents, key=lambda descent: descent.loss)
+    return replace(least, iterations=sum(descent.iterations for descent in descents))
 
 
-def _next_start(evidence: Evidence, theta: Floats) -> Floats | None:
-    loss = evidence.loss(theta)
-    residuals, noise = evidence.residuals(), evidence.noise_variance
-    return next_start(evidence.X, residuals, theta, noise, lambda at: loss - evidence.loss(at))
+def _isotropic(m: int, roughness: float, g: float) -> Floats:
+    """Lengthscales of √(M / roughness), so that typical correlations do not depend on M."""
+    return np.append(np.full(m, roughness / m), g)
 
 
 def _nearly_collinear(X: Floats) -> bool:

@@ -2,21 +2,22 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cached_property
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from bench_scratch import linalg
-from bench_scratch.inputs import Floats, require_finite
+from bench_scratch.estimator import Prediction
+from bench_scratch.inputs import Floats, Indices, require_finite
+from bench_scratch.state import Part, part
 
 PREDICTION_BLOCK_ENTRIES = 2**17
 
 
-@dataclass(frozen=True)
-class Covariance:
+@part("weight covariance")
+class Covariance(Part):
     """C = WWᵀ + v(I - QQᵀ): the prior's variance v holds outside the span Q of the data's rows.
 
     With more features than rows this takes M × N values, not M × M.
@@ -51,10 +52,7 @@ class Covariance:
 
     def of_rows(self, rows: Floats) -> Floats:
         """xᵀCx for each row, as a sum of squares, so that it cannot be negative."""
-        variances = linalg.squared_row_norms(rows @ self.root)
-        if self.span is not None:
-            variances += self.prior_variance * linalg.squared_row_norms(_outside(self.span, rows))
-        return variances
+        return linalg.squared_row_norms(self.root_at(rows))
 
     def diagonal(self) -> Floats:
         variances = linalg.squared_row_norms(self.root)
@@ -66,46 +64,44 @@ class Covariance:
             variances += self.prior_variance * outside
         return variances
 
-    def matrix(self) -> Floats:
-        matrix = self.root @ self.root.T
-        if self.span is not None:
-            outside = _outside(self.span, np.eye(len(matrix)))
-            matrix += self.prior_variance * (outside @ outside.T)
-        return matrix
+    def root_at(self, rows: Floats) -> Floats:
+        """R, with RRᵀ = XCXᵀ."""
+        if self.span is None:
+            return rows @ self.root
+        return np.hstack([rows @ self.root, self.prior_variance**0.5 * _outside(self.span, rows)])
 
 
-@dataclass(frozen=True)
-class Posterior:
+@part("linear posterior")
+class Posterior(Part):
     """w ~ N(weights, SCS) with S = diag(scale) on the columns `kept`, and w = 0 on the others."""
 
     weights: Floats
     intercept: float
     centre: Floats
     """The training rows' mean, where a prediction depends on no weight."""
+    noise: float
+    """σ², for a row of weight 1."""
     centre_variance: float
-    """Of a new observation at the centre: the noise and the intercept's uncertainty."""
-    kept: NDArray[np.intp] | slice
+    """The intercept's uncertainty."""
+    kept: Indices | None
+    """None keeps every column."""
     scale: Floats
-    compute_covariance: Callable[[], Covariance]
-    """Gives C when it is first needed."""
+    covariance: Covariance | Callable[[], Covariance]
+    """C, or what gives it when it is first needed."""
     widening: float
-    """The factor on a new observation's variance for what was learned and then held fixed."""
+    """The factor on a prediction's variance for what was learned and then held fixed."""
 
-    @cached_property
-    def covariance(self) -> Covariance:
-        return self.compute_covariance()
-
-    def __getstate__(self) -> dict[str, object]:
-        """With C computed, so that a saved model holds arrays and no call to make."""
-        return {**vars(self), "covariance": self.covariance, "compute_covariance": None}
+    def __getstate__(self) -> dict[str, Any]:
+        return super().__getstate__() | {"covariance": self._covariance()}
 
     def weight_deviations(self) -> Floats:
         deviations = np.zeros_like(self.weights)
-        deviations[self.kept] = self.scale * np.sqrt(self.covariance.diagonal())
+        deviations[self._columns] = self.scale * np.sqrt(self._covariance().diagonal())
         return deviations
 
     def kept_covariance(self) -> Floats:
-        return self.covariance.matrix() * np.outer(self.scale, self.scale)
+        root = self._covariance().root_at(np.eye(len(self.scale))) * self.scale[:, None]
+        return root @ root.T
 
     def mean(self, X: Floats) -> Floats:
         """Xw + b. A NaN in X shows in the result, which is far cheaper to check."""
@@ -115,15 +111,33 @@ class Posterior:
         mean += self.intercept
         return mean
 
-    def deviation(self, X: Floats) -> Floats:
-        """Of a new observation: the root of widening × (σ² + σ²/N + (x - x̄)ᵀΣ(x - x̄))."""
-        centre = self.centre[self.kept]
-        variances: Floats = np.full(len(X), self.centre_variance)
-        for part in linalg.row_blocks(len(X), X.shape[1], PREDICTION_BLOCK_ENTRIES):
-            rows = X[part, self.kept] - centre
-            rows *= self.scale
-            variances[part] += self.covariance.of_rows(rows)
-        return np.sqrt(self.widening * variances)
+    def predict(self, X: Floats) -> Prediction:
+        """The variances are widening × (σ²/N + (x - x̄)ᵀΣ(x - x̄)), and widening × σ²."""
+        mean, covariance, latent = self.mean(X), self._covariance(), np.empty(len(X))
+        for rows in linalg.row_blocks(len(X), X.shape[1], PREDICTION_BLOCK_ENTRIES):
+            latent[rows] = covariance.of_rows(self._offsets(X[rows]))
+        latent += self.centre_variance
+        return Prediction(mean, self.widening * latent, np.full(len(X), self.widening * self.noise))
+
+    def root(self, X: Floats) -> Floats:
+        """R, with RRᵀ the widened covariance of Xw + b."""
+        of_intercept = np.full((len(X), 1), self.centre_variance**0.5)
+        root: Floats = np.hstack([self._covariance().root_at(self._offsets(X)), of_intercept])
+        return math.sqrt(self.widening) * root
+
+    @property
+    def _columns(self) -> Indices | slice:
+        return slice(None) if self.kept is None else self.kept
+
+    def _offsets(self, X: Floats) -> Floats:
+        offsets = X[:, self._columns] - self.centre[self._columns]
+        offsets *= self.scale
+        return offsets
+
+    def _covariance(self) -> Covariance:
+        if not isinstance(covariance := self.covariance, Covariance):
+            covariance = vars(self)["covariance"] = covariance()
+        return covariance
 
 
 def _outside(span: Floats, rows: Floats) -> Floats:

@@ -6,6 +6,7 @@ import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -47,6 +48,12 @@ class Centred:
     y: Floats
 
 
+class Means(NamedTuple):
+    x: Floats
+    y: float
+    weight: float
+
+
 @dataclass(frozen=True)
 class Problem:
     """y ≈ Xw + b. X may still hold NaN: both ways of centring find it at no extra cost."""
@@ -54,6 +61,28 @@ class Problem:
     X: Floats
     y: Floats
     fit_intercept: bool
+    removed: Means | None = None
+    """What `of` took out of weighted rows."""
+
+    @classmethod
+    def of(cls, X: Floats, y: Floats, fit_intercept: bool, weights: Floats | None) -> Problem:
+        """Weighted rows become others, with even noise and the same posterior of w."""
+        problem = cls(X, y, fit_intercept)
+        if weights is None:
+            return problem
+        if not fit_intercept:
+            return cls(X * np.sqrt(weights)[:, None], y * np.sqrt(weights), False)
+        (x_mean, X), (y_mean, y) = _contrasts(X, weights), _contrasts(y, weights)
+        return cls(X, y, False, Means(x_mean, float(y_mean), float(weights.sum())))
+
+    def means(
+        self, weights: Floats, intercept: float, centre: Floats, noise: float
+    ) -> tuple[Floats, float, Floats, float, float]:
+        """A solution on the rows as they were given, and then the variance of its intercept."""
+        if self.removed is None:
+            return weights, intercept, centre, noise, noise * self.fit_intercept / len(self.y)
+        x_mean, y_mean, total = self.removed
+        return weights, y_mean - float(x_mean @ weights), x_mean, noise, noise / total
 
     def __post_init__(self) -> None:
         if self.freedom == 0:
@@ -87,7 +116,7 @@ class Problem:
         y_mean, y = self.centred_target
         gram, cross, offset = np.zeros((columns, columns), order="F"), *np.zeros((2, columns))
         with np.errstate(invalid="ignore", over="ignore"):
-            for part, block in self._blocks():
+            for part, block in self.blocks():
                 gram = accumulate(block, gram)
                 cross += linalg.matvec(block.T, y[part])
                 if self.fit_intercept:
@@ -131,7 +160,6 @@ class Problem:
         if not self.fit_intercept:
             return Centred(np.zeros(self.X.shape[1]), 0.0, self.X.copy(order="K"), self.y.copy())
         (x_mean, X), (y_mean, y) = _contrasts(self.X), _contrasts(self.y)
-        X[:, is_constant(x_mean, np.sqrt(linalg.squared_row_norms(X.T) / len(self.y)))] = 0.0
         return Centred(x_mean, float(y_mean), X, y)
 
     def residual_squares(self, weights: Floats, intercept: float) -> float:
@@ -145,7 +173,7 @@ class Problem:
             require_finite(self.X, "X")
             raise ValueError("The data's squares overflow float64. Rescale the largest columns.")
 
-    def _blocks(self) -> Iterator[tuple[slice, Floats]]:
+    def blocks(self) -> Iterator[tuple[slice, Floats]]:
         """Contiguous blocks of rows of X - x₀, each valid until the next."""
         X, origin = self.X, self.origin
         rows, columns = X.shape
@@ -162,14 +190,19 @@ class Problem:
             yield part, linalg.subtract_from_rows(block, origin)
 
 
-def _contrasts(values: Floats) -> tuple[Floats, Floats]:
+def _contrasts(values: Floats, weights: Floats | None = None) -> tuple[Floats, Floats]:
     """The mean, and N - 1 orthonormal combinations of the rows that no constant affects.
 
-    They are the last rows after a Householder reflection of the constant vector onto the first:
-    cᵢ - c₀/(√N + 1) for centred rows c. Centring alone would leave XXᵀ singular.
+    They are the last rows after a Householder reflection of the vector √w onto the first row:
+    √wᵢ (cᵢ - c₀/(√(Σw/w₀) + 1)) for centred rows c. Centring alone would leave XXᵀ singular.
     """
     differences = values[1:] - values[0]
-    offset = differences.sum(axis=0) / len(values)
-    root = math.sqrt(len(values))
+    first, total = (1.0, len(values)) if weights is None else (weights[0], weights.sum())
+    offset = (differences.sum(axis=0) if weights is None else weights[1:] @ differences) / total
+    root = math.sqrt(total / first)
     differences -= offset * (root / (root + 1.0))
+    if weights is not None:
+        differences.T[...] *= np.sqrt(weights[1:])
+    deviations = np.sqrt(np.einsum("i...,i...->...", differences, differences) / total)
+    differences *= ~is_constant(values[0] + offset, deviations)
     return values[0] + offset, differences

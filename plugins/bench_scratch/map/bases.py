@@ -8,15 +8,14 @@ from collections.abc import Sequence
 import numpy as np
 
 from bench_scratch.inputs import Floats, require_finite
+from bench_scratch.state import Part, part
 
 
-class Basis(ABC):
+class Basis(Part, ABC):
     """`degree` columns for each feature in turn, after a column of ones if `constant` is set."""
 
-    def __init__(self, X: Floats, degree: int, constant: bool) -> None:
-        self.features = X.shape[1]
-        self.degree = degree
-        self.constant = constant
+    degree: int
+    constant: bool
 
     @abstractmethod
     def terms(self, X: Floats) -> Floats:
@@ -38,15 +37,23 @@ class Basis(ABC):
 
     def relevance(self, design: Floats, weights: Floats) -> Floats:
         """The standard deviation of each feature's curve over the rows."""
-        first, shape = int(self.constant), (self.features, self.degree)
+        first, shape = int(self.constant), (-1, self.degree)
         terms = design[:, first:].reshape(len(design), *shape)
         curves = np.einsum("ijk,jk->ij", terms, weights[first:].reshape(shape))
         deviations: Floats = curves.std(axis=0)
         return deviations
 
 
+@part("polynomial basis")
 class Polynomial(Basis):
     """x, x², ... up to the degree."""
+
+    degree: int
+    constant: bool
+
+    @classmethod
+    def of(cls, X: Floats, degree: int, constant: bool) -> Polynomial:
+        return cls(degree, constant)
 
     def terms(self, X: Floats) -> Floats:
         powers = np.empty((*X.shape, self.degree))
@@ -65,15 +72,22 @@ class Polynomial(Basis):
         return f"{name}^{term + 1}" if term else name
 
 
+@part("gaussian basis")
 class Gaussian(Basis):
     """exp(-(x - c)²/2s²), with centres c spread evenly over the training range, s apart."""
 
-    def __init__(self, X: Floats, degree: int, constant: bool) -> None:
-        super().__init__(X, degree, constant)
+    degree: int
+    constant: bool
+    centres: Floats
+    widths: Floats
+
+    @classmethod
+    def of(cls, X: Floats, degree: int, constant: bool) -> Gaussian:
+        require_finite(X, "X")
         low, extent = X.min(axis=0), np.ptp(X, axis=0)
         positions = np.linspace(0.0, 1.0, degree) if degree > 1 else np.array([0.5])
-        self.centres = low[:, None] + extent[:, None] * positions
-        self.widths = np.where(extent > 0, extent / max(degree - 1, 1), np.inf)
+        widths = np.where(extent > 0, extent / max(degree - 1, 1), np.inf)
+        return cls(degree, constant, low[:, None] + extent[:, None] * positions, widths)
 
     def terms(self, X: Floats) -> Floats:
         distances = (X[..., None] - self.centres) / self.widths[:, None]

@@ -4,15 +4,14 @@ from __future__ import annotations
 
 import math
 from numbers import Integral, Real
-from typing import Any, ClassVar, Literal, Self, TypeAlias, get_args
+from typing import Any, ClassVar, Literal, TypeAlias, get_args
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from sklearn.utils._param_validation import Interval, StrOptions
 
 from bench_scratch import linalg
-from bench_scratch.inputs import EPSILON, Floats, training_data
-from bench_scratch.linear.copies import informative_rows
+from bench_scratch.inputs import EPSILON, Floats, Mask
 from bench_scratch.linear.estimator import BayesianLinearRegressor
 from bench_scratch.linear.evidence import Precisions, learn_precisions, student_widening
 from bench_scratch.linear.posterior import Posterior
@@ -21,6 +20,7 @@ from bench_scratch.map.automatic import AutomaticSolver
 from bench_scratch.map.bases import BASES, Basis
 from bench_scratch.map.solution import Solution
 from bench_scratch.map.solvers import SOLVERS
+from bench_scratch.state import Part, part
 
 BasisName: TypeAlias = Literal["linear", "polynomial", "gaussian"]
 SolverName: TypeAlias = Literal[
@@ -36,6 +36,14 @@ SolverName: TypeAlias = Literal[
 ]
 
 
+@part("ridge regression")
+class FittedMAP(Part):
+    posterior: Posterior
+    basis: Basis | None
+    is_free: Mask
+    """The weights that neither the prior nor the data determine."""
+
+
 class MAPRegressor(BayesianLinearRegressor):
     """Bayesian linear regression with one Gaussian prior for all weights.
 
@@ -44,24 +52,39 @@ class MAPRegressor(BayesianLinearRegressor):
 
     Parameters
     ----------
-    alpha : the weights' precision α. 0 is least squares; None learns it from the evidence.
-    beta : the noise's precision β. None learns it from the evidence.
-    basis : the columns Φ: the features, their powers, or Gaussian bumps along each.
-    degree : the highest power, or the number of bumps, for each feature.
-    fit_intercept : whether there is an unpenalised b. If not, a basis other than "linear" starts
-        with a constant column, which is penalised like the rest.
-    solver : "auto" chooses by shape and condition number. Any other is used whatever the data,
-        and raises `numpy.linalg.LinAlgError` where it cannot solve the system.
+    alpha : float or None, default=None
+        The weights' precision α. 0 is least squares; None learns it from the evidence.
+    beta : float or None, default=None
+        The noise's precision β, for a row of weight 1. None learns it from the evidence.
+    basis : {"linear", "polynomial", "gaussian"}, default="linear"
+        The columns Φ: the features, their powers, or Gaussian bumps along each.
+    degree : int, default=3
+        The highest power, or the number of bumps, for each feature.
+    fit_intercept : bool, default=True
+        Whether there is an unpenalised b. If not, a basis other than "linear" starts with a
+        constant column, which is penalised like the rest.
+    solver : str, default="auto"
+        "auto" chooses by shape and condition number. Any other is used whatever the data, and
+        raises `numpy.linalg.LinAlgError` where it cannot solve the system.
 
     Attributes
     ----------
-    coef_, intercept_ : w and b.
-    coef_std_, sigma_ : w's posterior deviations and covariance, computed when first read.
-    alpha_, beta_ : α and β, given or learned.
-    widening_ : the factor on a new observation's variance for having learned α or β.
-    solver_ : the method that found w.
-    weight_names_, relevance_ : Φ's columns, and the standard deviation of each feature's curve.
-        They exist only when the basis is not "linear".
+    coef_, coef_std_ : ndarray of shape (columns,)
+        The posterior means and standard deviations of w. A standard deviation is infinite if
+        neither the prior nor the data determine that weight.
+    intercept_ : float
+    sigma_ : ndarray of shape (columns, columns)
+        The posterior covariance of w, computed when first needed.
+    alpha_, beta_ : float
+        α and β, given or learned.
+    widening_ : float
+        The factor on a prediction's variance for having learned α or β.
+    solver_ : str
+        The method that found w.
+    weight_names_ : list of str
+        Φ's columns. Only with a basis other than "linear".
+    relevance_ : ndarray of shape (features,)
+        The standard deviation of each feature's curve. Only with a basis other than "linear".
     """
 
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
@@ -72,6 +95,13 @@ class MAPRegressor(BayesianLinearRegressor):
         "fit_intercept": ["boolean"],
         "solver": [StrOptions(set(get_args(SolverName)))],
     }
+    _not_always_set = ("weight_names_", "relevance_")
+    _fitted: FittedMAP
+    alpha_: float
+    beta_: float
+    solver_: str
+    weight_names_: list[str]
+    relevance_: Floats
 
     def __init__(
         self,
@@ -89,45 +119,41 @@ class MAPRegressor(BayesianLinearRegressor):
         self.fit_intercept = fit_intercept
         self.solver = solver
 
-    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        """Find the posterior of the weights, and any precision that was not given."""
-        self._check_parameters()
-        rows, targets = training_data(self, X, y, check_finite=self.basis != "linear")
-        if self._learns_penalty:
-            rows, targets = informative_rows(rows, targets)
-        self._basis: Basis | None = None
-        if self.basis != "linear":
-            self._basis = BASES[self.basis](rows, self.degree, constant=not self.fit_intercept)
-        problem = Problem(self._design(rows), targets, self.fit_intercept)
-        solution, precisions = self._solve(problem)
-        self.alpha_, self.beta_ = float(precisions.alpha), float(precisions.beta)
-        self.widening_ = precisions.widening
-        self._set_posterior(
-            Posterior(
-                solution.weights,
-                solution.intercept,
-                solution.centre,
-                centre_variance=(1.0 + self.fit_intercept / len(targets)) / self.beta_,
-                kept=slice(None),
-                scale=np.full(len(solution.weights), 1.0 / math.sqrt(self.beta_)),
-                compute_covariance=solution.compute_covariance,
-                widening=self.widening_,
-            )
-        )
-        self._is_free = np.zeros(len(solution.weights), dtype=bool)
-        if self.alpha_ == 0 and solution.rank < len(solution.weights):
-            self._is_free = _free_weights(problem, solution)
-        self._describe_basis(problem.X)
-        return self
-
     @property
     def coef_std_(self) -> Floats:
-        """Each weight's posterior deviation: infinite if neither prior nor data determine it."""
         deviations = super().coef_std_
-        return np.where(self._is_free, np.inf, deviations)
+        return np.where(self._fitted.is_free, np.inf, deviations)
 
-    def _design(self, X: Floats) -> Floats:
-        return X if self._basis is None else self._basis.design(X)
+    @property
+    def _posterior(self) -> Posterior:
+        return self._fitted.posterior
+
+    def _rows(self, X: ArrayLike) -> Floats:
+        rows, basis = super()._rows(X), self._fitted.basis
+        return rows if basis is None else basis.design(rows)
+
+    def _learn(self, X: Floats, y: Floats, weights: Floats | None) -> None:
+        basis = None
+        if self.basis != "linear":
+            basis = BASES[self.basis].of(X, self.degree, constant=not self.fit_intercept)
+        design = X if basis is None else basis.design(X)
+        problem = Problem.of(design, y, self.fit_intercept, weights)
+        solution, precisions = self._solve(problem)
+        self.alpha_, self.beta_ = float(precisions.alpha), float(precisions.beta)
+        slopes, noise = solution.weights, 1 / self.beta_
+        means = problem.means(slopes, solution.intercept, solution.centre, noise)
+        scale = np.full(len(slopes), math.sqrt(noise))
+        posterior = Posterior(*means, None, scale, solution.compute_covariance, precisions.widening)
+        is_free = np.zeros(len(slopes), dtype=bool)
+        if self.alpha_ == 0 and solution.rank < len(slopes):
+            is_free = _free_weights(problem, solution)
+        self._fitted = FittedMAP(posterior, basis, is_free)
+        for left_by_an_earlier_fit in self._not_always_set:
+            self.__dict__.pop(left_by_an_earlier_fit, None)
+        if basis is not None:
+            numbered = [f"x{feature}" for feature in range(self.n_features_in_)]
+            self.weight_names_ = basis.weight_names(getattr(self, "feature_names_in_", numbered))
+            self.relevance_ = basis.relevance(design, slopes)
 
     @property
     def _learns_penalty(self) -> bool:
@@ -146,17 +172,8 @@ class MAPRegressor(BayesianLinearRegressor):
             solution, self.solver_ = SOLVERS[self.solver](problem, penalty), self.solver
         return solution, precisions or _least_squares_precisions(problem, solution)
 
-    def _describe_basis(self, design: Floats) -> None:
-        if self._basis is None:
-            for left_by_an_earlier_fit in ("weight_names_", "relevance_"):
-                self.__dict__.pop(left_by_an_earlier_fit, None)
-            return
-        numbered = [f"x{feature}" for feature in range(self.n_features_in_)]
-        self.weight_names_ = self._basis.weight_names(getattr(self, "feature_names_in_", numbered))
-        self.relevance_ = self._basis.relevance(design, self.coef_)
 
-
-def _free_weights(problem: Problem, solution: Solution) -> NDArray[np.bool_]:
+def _free_weights(problem: Problem, solution: Solution) -> Mask:
     """The weights that other weights can stand in for: their axes leave the span of X's rows.
 
     The covariance's root has that span. It is judged with the columns at one length.

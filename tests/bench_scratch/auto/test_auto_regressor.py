@@ -61,7 +61,6 @@ def test_it_matches_a_process_covers_and_finds_the_features(n):
     assert 0.87 < coverage(model, *test) < 0.99
     assert model.relevance_[:2].min() > 2 * model.relevance_[2:].max()
     assert sum(model.member_weights_.values()) == pytest.approx(1)
-    assert model.ignored_rows_ == 0
     mean, std = pickle.loads(pickle.dumps(model)).predict(test[0], return_std=True)
     assert_allclose(mean, model.predict(test[0]), atol=1e-6)
     assert_array_equal(std, model.predict(test[0], return_std=True)[1])
@@ -118,23 +117,43 @@ def test_a_skewed_target_gets_a_logarithm_and_deviations_that_grow_with_it():
     assert coverage(model, new[top], np.exp(z_new[top])) > 0.85
 
 
-@both_sizes
-@pytest.mark.parametrize("share", [0.007, 0.05])
-def test_wild_targets_are_ignored(n, share):
-    X, y, *test = draw(n)
-    wild = int(share * n)
-    y[:wild] += 1e4 * np.random.default_rng(1).normal(size=wild)
+RARE_TARGETS = {
+    "mostly zero": lambda rng, rare: rare * rng.lognormal(6, 1, len(rare)),
+    "rare losses": lambda rng, rare: rng.normal(size=len(rare)) - 1000 * rare,
+    "binary": lambda rng, rare: 1.0 * rare,
+}
+
+
+@pytest.mark.parametrize(("n", "chance", "slope"), [(300, 0.02, 0), (300, 0.1, 1), (6000, 0.02, 0)])
+@pytest.mark.parametrize("kind", RARE_TARGETS)
+def test_predictions_of_a_rare_target_average_to_its_mean(kind, n, chance, slope):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(n + 3000, 3))
+    y = RARE_TARGETS[kind](rng, rng.random(n) < chance * np.exp(slope * X[:n, 0] / 2))
+    assert AutoRegressor().fit(X[:n], y).predict(X[n:]).mean() == pytest.approx(y.mean(), rel=0.1)
+
+
+def test_one_wild_target_counts_in_the_mean_but_leaves_the_shape_and_the_coverage():
+    X, y, new, y_new = draw(150)
+    y[0] += 1e4
     model = AutoRegressor().fit(X, y)
-    assert model.ignored_rows_ == wild
-    assert rmse(model, *test) < 1.05 * clean_rmse(n)
-    assert np.median(model.predict(test[0], return_std=True)[1]) < 1.4
+    errors = model.predict(new) - y_new
+    assert errors.mean() == pytest.approx(1e4 / 150, rel=0.1)
+    assert errors.std() < 1.2 * clean_rmse(150)
+    assert coverage(model, new, y_new) > 0.9
+
+
+def test_a_narrow_peak_without_noise_is_fitted():
+    x = np.linspace(0, 1, 201)
+    model = AutoRegressor().fit(x[:, None], x + 20 * np.exp(-0.5 * ((x - 0.5) / 0.005) ** 2))
+    (mean,), (std,) = model.predict([[0.5]], return_std=True)
+    assert abs(mean - 20.5) < 2.5 * std < 2
 
 
 def test_a_rare_class_with_far_targets_is_kept():
     X, y, *_ = draw(200)
     X[:, 3] = np.arange(200) < 4
     model = AutoRegressor().fit(X, y + 500 * X[:, 3])
-    assert model.ignored_rows_ == 0
     assert_allclose(model.predict(X[:4]), 500, atol=20)
 
 

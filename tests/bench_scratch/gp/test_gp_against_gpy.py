@@ -34,14 +34,14 @@ def assert_same(ours, theirs, X, y):
 
 def test_exact(data, kernel):
     X, y = data
-    ours = GPRegressor(kernel, prior=None).fit(X, y)
+    ours = GPRegressor(kernel, prior=None, calibrate=False).fit(X, y)
     theirs = GPy.models.GPRegression(X, y[:, None] - y.mean(), with_our_values(ours, kernel))
     assert_same(ours, theirs, X, y)
 
 
 def test_sparse(data, kernel):
     X, y = data
-    ours = SparseGPRegressor(15, kernel, prior=None).fit(X, y)
+    ours = SparseGPRegressor(15, kernel, prior=None, calibrate=False).fit(X, y)
     theirs = GPy.models.SparseGPRegression(
         X, y[:, None] - y.mean(), with_our_values(ours, kernel), Z=ours.inducing_points_
     )

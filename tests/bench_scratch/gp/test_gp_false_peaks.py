@@ -113,3 +113,16 @@ def test_the_local_process_finds_detail_too_fine_for_its_pilot():
 
     rng = np.random.default_rng(100)
     assert error(LocalGPRegressor(), product, rng.random((8000, 8)), 0.2, rng) < 0.1
+
+
+@several_draws
+def test_the_local_process_finds_prices_that_change_from_street_to_street(seed):
+    rng, n = np.random.default_rng(seed), 7000
+    towns, sizes = 10 * rng.random((40, 2)), rng.pareto(1, 40).clip(0.2, 30)
+    places = towns[rng.choice(40, n, p=sizes / sizes.sum())] + 0.12 * rng.normal(size=(n, 2))
+    waves = np.cos(places @ rng.normal(0, 25, (2, 200)) + 7 * rng.random(200)).sum(axis=1)
+    others = rng.lognormal(0, 0.4, (n, 6))
+    X = np.column_stack([places, others])
+    y = 0.06 * waves + np.log(others[:, :3]) @ [1, -0.5, 0.5] + 0.15 * rng.normal(size=n)
+    errors = LocalGPRegressor().fit(X[:6000], y[:6000]).predict(X[6000:]) - y[6000:]
+    assert errors.std() < 0.45  # Without the places it is 0.62.

@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 import pytest
 
-from bench_scratch.gp import GPRegressor, LocalGPRegressor, SparseGPRegressor
+from bench_scratch import GPRegressor, LocalGPRegressor, MAPRegressor, SparseGPRegressor
 
 pytestmark = pytest.mark.filterwarnings("error")
 every_process = pytest.mark.parametrize(
@@ -68,14 +68,39 @@ def test_plain_evidence_takes_the_rows_as_they_are():
     assert GPRegressor(prior=None).fit(X.repeat(2, axis=0), y.repeat(2)).noise_variance_ < 1e-6
 
 
-@every_process
-def test_inputs_that_always_recur_with_one_target_are_looked_up(Model):
+def price_list():
     rng = np.random.default_rng(100)
-    prices, X = rng.normal(size=(8, 8)), rng.integers(8, size=(900, 2))
-    y = prices[X[:, 0], X[:, 1]]
-    mean, std = Model().fit(X[:700], y[:700]).predict(X[700:], return_std=True)
-    np.testing.assert_allclose(mean, y[700:], atol=1e-12)
+    prices, places = rng.normal(size=(8, 8)), rng.integers(8, size=(900, 2))
+    return 0.1 * places, prices[places[:, 0], places[:, 1]]
+
+
+@pytest.mark.parametrize("Model", [GPRegressor, SparseGPRegressor, LocalGPRegressor])
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+def test_inputs_that_always_recur_with_one_target_are_interpolated(Model, dtype):
+    X, y = price_list()
+    mean, std = Model().fit(X[:700], y[:700]).predict(X[700:].astype(dtype), return_std=True)
+    np.testing.assert_allclose(mean, y[700:], atol=1e-5)
     assert np.all((std > 0) & (std < 0.1))
+
+
+def test_too_few_inducing_points_for_a_price_list_still_cover_it():
+    X, y = price_list()
+    assert covered(SparseGPRegressor(30).fit(X[:700], y[:700]), X[700:], y[700:]).mean() > 0.9
+
+
+@pytest.mark.parametrize("levels", [(2, 2, 3, 4), (4, 12, 2, 2, 3), (2,) * 10], ids=str)
+def test_a_yes_or_no_target_of_categories_is_within_a_nat_of_a_linear_model(levels):
+    for seed in range(100, 108):
+        rng = np.random.default_rng(seed)
+        shares = [rng.dirichlet(np.full(k, 2)) for k in levels]
+        X = np.hstack([rng.multinomial(1, share, size=1150) for share in shares])
+        odds = X @ rng.normal(0, 5, X.shape[1])
+        y = odds + rng.logistic(size=len(X)) > np.quantile(odds, 0.85)
+        ours, line = (
+            -model.fit(X[:150], y[:150]).predict_distribution(X[150:]).logpdf(y[150:]).mean()
+            for model in (GPRegressor(), MAPRegressor())
+        )
+        assert ours < line + 1
 
 
 @pytest.mark.parametrize("kernel", ["rbf", "matern52"])

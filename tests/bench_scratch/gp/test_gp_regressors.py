@@ -115,7 +115,7 @@ def test_a_feature_with_no_linear_effect_is_not_lost(seed):
 
 
 @every_process
-def test_deviation_is_smallest_among_the_data(Model):
+def test_the_std_is_smallest_among_the_data(Model):
     X, y, *_ = draw(lambda X: np.sin(6 * X[:, 0]), 60, 1, 0.1)
     places = np.array([[1e6 + 0.5], [1e6 - 1], [1e6 + 2], [0.0], [1e200]])
     std = Model().fit(X + 1e6, y).predict(places, return_std=True)[1]
@@ -124,7 +124,7 @@ def test_deviation_is_smallest_among_the_data(Model):
 
 def test_prediction_equals_the_direct_formula_with_more_features_than_rows():
     X, y, X_test, _ = draw(sine_and_line, 30, 50, 0.1)
-    model = GPRegressor(prior=None).fit(X, y)
+    model = GPRegressor(prior=None, calibrate=False).fit(X, y)
     kernel = model.signal_variance_ * RBF(model.lengthscales_)
     K, cross = kernel(X) + model.noise_variance_ * np.eye(30), kernel(X_test, X)
     variance = np.diag(kernel(X_test) - cross @ np.linalg.solve(K, cross.T)) + model.noise_variance_
@@ -173,18 +173,28 @@ def test_duplicate_rows(Model, prior):
     assert model.score(X_test, y_test) > 0.95
 
 
-@every_process
-def test_constant_target(Model):
-    X, *_ = draw(plane, 40, 3, 0)
-    model = Model().fit(X, np.full(40, 0.7))
-    mean, std = model.predict(X + 0.5, return_std=True)
+@pytest.mark.parametrize(
+    ("Model", "n", "most"),
+    [
+        (GPRegressor, 1, 2),
+        (LocalGPRegressor, 1, 2),
+        (GPRegressor, 40, 1e-4),
+        (LocalGPRegressor, 40, 1e-4),
+        (SmallSparse, 40, 0.4),  # Its points do not pass through every row.
+    ],
+)
+def test_equal_targets_say_nothing_of_places_far_away(Model, n, most):
+    X, *_ = draw(plane, n, 3, 0)
+    model = Model().fit(X, np.full(n, 0.7))
+    mean, std = model.predict(np.vstack([X, X + 100]), return_std=True)
     np.testing.assert_allclose(mean, 0.7)
-    assert np.all((std > 0) & (std < 1e-9))
+    assert np.all((std[:n] > 0) & (std[:n] < most))
+    assert np.all(std[n:] > 0.5)
     assert not model.relevance_.any()
 
 
 @every_process
-def test_constant_features_leave_the_mean_and_deviation_of_the_target(Model):
+def test_constant_features_leave_the_mean_and_std_of_the_target(Model):
     y = np.random.default_rng(0).normal(5, 2, size=50)
     model = Model().fit(np.ones((50, 2)), y)
     mean, std = model.predict([[1.0, 3.0]], return_std=True)
@@ -265,7 +275,9 @@ def test_sparse_process_resolves_faint_noise_on_a_smooth_function():
     "model", [GPRegressor(), SparseGPRegressor(12, tol=0.2), LocalGPRegressor()], ids=repr
 )
 def test_scikit_learn_checks(model):
-    check_estimator(model)
+    known = {"check_sample_weight_equivalence_on_dense_data": "weights are precisions, not counts"}
+    checks = check_estimator(model, expected_failed_checks=known)
+    assert "failed" not in {check["status"] for check in checks}
 
 
 @every_process
@@ -283,7 +295,7 @@ def test_leaving_out_a_row_leaves_out_all_that_share_its_inputs():
     X, _, *_ = draw(plane, 80, 2, 0)
     X = np.vstack([X, X[:20], X[:5]])
     y = sine_and_line(X) + 0.1 * np.random.default_rng(1).normal(size=len(X))
-    model = GPRegressor("rbf", prior=None).fit(X, y)
+    model = GPRegressor("rbf", prior=None, calibrate=False).fit(X, y)
     K = model.signal_variance_ * RBF(model.lengthscales_)(X) + model.noise_variance_ * np.eye(105)
     for i, (mean, std) in enumerate(zip(*model.leave_one_out(X), strict=True)):
         rest = (X[i] != X).any(axis=1)

@@ -7,8 +7,7 @@ from sklearn.linear_model import Ridge
 from sklearn.model_selection import LeaveOneOut, cross_val_predict
 
 from bench_scratch import GPRegressor, MAPRegressor
-from bench_scratch.gp.intervals.calibration import HeldOut
-from bench_scratch.gp.intervals.second_opinion import RIDGE, SHORT_TABLE, SecondOpinion
+from bench_scratch.gp.intervals import LINE_VARIANCE, Line
 from bench_scratch.sites import Sites
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -74,12 +73,12 @@ def test_nlpd_is_within_a_nat_of_a_linear_models(table):
 def test_the_line_is_a_ridge_regression_weighed_by_its_held_out_errors(m):
     rng = np.random.default_rng(100)
     X, y = rng.normal(size=(20, m)), rng.normal(size=20)
-    opinion = SecondOpinion.of(HeldOut(Sites.of(X, y), y + 0.5, np.ones(20)), 1.0, 0, 20)
-    ridge, design = Ridge(RIDGE, fit_intercept=False), np.column_stack([X, np.ones(20)])
-    line_error = np.mean((y - cross_val_predict(ridge, design, y, cv=LeaveOneOut())) ** 2)
-    weight = 0.25 / (0.25 + line_error) / (1 + (20 / SHORT_TABLE) ** 2)
-    expected = 1 + weight * (ridge.fit(design, y).predict(design) - y) ** 2
-    np.testing.assert_allclose(opinion.apply(X, y, np.ones(20)), expected)
+    X, y = (X - X.mean(axis=0)) / X.std(axis=0), y + 3
+    line = Line.of(Sites.of(X, y), errors=np.full(20, 0.5), typical=0.6, spread=2.0)
+    ridge = Ridge(m * 0.6 / (2.0 * LINE_VARIANCE))
+    np.testing.assert_allclose(X @ line.slopes + line.intercept, ridge.fit(X, y).predict(X))
+    line_error = np.mean((y - cross_val_predict(ridge, X, y, cv=LeaveOneOut())) ** 2)
+    assert line.share == pytest.approx(0.25 / (0.25 + line_error))
 
 
 def test_a_wild_value_in_a_switched_off_feature_widens_the_interval_within_bounds():

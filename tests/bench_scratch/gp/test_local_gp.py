@@ -8,8 +8,8 @@ import pytest
 from sklearn.gaussian_process.kernels import Matern
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from bench_scratch.gp import LocalGPRegressor
-from bench_scratch.gp.kernels import KERNELS, matern32
+from bench_scratch.gp import GPRegressor, LocalGPRegressor
+from bench_scratch.gp.vecchia import Conditionals
 
 pytestmark = pytest.mark.filterwarnings("error")
 EFFECTS = np.random.default_rng(1).normal(size=12)
@@ -112,7 +112,7 @@ def test_copied_rows_count_once(replicates):
     assert thrice.log_evidence_ == pytest.approx(once.log_evidence_, abs=0.03 * len(y))
 
 
-@pytest.mark.parametrize("kernel", KERNELS)
+@pytest.mark.parametrize("kernel", ["rbf", "matern32", "matern52"])
 def test_noiseless_data(kernel):
     X, y, X_test, y_test = draw(uniform(2), sine_and_line, 1000, 0)
     rmse, coverage = rmse_and_coverage(LocalGPRegressor(kernel=kernel).fit(X, y), X_test, y_test)
@@ -150,6 +150,17 @@ def test_units_do_not_choose_among_equally_near_rows():
     np.testing.assert_allclose(moved, LocalGPRegressor().fit(X, y).predict(X_test), atol=1e-6)
 
 
+@pytest.mark.parametrize("replicates", [0, 25])
+def test_with_all_rows_as_neighbours_it_is_the_exact_process(replicates):
+    X, _, X_test, _ = draw(uniform(2), sine_and_line, 50, 0)
+    X = np.vstack([X, X[:replicates]])
+    y = 40 + 5 * sine_and_line(X) + np.random.default_rng(1).normal(size=len(X))
+    exact = GPRegressor("matern32", prior=None).fit(X, y)
+    local = LocalGPRegressor(50, 50, prior=None).fit(X, y)
+    assert local.log_evidence_ == pytest.approx(exact.log_evidence_, abs=0.1)
+    np.testing.assert_allclose(local.predict(X_test, True), exact.predict(X_test, True), rtol=0.03)
+
+
 def test_the_evidence_follows_a_new_fit():
     X, y, *_ = draw(uniform(2), sine_and_line, 100, 0.1)
     model = LocalGPRegressor()
@@ -163,14 +174,16 @@ def test_it_uses_the_threads_that_blas_is_allowed_with_equal_results(monkeypatch
     X, y, X_test, _ = draw(uniform(3), sine_and_line, 1200, 0.3)
     caller, workers, at_once = threading.current_thread(), set(), []
 
-    def watched(q):
+    moments = Conditionals.moments
+
+    def watched(conditionals):
         if threading.current_thread() not in workers:
             assert blas_threads() == {1}
             workers.add(threading.current_thread())
             at_once.append(sum(worker.is_alive() for worker in workers - {caller}))
-        return matern32(q)
+        return moments(conditionals)
 
-    monkeypatch.setitem(KERNELS, "matern32", watched)
+    monkeypatch.setattr(Conditionals, "moments", watched)
     results = []
     for allowed in (1, 2, 3):
         with threadpool_limits(allowed):

@@ -1,1 +1,0 @@
-"""Allowances for what the textbook variance of a Gaussian process leaves out."""
