@@ -122,6 +122,18 @@ def designed(draw):
     return _standardised(X, y + (0.15 + 0.5 * tall) * rough, rng.permutation(len(y)) < 77)
 
 
+def prices_by_place(n, draw):
+    """Towns of very unequal size, where prices change from street to street, and six attributes."""
+    rng, rows = np.random.default_rng(draw), n + 1000
+    towns, sizes = 10 * rng.random((40, 2)), rng.pareto(1, 40).clip(0.2, 30)
+    places = towns[rng.choice(40, rows, p=sizes / sizes.sum())] + 0.12 * rng.normal(size=(rows, 2))
+    frequencies = rng.normal(size=(2, 400)) * rng.choice([2, 25], 400)
+    waves = np.cos(places @ frequencies + 7 * rng.random(400)).sum(axis=1)
+    others = rng.lognormal(0, 0.4, (rows, 6))
+    y = 0.06 * waves + np.log(others[:, :3]) @ [1, -0.5, 0.5] + 0.15 * rng.standard_t(4, rows)
+    return _standardised(np.column_stack([places, others]), y, np.arange(rows) >= n)
+
+
 def table(folder, name, split=0, n=None, decoys=0):
     """A standard split, or else a random tenth held out; cut to `n` rows, widened by decoys."""
     rows = np.loadtxt(folder / "uci" / f"{name}.csv", delimiter=",", skiprows=1)

@@ -5,7 +5,7 @@ from statistics import geometric_mean
 
 import numpy as np
 import pytest
-from sklearn.datasets import load_diabetes
+from sklearn.datasets import load_diabetes, make_friedman1
 from sklearn.linear_model import ARDRegression
 
 from bench_scratch import ARDRegressor
@@ -17,6 +17,17 @@ SPARSE_DRAWS = {
     (5000, 500): 5,
     (2000, 2000): 2,
     (100_000, 100): 2,
+}
+MORE_SPARSE_DRAWS = {
+    (500, 50): 5,
+    (400, 200): 5,
+    (300, 600): 5,
+    (100, 2000): 5,
+    (3000, 300): 3,
+    (1000, 1000): 2,
+    (1500, 1000): 2,
+    (20_000, 200): 2,
+    (500, 3000): 1,
 }
 OTHER_DRAWS = {(100, 10): 20, (200, 50): 10, (1000, 100): 5, (200, 1000): 3, (2000, 300): 2}
 TRUTHS = {
@@ -89,9 +100,10 @@ def compare(side_by_side, name, splits, seconds):
     return times["peer"] / times["ours"], our_rmse / peer_rmse, ours, peers
 
 
-def test_sparse_truth(side_by_side, target):
+@pytest.mark.parametrize("title", ["sparse truth", "sparse truth, more shapes"])
+def test_sparse_truth(side_by_side, target, title):
     speed_ups, errors, scores = [], [], []
-    for shape, draws in SPARSE_DRAWS.items():
+    for shape, draws in (MORE_SPARSE_DRAWS if "more" in title else SPARSE_DRAWS).items():
         name, splits = "ard fit {} × {}".format(*shape), [draw(shape, i) for i in range(draws)]
         speed_up, error, ours, peers = compare(side_by_side, name, splits, seconds=2.0)
         speed_ups.append(speed_up)
@@ -101,9 +113,11 @@ def test_sparse_truth(side_by_side, target):
         target(f"{name}: RMSE / peer's", error)
         target(f"{name}: selection F1", scores[-1])
         target(f"{name}: peer's selection F1", np.mean(list(map(Split.f1, splits, peers))))
-    target("ard sparse truth: geometric mean speed-up", geometric_mean(speed_ups), at_least=20)
-    target("ard sparse truth: mean RMSE / peer's", np.mean(errors), at_most=1)
-    target("ard sparse truth: mean selection F1", np.mean(scores), at_least=0.95)
+    target(f"ard {title}: geometric mean speed-up", geometric_mean(speed_ups), at_least=34)
+    target(f"ard {title}: mean RMSE / peer's", np.mean(errors), at_most=1)
+    # On 100 × 2000 the rows are too few to find 15 weights, and both sides' F1 is near 0.26.
+    least = 0.91 if "more" in title else 0.95
+    target(f"ard {title}: mean selection F1", np.mean(scores), at_least=least)
 
 
 @pytest.mark.parametrize("shape", OTHER_DRAWS, ids=str)
@@ -130,6 +144,16 @@ def test_real_tables(request, side_by_side, target, table):
     speed_up, error, _, _ = compare(side_by_side, f"ard fit {table}", splits, seconds=0.5)
     target(f"ard fit {table}: speed-up", speed_up, at_least=2)
     target(f"ard fit {table}: RMSE / peer's", error, at_most=1.02)
+
+
+@pytest.mark.parametrize(("rows", "most"), [(16, 1.02), (24, 1.05), (32, 1.03), (64, 1.02)])
+def test_few_rows_of_a_curved_function(target, rows, most):
+    ratios = []
+    for seed in range(2000, 2300):
+        split = Split.standardised(*make_friedman1(rows + 200, 8, noise=1, random_state=seed), rows)
+        ours, peer = (model.fit(split.X, split.y) for model in (ARDRegressor(), ARDRegression()))
+        ratios.append(split.rmse(ours) / split.rmse(peer))
+    target(f"ard fit friedman1, {rows} × 8: RMSE / peer's", geometric_mean(ratios), at_most=most)
 
 
 @pytest.mark.parametrize("rows", [1, 100_000])

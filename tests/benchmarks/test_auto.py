@@ -1,4 +1,4 @@
-"""The model average on real tables: its accuracy in a leaderboard, and its cost beside CatBoost.
+"""The stack on real tables: its accuracy in a leaderboard, and its cost beside CatBoost.
 
 Set LEADERBOARD to the folder of a finished run of `suites/leaderboard.toml`.
 """

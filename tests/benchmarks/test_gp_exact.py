@@ -11,8 +11,8 @@ from scipy.linalg import lapack
 from sklearn.gaussian_process.kernels import RBF
 
 from bench_scratch.gp import GPRegressor
-from bench_scratch.gp.evidence import Evidence
-from bench_scratch.gp.kernels import rbf
+from bench_scratch.gp.exact import Exact
+from bench_scratch.gp.process import Family, Process
 from bench_scratch.sites import Sites
 
 from .gp_cases import CORPUS_PART, generated, table
@@ -86,6 +86,16 @@ def test_fit_beside_gpy(request, side_by_side, target):
         target(f"{group}: share within 1 nat", share, at_least=None if PRIORS[label] else 0.9)
 
 
+def test_error_beside_gpy_on_every_split_of_yacht(target, public_data):
+    """Its evidence has many peaks, and the ratio on one split is mostly chance."""
+    peer, ratios = pytest.importorskip("bench_gpy").ExactGP(), []
+    for case in (table(public_data, "yacht", split) for split in range(20)):
+        ours, theirs = (case.rmse(model.fit(case.X, case.y)) for model in (GPRegressor(), peer))
+        ratios.append(ours / theirs)
+    for name, summary in {"mean": geometric_mean, "least": min, "most": max}.items():
+        target(f"GP fit, yacht, 20 splits: {name} RMSE over GPy's", summary(ratios))
+
+
 def _compare(side_by_side, name, case):
     peer = pytest.importorskip("bench_gpy").ExactGP()
     ours = {label: GPRegressor(prior=prior) for label, prior in PRIORS.items()}
@@ -106,7 +116,8 @@ def _compare(side_by_side, name, case):
 @pytest.mark.parametrize(("n", "m"), [(1000, 5), (1000, 20), (2000, 20)])
 def test_value_and_gradient_beside_lapack(side_by_side, target, n, m):
     case = generated("friedman1", n, m, 0.2)
-    evidence, theta = Evidence(Sites.of(case.X, case.y), rbf), np.append(np.full(m, 1 / m), 0.1)
+    theta = np.append(np.full(m, 1 / m), 0.1)
+    evidence = Exact().evidence(Family(Process.ard(np.inf, theta)), Sites.of(case.X, case.y))
     A = np.asfortranarray(RBF(np.sqrt(m))(case.X) + 0.1 * np.eye(n))
     work = A.copy(order="F")
 

@@ -11,7 +11,7 @@ from threadpoolctl import threadpool_limits
 
 from bench_scratch.gp import LocalGPRegressor
 
-from .gp_cases import generated, table
+from .gp_cases import generated, prices_by_place, table
 
 GENERATED = {
     "sobol-g, 5000 × 6": ("sobol-g", 5000, 6, 0.1),
@@ -68,6 +68,15 @@ def test_fit_and_predict_beside_gpboost(request, side_by_side, target, name):
         calls = {who: partial(model.predict, X, return_std=True) for who, model in models.items()}
         seconds = side_by_side(group, seconds=1.0, **calls)
         target(f"{group}: speed-up", seconds["gpboost"] / seconds["ours"], at_least=1)
+
+
+@pytest.mark.parametrize("draw", range(200, 204))
+def test_prices_by_place_beside_gpboost(target, draw):
+    case, ours, peer = prices_by_place(6000, draw), LocalGPRegressor(), GPBoost()
+    for model in (ours, peer):
+        model.fit(case.X, case.y)
+    ratio = case.rmse(ours) / case.rmse(peer)
+    target(f"local GP, prices by place, draw {draw}: RMSE over GPBoost's", ratio, at_most=1.02)
 
 
 @pytest.fixture(scope="module", params=["friedman1", "network"])

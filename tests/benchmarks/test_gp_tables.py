@@ -50,8 +50,8 @@ def test_fit_beside_libkriging(request, side_by_side, target):
     speed_ups, errors = zip(
         *(_compare(side_by_side, target, name, case) for name, case in cases.items()), strict=True
     )
-    target("GP beside libKriging: mean speed-up", geometric_mean(speed_ups), at_least=20)
-    target("GP beside libKriging: least speed-up", min(speed_ups), at_least=3)
+    target("GP beside libKriging: mean speed-up", geometric_mean(speed_ups), at_least=30)
+    target("GP beside libKriging: least speed-up", min(speed_ups), at_least=5)
     target("GP beside libKriging: mean RMSE over its", geometric_mean(errors), at_most=1.01)
 
 
