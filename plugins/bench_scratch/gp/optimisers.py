@@ -26,7 +26,8 @@ LEAST_CURVATURE_KEPT = 0.2
 FIRST_RADIUS, LARGEST_RADIUS = 1.5, 2.0
 """Bounds on the change of any coordinate in one step."""
 DAMPING = 0.1
-"""Twice the nats that a move of one radius must gain, so that flat directions stay still."""
+"""Twice the nats that a move of one radius must gain, so that flat directions stay still. It is
+less under a tolerance so fine that a slow ridge matters."""
 ROUND_ITERATIONS = 25
 THETA_UNIT = 0.4
 """The change in a coordinate of θ that counts as much as moving a point by one lengthscale."""
@@ -56,6 +57,7 @@ def newton(
         return evidence.loss(theta) + prior.penalty(theta, n)[0]
 
     loss, process, radius = loss_at(theta), evidence.process, FIRST_RADIUS
+    damping = min(DAMPING, 10 / 3 * tolerance)
     path: deque[tuple[Floats, Floats]] = deque(maxlen=SECANT_PAIRS + 1)
     for iteration in range(1, max_iter + 1):
         coordinates = prior.coordinates(theta, evidence)
@@ -72,7 +74,7 @@ def newton(
         slope, gain = visits[-1][1], -math.inf
 
         while not gain > 0:
-            damped = linalg.add_to_diagonal(H.copy(), DAMPING / radius**2)
+            damped = linalg.add_to_diagonal(H.copy(), damping / radius**2)
             box = np.maximum(coordinates.lower, -radius), np.minimum(coordinates.upper, radius)
             step = minimise_in_box(damped, slope, *box)
             promised = -_quadratic(H, slope, step)

@@ -99,10 +99,17 @@ class LogNormal(Prior):
 
 @dataclass(frozen=True)
 class Bounded(Prior):
-    """Flat in ln θ between bounds."""
+    """Between bounds, ln θ is flat or, given a `centre`, broadly normal about that."""
 
     least: Floats
     most: Floats
+    centre: Floats | None = None
+
+    def penalty(self, theta: Floats, n: int) -> tuple[float, Floats]:
+        if self.centre is None:
+            return super().penalty(theta, n)
+        z = np.log(theta / self.centre) / 5
+        return 0.5 * float(z @ z), z / (5 * theta)
 
     def coordinates(self, theta: Floats, evidence: Evidence) -> Coordinates:
         return Coordinates(theta, np.zeros(len(theta)), self.least, self.most)

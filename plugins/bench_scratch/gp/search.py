@@ -60,10 +60,13 @@ class Search:
     periods: list[int] = field(default_factory=list)
     """Which entries of θ are periods."""
     is_pilot: bool = False
+    """Whether a rough answer will do."""
 
     def as_pilot(self) -> Self:
-        """A rough search, for a starting point."""
-        return replace(self, is_pilot=True)
+        """For a starting point. Its prior keeps a part from fading beyond the gradient's reach."""
+        if not isinstance(self.prior, Bounded):
+            return self
+        return replace(self, prior=replace(self.prior, centre=self.start))
 
     def run(self, sites: Sites) -> Descent:
         """From a pilot's θ, found on a third of the sites, if those are enough."""
@@ -86,9 +89,7 @@ class Search:
             is_plain = type(self.prior) in (Prior, Bounded)
             tolerance = n * (ROUGH_TOLERANCE if self.is_pilot else 0.0 if is_plain else TOLERANCE)
         evidence.tolerance = max(tolerance, LEAST_TOLERANCE)
-        if (
-            not self.family.learns_scale
-        ):  # Parts that can stand in for others make long, level ridges.
+        if not self.family.learns_scale:  # Parts that can stand in for others make level ridges.
             evidence.tolerance /= 10
         theta = evidence.feasible(self.prior.allowed(theta, evidence))
         if math.isinf(loss := evidence.loss(theta) + self.prior.penalty(theta, n)[0]):

@@ -3,11 +3,9 @@
 import pickle
 import tracemalloc
 from functools import partial
-from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
-import psutil
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -242,7 +240,7 @@ def test_restarts_find_a_peak_that_the_first_start_misses():
 
 
 def test_too_many_rows_are_refused_before_allocating(monkeypatch):
-    monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(available=2**27))
+    monkeypatch.setattr("bench_scratch.gp.estimators.free_memory_mb", lambda: 134.0)
     X, y, *_ = draw(plane, 5000, 2, 0.1)
 
     def fit():

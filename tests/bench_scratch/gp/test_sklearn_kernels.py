@@ -111,6 +111,20 @@ def test_a_trend_and_a_season_reach_scikit_learns_evidence(period, seed):
     assert ours.kernel_.k1.k2.k2.periodicity == pytest.approx(1, abs=0.01)
 
 
+def test_a_ridge_on_which_two_parts_share_a_constant_is_followed_to_its_peak():
+    rng = np.random.default_rng([500, 101])
+    t = np.sort(rng.uniform(0, 40, (500, 1)), axis=0)
+    y = rng.uniform(0.1, 1) * t + 0.01 * t**2 + np.sin(2 * np.pi * t) + 0.4 * np.cos(4 * np.pi * t)
+    y = y[:, 0] + rng.normal(0, rng.uniform(0.1, 0.5), 500)
+
+    def evidence(sigma_0, variance, lengthscale):
+        season = ExpSineSquared(lengthscale, 1.05, periodicity_bounds=(0.5, 2))
+        kernel = DotProduct(sigma_0) + variance * season + WhiteKernel()
+        return GPRegressor(kernel).fit(t, y - y.mean()).log_evidence_
+
+    assert evidence(1.0, 1.0, 1.0) > evidence(20.0, 3.0, 1.7) - 0.2
+
+
 @every_process
 def test_every_process_learns_a_season(Model):
     kernel = 1.0 * RBF(10.0) + 1.0 * ExpSineSquared(1.0, 1.1) + WhiteKernel(0.1)
