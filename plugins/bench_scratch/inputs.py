@@ -85,7 +85,7 @@ def row_weights(sample_weight: ArrayLike | None, rows: int) -> Floats | None:
 def require_finite(values: Floats, name: str) -> None:
     """Raise a ValueError that says where the first NaN or infinity is, if there is one."""
     finite = np.isfinite(values)
-    if finite.all():
+    if np.count_nonzero(finite) == finite.size:  # Quicker than `all` on one row.
         return
     first = np.unravel_index(np.argmin(finite), values.shape)
     place = ", ".join(f"{axis} {i}" for axis, i in zip(("row", "column"), first, strict=False))

@@ -9,6 +9,7 @@ Products, factors and inverses keep the precision, single or double, of the matr
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from functools import cache
 from typing import Any, cast
 
 import numpy as np
@@ -25,7 +26,12 @@ to solve for the identity."""
 
 def routine(name: str, A: Floats) -> Any:
     """The BLAS or LAPACK routine for A's precision."""
-    typed = ("s" if A.itemsize == 4 else "d") + name
+    return _routine(name, A.itemsize)
+
+
+@cache
+def _routine(name: str, itemsize: int) -> Any:
+    typed = ("s" if itemsize == 4 else "d") + name
     return vars(blas).get(typed) or vars(lapack)[typed]
 
 

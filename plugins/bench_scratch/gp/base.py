@@ -258,8 +258,11 @@ class BaseGP(GaussianRegressor):
         return self._fitted.y_scaling.restore(self._fitted.posterior.mean(rows))
 
     def _predict(self, rows: Floats) -> tuple[Prediction, float]:
-        scaling, standardised = self._fitted.y_scaling, self._fitted.posterior.predict(rows)
-        return standardised._replace(mean=scaling.restore(standardised.mean)), float(scaling.scale)
+        scaling, (mean, latent, noise) = (
+            self._fitted.y_scaling,
+            self._fitted.posterior.predict(rows),
+        )
+        return Prediction(scaling.restore(mean), latent, noise), float(scaling.scale)
 
     def _covariance(self, rows: Floats) -> Floats:
         return self._fitted.posterior.covariance(rows)

@@ -111,7 +111,7 @@ class Line(Part):
         """The line's own, and its squared gap from the mean as far as a row has leverage."""
         X = self.scaling.apply(X).clip(-FARTHEST, FARTHEST)
         h = self.covariance.of_rows(X)
-        gap = X @ self.slopes + (self.intercept - mean)
+        gap = X.dot(self.slopes) + (self.intercept - mean)
         return np.maximum(self.noise * h - self.shown, 0.0), h / (1 + h) * gap * gap
 
 
