@@ -52,10 +52,13 @@ def shape(curves: Sequence[Curve], overlap: float = 0.0) -> str:
     # Beside a large effect of being missing, a slight slope is no shape.
     absent = [curve.absent for curve in curves if curve.absent is not None]
     span = np.ptp([*y.mean(axis=0), *([np.mean(absent)] if absent else [])])
-    moves = _moves(_clearly_above(y, overlap, span))
-    # To name one move of several would misdescribe the curve.
     mean = y.mean(axis=0)
-    if len(moves) < min(len(_moves(mean[:, None] - mean > 2 * LEAST_MOVE * span)), 3):
+    large = _moves(mean[:, None] - mean > 2 * LEAST_MOVE * span)
+    # Noise that splits share can fake a turn. A lone move is the effect which the verdict tested.
+    moves = _moves(_clearly_above(y, overlap, span))
+    if not moves and len(large) == 1 and _moves(_clearly_above(y, 0.0, span)) == large:
+        moves = large
+    if len(moves) < min(len(large), 3):  # To name one move of several would misdescribe the curve.
         return NO_SHAPE
     if len(moves) > 2:
         return "rises and falls several times"

@@ -67,3 +67,13 @@ def test_absence_is_told_apart_from_the_value(absent, words):
     slight = [Response(X, 0.01 * X, absent)] * 3
     assert absence(slight) == words
     assert shape(slight) == ("has no clear shape" if words else "rises")
+
+
+def test_a_slope_that_every_split_shows_is_named_though_its_size_varies():
+    splits = [Response(X, slope * X) for slope in (0.6, 0.8, 1.0, 1.0, 1.2, 1.4)]
+    assert shape(splits, overlap=0.11) == "rises"
+
+
+def test_a_slope_on_whose_sign_the_splits_differ_is_not():
+    splits = [Response(X, slope * X) for slope in (-1.0, -0.5, 0.2, 1.0, 1.2, 1.4)]
+    assert shape(splits, overlap=0.11) == "has no clear shape"

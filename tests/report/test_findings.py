@@ -3,7 +3,8 @@ import json
 import numpy as np
 import pytest
 
-from bench.report.findings import write_findings
+from bench.report.findings import findings, write_findings
+from bench.report.view import View
 from bench.results.frames import write_frame
 
 FAMILIES = {"line": "linear", "ridge": "linear", "kernel": "GP", "sparse": "GP"}
@@ -196,3 +197,40 @@ def test_one_without_a_rival_is_not_shown_to_lead(made_up, said):
     assert "Without a rival: good on a and b." in said(
         made_up(regressors=["good"], datasets=("a", "b"))
     )
+
+
+def covering(made_up, coverage, first):
+    """`coverage` is each regressor's mean, around which its repeats scatter by 0.05."""
+
+    def change(results):
+        scatter = 0.05 * (results["repeat"] % 3 - 1)
+        return results.assign(coverage95=results["regressor"].map(coverage) + scatter)
+
+    of_distributions = {"needs": ["y", "distribution"]}
+    metrics = {
+        "miss": {"best": "low", "ranked": True, "needs": ["y", "mean"]},
+        "gain": {"best": "high", "ranked": True, **of_distributions},
+        "coverage95": {"best": 0.95, "ranked": False, **of_distributions},
+    }
+    metrics = {first: metrics[first]} | metrics
+    settings = {"metrics": metrics, "suite": {"metrics": list(metrics)}, "change": change}
+    return made_up(regressors=list(coverage), datasets=("a", "b"), repeats=3, **settings)
+
+
+@pytest.mark.parametrize("first", ["miss", "gain"])
+def test_whose_intervals_hold_is_the_answer_of_a_suite_about_distributions(made_up, first):
+    found = findings(View(covering(made_up, {"good": 0.95, "fair": 0.91, "poor": 0.7}, first)))
+    held = "95% intervals hold on every dataset tried for good and fair (once 91%, which may be"
+    in_answer, in_topic = (held in " ".join(s.items) for s in (found.answer, found.topics[0]))
+    assert (in_answer, in_topic) == (first == "gain", first == "miss")
+    assert "Too narrow for poor on a and b (down to 70%)." in found.topics[0].items
+
+
+def test_growth_names_those_that_it_does_not_describe(made_up, said):
+    def change(results):
+        return results[(results["regressor"] != "slow") | (results["n"] <= 100)]
+
+    run = made_up(
+        regressors=("good", "poor", "slow"), sizes=(50, 100, 200, 400, 800), change=change
+    )
+    assert "no such law is shown for slow" in said(run)

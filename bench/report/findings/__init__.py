@@ -69,6 +69,7 @@ def findings(view: View) -> Findings:
         *across.leader(view, view.leading_metric),
         *advice.what_to_use(view),
         *advice.floors(view),
+        *intervals.headline(view),
         *view.info.remarks,
     )
     titles = {

@@ -79,15 +79,17 @@ def _exponents(sweep: Sweep) -> Iterator[str]:
     )
     if ends:
         yield f"beyond a fixed overhead, time grows as {' to '.join(ends)}"
+        with_a_law = {law.regressor for law in laws}
+        if lawless := [label for label in sweep.regressors if label not in with_a_law]:
+            yield f"no such law is shown for {text.names(lawless, 2)}"
 
 
 def _growth_in_all(sweep: Sweep, law: Law) -> str:
     """As measured, where the overhead makes that much less than the exponent suggests."""
-    costs = sweep.measured(FIT_TIME)
-    costs = costs[(costs["regressor"] == law.regressor)]
-    times = costs["cost"][costs["size"].between(law.size_min, law.size_max)].dropna()
+    means = sweep.means(FIT_TIME)[law.regressor]
+    times = [time for size, time in means.items() if law.size_min <= size <= law.size_max]
     sizes = law.size_max / law.size_min
-    if len(times) < 2 or 2 * (growth := times.iloc[-1] / times.iloc[0]) > sizes**law.exponent:
+    if len(times) < 2 or 2 * (growth := times[-1] / times[0]) > sizes**law.exponent:
         return ""
     return f"; in all, {text.rounded(growth)}-fold for {sizes:.3g} times the {sweep.letter}"
 

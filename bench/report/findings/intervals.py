@@ -23,6 +23,7 @@ def falls_short(coverage: Standing) -> bool:
 def on_intervals(view: View) -> Sentences:
     problems = [problem for problem in view.compared if _coverages(problem)]
     sentences = list(_on_one(problems[0]) if len(problems) == 1 else _on_several(problems))
+    del sentences[: len(headline(view))]
     have = {row.regressor for problem in problems for row in problem.standings(COVERAGE)}
     lacking = [r for p in problems for r in p.fits if r not in have and r not in p.published]
     if lacking:
@@ -30,6 +31,13 @@ def on_intervals(view: View) -> Sentences:
     if len(problems) == 1 and problems[0].about.kind == "table" and len(sentences) > 1:
         sentences[-1] += " `predict` calibrates any regressor's on held-out rows."
     return Sentences("The 95% intervals", sentences, quantities.terms(view, [COVERAGE, WIDTH]))
+
+
+def headline(view: View) -> list[str]:
+    """Whose hold everywhere, where a suite is about distributions."""
+    problems = [problem for problem in view.compared if _coverages(problem)]
+    is_asked = view.leading_metric == view.first_ranked("distribution")
+    return list(_on_several(problems))[:1] if is_asked and len(problems) > 1 else []
 
 
 def _coverages(problem: Problem) -> list[Standing]:
@@ -54,7 +62,8 @@ def _on_one(problem: Problem) -> Iterator[str]:
 
 
 def _on_several(problems: list[Problem]) -> Iterator[str]:
-    short: dict[str, dict[str, float]] = {}
+    short: dict[str, list[str]] = {}
+    least: dict[str, float] = {}
     widths: dict[str, list[float]] = {}
     against_floor = all(problem.floor(WIDTH) for problem in problems)
     for problem in problems:
@@ -63,25 +72,32 @@ def _on_several(problems: list[Problem]) -> Iterator[str]:
         held = [own[r.regressor] for r in rows if r.regressor in own and not falls_short(r)]
         unit = problem.floor(WIDTH) if against_floor else min(held, default=0)
         for row in rows:
-            places = short.setdefault(row.regressor, {})
+            places = short.setdefault(row.regressor, [])
+            least[row.regressor] = min(least.get(row.regressor, 1), row.mean)
             if falls_short(row):
-                places[problem.title] = row.mean
+                places.append(problem.title)
             elif unit and 0 < own.get(row.regressor, 0) < math.inf:
                 widths.setdefault(row.regressor, []).append(own[row.regressor] / unit)
 
     typical = {label: geometric_mean(ratios) for label, ratios in widths.items()}
     trusted = sorted((r for r in short if not short[r]), key=lambda r: typical.get(r, math.inf))
-    each = (name(r) + (f" ({typical[r]:.2f})" if r in typical else "") for r in trusted)
+
+    def described(label: str) -> str:
+        notes = [f"{typical[label]:.2f}"] if label in typical else []
+        if least[label] < _NEARLY:
+            notes.append(f"once {text.percent(least[label])}, which may be chance")
+        return name(label) + (f" ({'; '.join(notes)})" if notes else "")
+
     unit_name = "the true distribution's" if against_floor else "the narrowest that hold"
     if trusted:
         key = f" In brackets, their typical width over {unit_name}." if typical else ""
-        yield f"They hold wherever they were tried for {text.listed(each, _NAMED)}.{key}"
+        each = text.listed(map(described, trusted), _NAMED)
+        yield f"95% intervals hold on every dataset tried for {each}.{key}"
     elif short:
-        yield "No regressor's hold on every dataset."
+        yield "No regressor's 95% intervals hold on every dataset."
     alike: dict[tuple[str, ...], list[str]] = {}
     for label in sorted(filter(short.get, short), key=lambda label: len(short[label])):
         alike.setdefault(tuple(short[label]), []).append(label)
     for where, labels in alike.items():
-        least = text.percent(min(min(short[label].values()) for label in labels))
-        on = text.places(where, 2)
-        yield f"Too narrow for {names(labels, _NAMED)} on {on} (down to {least})."
+        on, lowest = text.places(where, 2), text.percent(min(least[label] for label in labels))
+        yield f"Too narrow for {names(labels, _NAMED)} on {on} (down to {lowest})."

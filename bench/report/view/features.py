@@ -114,20 +114,31 @@ def judged_columns(problem: Problem) -> list[FeatureSummary]:
 
 def responses(problem: Problem, feature: str, regressor: str = "") -> list[Response]:
     """The curve in each repeat that recorded one; by default, the best regressor's."""
-    cells = problem.cells["cell"][problem.cells["regressor"] == (regressor or problem.best)]
-    recorded = (own.responses or {} for cell in cells if (own := problem.run.details.get(cell)))
+    recorded = _recorded_responses(problem, regressor or problem.best)
     return [curves[feature] for curves in recorded if feature in curves]
 
 
 def direction(problem: Problem, feature: str) -> str:
     """Words that complete "the prediction ..."; empty where no shape is clear."""
-    words = shape(responses(problem, feature), _overlap(problem))
+    words = shape(_usual_responses(problem, feature), _overlap(problem))
     return "" if words == NO_SHAPE else words
 
 
 def where_missing(problem: Problem, feature: str) -> str:
     """Words that complete "the prediction ... where it is missing"; empty where none are clear."""
-    return absence(responses(problem, feature), _overlap(problem))
+    return absence(_usual_responses(problem, feature), _overlap(problem))
+
+
+def _usual_responses(problem: Problem, feature: str) -> list[Response]:
+    """None if most fits recorded none, as they do for a feature that they hardly use."""
+    curves = responses(problem, feature)
+    return curves if 2 * len(curves) >= len(_recorded_responses(problem, problem.best)) else []
+
+
+def _recorded_responses(problem: Problem, regressor: str) -> list[Mapping[str, Response]]:
+    cells = problem.cells["cell"][problem.cells["regressor"] == regressor]
+    details = (problem.run.details.get(cell) for cell in cells)
+    return [own.responses for own in details if own and own.responses]
 
 
 def _overlap(problem: Problem) -> float:

@@ -9,7 +9,7 @@ from itertools import islice
 import pandas as pd
 
 from bench.analysis.crossovers import crossovers
-from bench.analysis.sweeps import SWEEP, is_swept, lies_on, sweep_costs
+from bench.analysis.sweeps import SWEEP, is_swept, lies_on
 from bench.report import text
 from bench.report.view.problem import MOST_DRAWN, Problem, without_threads
 from bench.report.view.records import Crossover, Law, records
@@ -107,11 +107,10 @@ def _spelled(value: object) -> str:
 
 
 class _Costs:
-    """The analyses of a dataset's cells, which its sweeps in N and in M share."""
+    """A dataset's cells and their crossovers, which its sweeps in N and in M share."""
 
     def __init__(self, cells: pd.DataFrame) -> None:
         self.cells = cells
-        self.measured = cache(partial(sweep_costs, cells))
         self.crossovers = cache(partial(crossovers, cells))
 
 
@@ -153,10 +152,6 @@ class Sweep:
     def crossovers(self) -> list[Crossover]:
         """By rising size."""
         return records(self._own(self.costs.crossovers()).sort_values("size"), Crossover)
-
-    def measured(self, cost: str) -> pd.DataFrame:
-        """Its rows of `sweep_costs`."""
-        return self._own(self.costs.measured(cost))
 
     def means(self, cost: str) -> dict[str, dict[float, float]]:
         """By regressor and size, as the tables have them. From a limit on, there are none."""
