@@ -16,6 +16,7 @@ def main() -> NoReturn:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # as a batch system stops a job
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="replace")  # type: ignore[union-attr]
+    gc.set_threshold(50_000)  # or it walks pandas and SciPy again and again as they are imported
     status = execute(sys.argv[1:])
     gc.freeze()  # or the interpreter ends by collecting all of pandas, a tenth of a cached run
     sys.exit(status)

@@ -1,5 +1,6 @@
 """What the runner itself costs, beside benchopt and beside a bare loop over the same fits."""
 
+import compileall
 import itertools
 import shutil
 import subprocess
@@ -9,6 +10,8 @@ from pathlib import Path
 
 import psutil
 import pytest
+
+import bench
 
 PENALTIES = [0.01, 0.1, 1.0, 10.0, 100.0]
 RIDGE = {"use": "sklearn-ridge", "grid": {"alpha": PENALTIES}}
@@ -90,6 +93,12 @@ class Dataset(BaseDataset):
                 return dict(model=self.model)
         """,
 }
+
+
+@pytest.fixture(autouse=True, scope="module")
+def bytecode():
+    """pip compiles the peer's when it installs it, and not that of an editable checkout."""
+    compileall.compile_dir(Path(bench.__file__).parent, quiet=1)
 
 
 def command(*words, without=()):

@@ -1,14 +1,8 @@
 """What a regressor needs in an environment of its own, read from its source without running it."""
 
 import re
-import tomllib
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
-
-from packaging.requirements import Requirement
-from packaging.specifiers import SpecifierSet
-from pydantic import BaseModel, Field, ValidationError
 
 from bench.protocol.descriptions import Requirements
 from bench.protocol.outcomes import PluginError
@@ -17,12 +11,6 @@ from bench.worker.plugins import libraries, loading
 from bench.worker.plugins.fingerprint import OWN_FILE, static_fingerprint
 
 _SCRIPT_BLOCK = re.compile(r"^# /// script\n((?:#(?: .*)?\n)+?)# ///$", re.M)  # PEP 723
-
-
-class _ScriptBlock(BaseModel):
-    dependencies: list[str] = []
-    requires_python: str = Field("", alias="requires-python")
-    tool: dict[str, dict[str, Any]] = {}
 
 
 def find_requirements(plugin: Plugin) -> Requirements:
@@ -46,16 +34,8 @@ def _declared(source: Path) -> Requirements:
     text, *more = _SCRIPT_BLOCK.findall(source.read_text("utf-8-sig", "replace")) or [""]
     if more:
         raise PluginError(f"{source} has more than one `script` block")
-    try:
-        block = _ScriptBlock.model_validate(tomllib.loads(re.sub(r"^# ?", "", text, flags=re.M)))
-        return Requirements(
-            declared=tuple(str(Requirement(each)) for each in block.dependencies),
-            python=str(SpecifierSet(block.requires_python)),
-            uv_settings=tuple(block.tool.get("uv", ())),
-        )
-    except ValidationError as error:
-        first = error.errors()[0]
-        problem = f"`{first['loc'][0]}`: {first['msg'].lower()}, not {first['input']!r}"
-    except ValueError as error:
-        problem = str(error).partition("\n")[0]
-    raise PluginError(f"the `script` block of {source} is not valid: {problem}")
+    if not text:
+        return Requirements()
+    from bench.worker.plugins.script_block import declared_in  # few need its pydantic
+
+    return declared_in(text, source)
