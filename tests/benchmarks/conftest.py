@@ -18,7 +18,8 @@ SHORTEST_SAMPLE = 0.01
 WARM_UP_IS_NEGLIGIBLE = 1.0
 """Seconds. A first call that lasts this long is kept as a sample."""
 
-FIGURES = pytest.StashKey[list]()
+FIGURE = "figure"
+"""The name of a test's property that holds one. Properties also come back from xdist's workers."""
 
 
 @dataclass(frozen=True)
@@ -77,18 +78,15 @@ def side_by_side(benchmark):
 
 
 @pytest.fixture
-def target(request):
+def target(record_property):
     """`target(name, value, at_least=, at_most=)` adds a row to the closing table.
 
     A miss fails the test once it has finished, so that its other figures are still measured.
     Without a bound the figure is only shown.
     """
-    own = request.node.stash.setdefault(FIGURES, [])
 
     def record(name, value, *, at_least=None, at_most=None):
-        figure = Figure(name, float(value), at_least, at_most)
-        own.append(figure)
-        request.config.stash.setdefault(FIGURES, []).append(figure)
+        record_property(FIGURE, (name, float(value), at_least, at_most))
 
     return record
 
@@ -96,19 +94,25 @@ def target(request):
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_call(item):
     result = yield
-    missed = [figure.row(0) for figure in item.stash.get(FIGURES, []) if not figure.met]
+    missed = [figure.row(0) for figure in _figures(item) if not figure.met]
     if missed:
         pytest.fail("\n".join(missed), pytrace=False)
     return result
 
 
-def pytest_terminal_summary(terminalreporter, config):
-    figures = config.stash.get(FIGURES, [])
+def pytest_terminal_summary(terminalreporter):
+    reports = (each for own in terminalreporter.stats.values() for each in own)
+    calls = sorted((r for r in reports if getattr(r, "when", "") == "call"), key=lambda r: r.start)
+    figures = [figure for report in calls for figure in _figures(report)]
     if figures:
         terminalreporter.section("figures and targets")
         width = max(len(figure.name) for figure in figures)
         for figure in figures:
             terminalreporter.line(figure.row(width), red=not figure.met)
+
+
+def _figures(test):
+    return [Figure(*value) for name, value in test.user_properties if name == FIGURE]
 
 
 def _seconds_per_call(call, repeats):
