@@ -17,12 +17,17 @@ from bench.contracts import Array
 from bench.protocol.arrays import DecoyProbes
 from bench.protocol.details import Gains
 
-_PREDICTIONS, _FEWEST_DECOYS, _MOST_DECOYS = 1024, 2, 8
+_PREDICTIONS, _VALUES, _FEWEST_DECOYS, _MOST_DECOYS = 1024, 2**17, 2, 8
+"""For one feature. `_VALUES` are rows × columns, so a wide table has fewer decoys."""
 _NEIGHBOURS = 0.1
 """The share of the rows, those most like it, from which a row's decoys are drawn."""
-MOST_FEATURES = 256
-"""Of a wide table, the model's strongest are tried. The training rows alone choose them."""
+_FEWEST_TRIED, _MOST_TRIED = 32, 256
 _ROWS_PER_COLUMN, _MOST_COLUMNS, _JITTER = 4, 500, 1e-8
+
+
+def most_tried(training_rows: int) -> int:
+    """Of a wide table, the model's strongest features are tried: as many as its rows can fit."""
+    return min(max(training_rows // _ROWS_PER_COLUMN, _FEWEST_TRIED), _MOST_TRIED)
 
 
 @dataclass(frozen=True)
@@ -46,10 +51,11 @@ class Trial:
         # Unlike a Generator's, this stream is the same in every environment's NumPy.
         rng = np.random.RandomState(probes.seed)
         own, grouped = np.zeros((len(effects), 3)), np.zeros((len(group_effects), 3))
-        for j in np.argsort(-effects[:m], kind="stable")[:MOST_FEATURES]:
+        most = most_tried(len(self.training_y))
+        for j in np.argsort(-effects[:m], kind="stable")[:most]:
             if effects[j]:
                 own[j] = self._gain([j], others, rng)
-        for k in np.argsort(-group_effects, kind="stable")[:MOST_FEATURES]:
+        for k in np.argsort(-group_effects, kind="stable")[:most]:
             if group_effects[k]:
                 grouped[k] = self._gain(probes.groups[k], others, rng)
         return Gains(*own.T.tolist()), Gains(*grouped.T.tolist())
@@ -93,7 +99,8 @@ class Trial:
         """Decoys × rows × columns, by local residual draws (Schenker and Taylor, 1996)."""
         probes, count = self.probes, len(self.probes.tested)
         expected = others.expected([c for j in features for c in probes.columns[j]])
-        decoys = int(np.clip(_PREDICTIONS // count, _FEWEST_DECOYS, _MOST_DECOYS))
+        predictions = min(_PREDICTIONS, _VALUES // probes.encoded.shape[1])
+        decoys = int(np.clip(predictions // count, _FEWEST_DECOYS, _MOST_DECOYS))
         donors = _neighbours(expected, count, decoys, rng)
         swapped, start = np.tile(probes.rows[:count], (decoys, 1, 1)), 0
         for j in features:

@@ -14,6 +14,7 @@ MOST_CALLS = 512
 """Of `predict`, for one list of blocks. A call takes time in proportion to M, so one for each of
 M features would take M²."""
 _FEW_BLOCKS, _FIRST_PARTS = 128, 64
+_SCREENING_STEP, _MEASURED_AGAIN = 4, 32
 _VALUES_AT_ONCE = 2**20
 _ROUNDING = 1e-13
 _LINEAR_WITHIN = 1e-9
@@ -54,6 +55,21 @@ class Redrawing:
             return np.array([self._half_mean_square(changes[:, b].sum(axis=1)) for b in blocks])
         if len(blocks) > MOST_CALLS:
             return self._by_halving(blocks)
+        if len(blocks) > _FEW_BLOCKS:
+            return self._screened(blocks)
+        return self._each(blocks)
+
+    def _screened(self, blocks: Sequence[Sequence[int]]) -> Array:
+        """Every block on a part of the rows, and then the strongest on all of them."""
+        some = slice(None, None, _SCREENING_STEP)
+        weights = None if self._row_weights is None else self._row_weights[some]
+        base, redrawn = (np.ascontiguousarray(rows[some]) for rows in (self._base, self._redrawn))
+        effects = Redrawing(self._function, base, redrawn, weights, self._undo)._each(blocks)
+        strongest = np.argsort(-effects, kind="stable")[:_MEASURED_AGAIN]
+        effects[strongest] = self._each([blocks[k] for k in strongest])
+        return effects
+
+    def _each(self, blocks: Sequence[Sequence[int]]) -> Array:
         step = len(self._rows)
         calls = (self._effects(blocks[k : k + step]) for k in range(0, len(blocks), step))
         return np.array([effect for call in calls for effect in call])

@@ -10,7 +10,7 @@ from bench.data.draw import Draw
 from bench.data.encoding import Category
 from bench.data.preparation import Prepared
 from bench.protocol.arrays import DecoyProbes, EffectProbes
-from bench.relevance.decoys import MOST_FEATURES
+from bench.relevance.decoys import most_tried
 from bench.relevance.effects import EFFECT_ROWS
 
 _RESPONSE_POINTS = 15
@@ -101,9 +101,8 @@ def pairs_of_rows(
 
 def decoy_probes(draw: Draw, prepared: Prepared) -> DecoyProbes:
     rng, raw, width = draw.stream("decoy rows"), draw.raw, draw.prepared.X.shape[1]
-    most = int(
-        np.clip(_DECOY_VALUES // (width * min(draw.m, MOST_FEATURES)), _FEWEST_TESTED, _MOST_TESTED)
-    )
+    tried = min(draw.m, most_tried(len(raw.y_train)))
+    most = int(np.clip(_DECOY_VALUES // (width * tried), _FEWEST_TESTED, _MOST_TESTED))
     tested = np.sort(rng.permutation(len(raw.y_test))[:most])
     rows = np.vstack(
         [raw.X_test[tested], raw.X_train[rng.permutation(len(raw.y_train))[:_MOST_DONORS]]]

@@ -37,7 +37,25 @@ def test_weights_behind_a_link_function_are_not_trusted():
         return np.exp(X @ weights)
 
     effects = Redrawing(bent, base, redrawn).effects(one_each(200), weights)
-    np.testing.assert_allclose(effects, total_effects(bent, base, redrawn, one_each(200)))
+    strongest = np.argsort(-effects)[:10, None]
+    exact = total_effects(bent, base, redrawn, strongest)
+    np.testing.assert_allclose(effects[strongest[:, 0]], exact)
+
+
+def test_weak_features_of_a_wide_model_are_measured_on_fewer_rows():
+    base, redrawn = np.random.default_rng(4).normal(size=(2, 256, 400))
+    weights, rows = np.r_[np.full(390, 0.1), np.arange(1, 11)], []
+
+    def line(X):
+        rows.append(len(X))
+        return X @ weights
+
+    effects = Redrawing(line, base, redrawn).effects(one_each(400))
+    assert sum(rows) < 0.4 * 400 * 256
+    np.testing.assert_allclose(
+        effects[390:], total_effects(line, base, redrawn, one_each(400))[390:]
+    )
+    assert effects[:390].mean() == pytest.approx(0.01, rel=0.05)
 
 
 @pytest.mark.parametrize("background", [0, 0.02], ids=["sparse", "dense"])

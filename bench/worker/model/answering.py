@@ -17,7 +17,7 @@ from bench.worker.bag import Bag, mean_of
 from bench.worker.session import Session
 
 _RESPONSES, _RESPONSE_ROWS = 24, 64
-_RESPONSE_VALUES = 64_000
+_RESPONSE_VALUES = 16_000
 """In the rows that a curve is averaged over, so that a wide table uses fewer."""
 _OFFSET_ROWS = 2000
 _SMALLEST_SHARE = 1e-4

@@ -61,7 +61,13 @@ class ExactPosterior(Posterior):
     log_evidence: float
 
     def mean(self, X: Floats) -> Floats:
-        return np.concatenate([self._mean(*block) for block in self._blocks(X, 16)])
+        total = self.process.kernel.weighted_sum
+        return np.concatenate(
+            [
+                total(Points(rows), self._points, self.weights) + self._trend(rows)
+                for rows in self._blocks(X, 16)
+            ]
+        )
 
     def predict(self, X: Floats) -> Prediction:
         mean, explained, uncertain = self._moments(X)
@@ -83,21 +89,22 @@ class ExactPosterior(Posterior):
     def _points(self) -> Points:
         return Points(self.centres)
 
-    def _blocks(self, X: Floats, fewest: int) -> Iterator[tuple[Floats, Floats]]:
+    def _blocks(self, X: Floats, fewest: int) -> Iterator[Floats]:
         step = max(linalg.CACHE_ENTRIES // len(self.centres), fewest)
-        for top in range(0, len(X), step):
-            yield (rows := X[top : top + step]), self.process.kernel(Points(rows), self._points)
+        return (X[top : top + step] for top in range(0, len(X), step))
 
     def _moments(self, X: Floats) -> list[Floats]:
         """The mean, |V|² and |U|². With under 256 rows, a triangular solve is not at full speed."""
-        blocks = [
-            [self._mean(*block), *map(linalg.squared_row_norms, self._roots(*block))]
-            for block in self._blocks(X, 256)
-        ]
+        blocks = []
+        for rows in self._blocks(X, 256):
+            k = self.process.kernel(Points(rows), self._points)
+            mean = linalg.matvec(k, self.weights) + self._trend(rows)
+            blocks.append([mean, *map(linalg.squared_row_norms, self._roots(rows, k))])
         return blocks[0] if len(blocks) == 1 else list(np.concatenate(blocks, axis=1))
 
-    def _mean(self, X: Floats, k: Floats) -> Floats:
-        return linalg.matvec(k, self.weights)
+    def _trend(self, X: Floats) -> Floats | float:
+        """The part of the mean that does not pass through the centres."""
+        return 0.0
 
     def _roots(self, X: Floats, k: Floats) -> tuple[Floats, Floats]:
         """V and U, such that the covariance of f is the kernel's - VVᵀ + UUᵀ. It overwrites k."""

@@ -126,8 +126,8 @@ class InducingPosterior(ExactPosterior):
         mean = last.y - (last.y - mean) / kept
         return self.process.prediction(last.X, mean, missed + uncertain / kept)
 
-    def _mean(self, X: Floats, k: Floats) -> Floats:
-        return super()._mean(X, k) + self.solver.functions(X, k[:, :0]) @ self.coefficients
+    def _trend(self, X: Floats) -> Floats:
+        return self.solver.functions(X, X[:, :0]) @ self.coefficients
 
     def _roots(self, X: Floats, k: Floats) -> tuple[Floats, Floats]:
         V = super()._roots(X, k)[0]

@@ -17,6 +17,7 @@ import numpy as np
 from numpy.polynomial.chebyshev import chebvander
 from scipy.special import gammaln, kve
 
+from bench_scratch import linalg
 from bench_scratch.gp.pairs import Diagonal, Pairs, Points, Rectangle
 from bench_scratch.inputs import Floats, Indices
 from bench_scratch.state import Part, part
@@ -62,6 +63,10 @@ class Kernel(Part, ABC):
     def __call__(self, left: Points, right: Points) -> Floats:
         """The covariances of some rows with others."""
         return filled(self.evaluate(Rectangle(left, right))[0], (len(left.X), len(right.X)))
+
+    def weighted_sum(self, rows: Points, centres: Points, weights: Floats) -> Floats:
+        """Σ aᵢ k(x, cᵢ) for each row, which some kernels give without forming k."""
+        return linalg.matvec(self(rows, centres), weights)
 
     def gram(self, X: Floats) -> Floats:
         """Among the rows, with a diagonal that is free of rounding."""
@@ -118,6 +123,10 @@ class Sum(_Combination):
         (a, by_a), (b, by_b) = self.left.evaluate(pairs), self.right.evaluate(pairs)
         return a + b, chain(by_a, by_b)
 
+    def weighted_sum(self, rows: Points, centres: Points, weights: Floats) -> Floats:
+        left, right = (k.weighted_sum(rows, centres, weights) for k in (self.left, self.right))
+        return left + right
+
 
 @part("product")
 class Product(_Combination):
@@ -138,6 +147,9 @@ class Basis(Kernel):
 
     def evaluate(self, pairs: Pairs) -> Evaluation:
         return pairs.products(self.functions), ()
+
+    def weighted_sum(self, rows: Points, centres: Points, weights: Floats) -> Floats:
+        return rows.mapped(self.functions) @ (weights @ centres.mapped(self.functions))
 
     @abstractmethod
     def functions(self, X: Floats) -> Floats:
