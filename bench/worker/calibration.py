@@ -148,16 +148,19 @@ def calibrate(rows: HeldOut) -> Calibration:
     )
 
 
-def checked_coverage(rows: HeldOut) -> float | None:
-    """The share of the rows that their intervals hold, each part calibrated on the others alone."""
-    if (count := len(rows.errors)) < 2:
-        return None
-    part, held = np.arange(count) * _PARTS // count, 0
+def check_intervals(rows: HeldOut) -> list[Array]:
+    """For each part of the rows, which are held by intervals that were calibrated on the others.
+
+    In time only earlier periods calibrate, as for new rows, and so the first goes unchecked.
+    """
+    count, held = len(rows.errors), []
+    part = np.arange(count) * _PARTS // count if rows.period is None else rows.period
     for k in np.unique(part):
-        tried = rows[part == k]
-        widths = calibrate(rows[part != k]).half_width(tried.middle, tried.deviation, tried.added)
-        held += int(np.count_nonzero(np.abs(tried.errors) <= widths))
-    return held / count
+        if (known := part != k if rows.period is None else part < k).any():
+            tried = rows[part == k]
+            widths = calibrate(rows[known]).half_width(tried.middle, tried.deviation, tried.added)
+            held.append(np.abs(tried.errors) <= widths)
+    return held
 
 
 def fold_count(rows: int, in_time: bool) -> int:

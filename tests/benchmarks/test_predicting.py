@@ -82,7 +82,10 @@ def measure(name, folder):
     folder.mkdir()
     rng = np.random.default_rng(0)
     frame = as_spreadsheet(name)
-    split, column, is_new = set_aside(frame, folder, rng)
+    return {"table": name} | predict_new_rows(frame, *set_aside(frame, folder, rng), folder, rng)
+
+
+def predict_new_rows(frame, split, column, is_new, folder, rng):
     known, new = thinned(frame[~is_new], MOST_KNOWN, rng), thinned(frame[is_new], MOST_NEW, rng)
     known.to_csv(folder / "known.csv", index=False)
     new.drop(columns=TARGET).to_csv(folder / "new.csv", index=False)
@@ -94,13 +97,14 @@ def measure(name, folder):
     error = np.sqrt(np.mean((predicted["prediction"] - y) ** 2))
     [winner] = json.loads((folder / "run/findings.json").read_text())["recommended"].values()
     stated = float(re.search(r"typically off by (\S+)", said)[1].replace(",", ""))
+    worst = re.search(r"worst period they held (\d+)%", said)
     return {
-        "table": name,
         "split": split,
         "winner": winner,
         "new rows": len(y),
         "coverage": np.mean((predicted["low"] <= y) & (y <= predicted["high"])),
         "stated coverage": float(re.search(r"intervals held ([\d.]+)%", said)[1]) / 100,
+        "stated for the worst period": float(worst[1]) / 100 if worst else np.nan,
         "error over the stated": error / stated,
     }
 
@@ -123,6 +127,29 @@ def test_intervals_hold_and_the_stated_error_is_the_error(tmp_path, target, caps
     ratios = tables["error over the stated"]
     target("error over the stated, geometric mean", gmean(ratios), at_least=0.9, at_most=1.1)
     target("error over the stated, share within 2/3 to 3/2", ratios.between(2 / 3, 3 / 2).mean())
+
+
+def measure_in_time(name, start, folder):
+    folder.mkdir()
+    frame = as_spreadsheet(name)
+    place = frame["recorded on"].rank(pct=True)
+    frame, rng = frame[place <= start + SET_ASIDE], np.random.default_rng(0)
+    found = predict_new_rows(frame, "time", "recorded on", place[frame.index] > start, folder, rng)
+    return {"table": name, "start": start} | found
+
+
+@pytest.mark.parametrize("part", ["tuning", "reported"])
+def test_intervals_hold_in_time(part, tmp_path, target, capsys):
+    """One cut of a series tries one period, so each series is cut in three places."""
+    series = [name for name in members(part=part) if corpus(name).times is not None]
+    cuts = [(name, at, tmp_path / f"{name}-{at}") for name in series for at in (0.4, 0.6, 0.8)]
+    with ThreadPoolExecutor(TABLES_AT_ONCE) as pool:
+        found = pd.DataFrame(pool.map(lambda cut: measure_in_time(*cut), cuts))
+    with capsys.disabled():
+        print("", found.round(3).to_string(index=False), sep="\n")
+    target(f"{part} series: mean coverage", found.coverage.mean(), at_least=0.9)
+    target(f"{part} series: mean coverage that predict stated", found["stated coverage"].mean())
+    target(f"{part} series: least coverage", found.coverage.min())
 
 
 def friedman(rows, seed):

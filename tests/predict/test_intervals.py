@@ -8,7 +8,7 @@ import pytest
 from scipy import stats
 
 import bench
-from bench.worker.calibration import HeldOut, calibrate, checked_coverage
+from bench.worker.calibration import HeldOut, calibrate, check_intervals
 
 MODELS = """
 import numpy as np
@@ -208,6 +208,8 @@ def test_rows_are_held_out_in_time(fitted):
     model, new = fitted(drifting, "Nearest")
     assert model.card.measured.split == "time"
     assert model.card.measured.rmse > 8
+    assert model.card.measured.least_coverage <= model.card.measured.coverage
+    assert "In the worst period" in model.card.statement()
     assert judge(model, new[200:240])["held"].mean() > 0.9
 
 
@@ -234,7 +236,15 @@ def test_few_held_out_rows_still_give_95_percent(rows, claimed):
 
 def test_the_stated_coverage_is_not_true_by_construction():
     growing = np.random.default_rng(0).normal(size=500) * np.repeat([1, 1, 1, 1, 30], 100)
-    assert checked_coverage(HeldOut(np.zeros(500), None, growing, np.zeros(500))) < 0.85
+    assert np.mean(check_intervals(HeldOut(np.zeros(500), None, growing, np.zeros(500)))) < 0.85
+
+
+def test_the_coverage_stated_in_time_is_that_of_the_next_period():
+    """Errors double each period, so the last one's intervals hold |z| < 1.96 / 2 of the next."""
+    period = np.repeat(range(5), 20_000)
+    errors = np.random.default_rng(0).normal(size=len(period)) * 2.0**period
+    held = check_intervals(HeldOut(0 * errors, None, errors, 0 * errors, period))
+    assert np.mean(held, axis=1) == pytest.approx([2 * stats.norm.cdf(0.98) - 1] * 4, abs=0.015)
 
 
 def test_a_perfect_model_has_intervals_of_no_width():

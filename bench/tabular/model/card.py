@@ -33,6 +33,8 @@ class CrossValidation:
     """Of the 95% intervals, on rows that had no part in setting their width."""
     own_coverage: float | None
     """Of the regressor's own intervals, if it has any."""
+    least_coverage: float | None = None
+    """In a split by time, that of the worst period."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -88,6 +90,11 @@ class Card:
             text += f" of {measured.rows:,} such rows"
             if measured.own_coverage is not None:
                 text += f" ({measured.own_coverage:.1%} before calibration)"
+            if measured.least_coverage is not None:
+                text += (
+                    f". In the worst period they held {measured.least_coverage:.0%}, and they "
+                    "hold less if later rows change more than these did"
+                )
         return f"{text}.{self._spelt_bounds()} {self.left_out}".rstrip()
 
     def _spelt_bounds(self) -> str:

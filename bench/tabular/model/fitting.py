@@ -32,7 +32,7 @@ from bench.worker.calibration import (
     HeldOut,
     Z,
     calibrate,
-    checked_coverage,
+    check_intervals,
     fold_count,
 )
 
@@ -97,7 +97,9 @@ def _fit(refit: Refit, workers: Workers, error: float | None) -> Pipeline:
     widening = _widening(folds, held_out.errors, features, whole.designed_gaps)
     added = [widening.deviation(fold.rows, fold.encoder) for fold in folds]
     calibration = calibrate(held_out := replace(held_out, added=np.concatenate(added)))
-    misses = [f.predictive.through(transform, calibration.error).mean - f.y for f in folds]
+    if error is None:
+        misses = [f.predictive.through(transform, calibration.error).mean - f.y for f in folds]
+        error = math.sqrt(np.mean(np.concatenate(misses) ** 2))
     (low, high), model, rows = job.data.bounds, job.model, len(training.y)
     card = Card(
         label=workers.label,
@@ -111,13 +113,7 @@ def _fit(refit: Refit, workers: Workers, error: float | None) -> Pipeline:
         features=features,
         range_margin=whole.range_margin,
         calibration=calibration,
-        measured=CrossValidation(
-            split=refit.split,
-            rows=len(held_out.errors),
-            rmse=math.sqrt(np.mean(np.concatenate(misses) ** 2)) if error is None else error,
-            coverage=checked_coverage(held_out),
-            own_coverage=_own_coverage(held_out),
-        ),
+        measured=_measured(refit, held_out, error),
         reader=refit.reader,
         reader_params=refit.reader_params,
         versions=_versions(job),
@@ -207,10 +203,19 @@ def _widening(
     )
 
 
-def _own_coverage(rows: HeldOut) -> float | None:
-    if rows.deviation is None:
-        return None
-    return float(np.mean(np.abs(rows.errors) <= Z * rows.deviation))
+def _measured(refit: Refit, rows: HeldOut, error: float) -> CrossValidation:
+    held = check_intervals(rows)
+    count = sum(map(len, held)) or len(rows.errors)
+    own = None if rows.deviation is None else np.abs(rows.errors) <= Z * rows.deviation
+    in_periods = [] if rows.period is None else [float(each.mean()) for each in held]
+    return CrossValidation(
+        split=refit.split,
+        rows=count,
+        rmse=error,
+        coverage=float(np.concatenate(held).mean()) if held else None,
+        own_coverage=None if own is None else float(own[-count:].mean()),
+        least_coverage=min(in_periods, default=None),
+    )
 
 
 def _versions(job: Job) -> dict[str, str]:
