@@ -12,6 +12,7 @@ from bench.analysis.columns import ENTRANT, combined, first_that_holds, numbered
 from bench.analysis.intervals import ALPHA, estimate, interval
 from bench.analysis.rows import two_way
 from bench.analysis.scores import BATCH
+from bench.analysis.signal import NO
 from bench.analysis.skill import pooled_skill
 
 MATTERS, GROUP_MATTERS = "matters", "group matters"
@@ -32,6 +33,7 @@ def feature_summary(
     relevance: pd.DataFrame,
     results: pd.DataFrame,
     designs: Mapping[tuple[str, str], float] | None = None,
+    signals: pd.DataFrame | None = None,
 ) -> pd.DataFrame:
     """One row for each dataset, point, regressor and feature, added decoys included.
 
@@ -39,14 +41,15 @@ def feature_summary(
     `effect` (with its 95% interval `low high`) and `truth`; `stability` (the share of repeats that
     selected it); `group` and the mean `group_effect`; `p` and `group_p` (that it, or its group,
     does no better than its decoys); `verdict` ("matters", "group matters" or "cannot be told from
-    a decoy"; "" for an added decoy, and where none was asked for); `note` (set when the model
-    predicts no better than the mean).
+    a decoy"; "" for an added decoy, and where none was asked for); `note` (set when the model is
+    not shown to beat the mean).
 
     `designs` has, by dataset and feature, the p of each factor of a designed experiment.
+    `signals` is the table of `signal`. On a table, nothing matters to a model that has none.
     """
     if relevance.empty:
         return combined([], COLUMNS)
-    cells = _cells(results)
+    cells = _cells(results, signals)
     # Whole models at a time, so that a million rows need not all be worked on at once.
     rows_of_model = relevance["cell"].map(cells["model"]).value_counts().sort_index()
     batch = relevance["cell"].map(cells["model"].map(rows_of_model.cumsum() // BATCH))
@@ -110,7 +113,7 @@ def _summary(rows: pd.DataFrame, designs: Mapping[tuple[str, str], float]) -> pd
         p=p,
         group_p=group_p,
         verdict=first_that_holds(verdicts, LIKE_A_DECOY),
-        note=first_that_holds({"the model predicts no better than the mean": table["useless"]}),
+        note=first_that_holds({"the model is not shown to beat the mean": table["useless"]}),
     )
     return table[list(COLUMNS)]
 
@@ -136,18 +139,23 @@ def _p(rows: pd.DataFrame, name: str, feature: pd.Series[int]) -> pd.Series[floa
     return pd.Series(special.stdtr(freedom, -t), t.index).where(count > 0)
 
 
-def _cells(results: pd.DataFrame) -> pd.DataFrame:
+def _cells(results: pd.DataFrame, signals: pd.DataFrame | None) -> pd.DataFrame:
     """By `cell`: its entrant, that one's number as `model`, and what its verdicts depend on."""
     results = results.reset_index(drop=True)
     model, digests = numbered(results, ENTRANT), results["rows_digest"].astype(object)
+    overlap = numbers(results, "overlap").fillna(0)
+    useless = pooled_skill(results, model).groupby(model).transform("mean") <= 0
+    if signals is not None:  # In a series, any column that wanders can show a skill and a gain.
+        verdict = results[ENTRANT].merge(signals, "left", ENTRANT)["verdict"]
+        useless |= (overlap > 0) & (verdict == NO)
     return pd.DataFrame(
         {
             **{name: results[name] for name in ENTRANT},
             "model": model,
-            "overlap": numbers(results, "overlap").fillna(0),
+            "overlap": overlap,
             "n_test": numbers(results, "n_test"),
             "draw": digests.mask(digests == "", results["cell"]),
-            "useless": pooled_skill(results, model).groupby(model).transform("mean") <= 0,
+            "useless": useless,
         }
     ).set_index(results["cell"])
 

@@ -126,7 +126,7 @@ class RunFolder:
         # The largest table of a run is not kept, nor read where it repeats `results`.
         repeated = set(CELL_COLUMNS) - {"cell"}
         relevance = read_frame(self.folder / "relevance.csv", RELEVANCE_COLUMNS, without=repeated)
-        return feature_summary(relevance, self.results, designs)
+        return feature_summary(relevance, self.results, designs, self.signal)
 
     @cached_property
     def details(self) -> Mapping[int, Details]:

@@ -10,7 +10,7 @@ NOT_SHOWN = "cannot be told from a decoy"
 
 @pytest.fixture
 def summarize(make_results):
-    def run(gain, relevance=None, designs=None, **results):
+    def run(gain, relevance=None, designs=None, signal=None, **results):
         """Summarise gains of variance 1, given as datasets × repeats × features."""
         datasets, repeats, features = gain.shape
         cells = make_results((datasets, 1, repeats), **({"n_test": 1000} | results))
@@ -19,7 +19,8 @@ def summarize(make_results):
         columns = {"effect": 0.1, "decoy": False, "gain": gain, "gain_variance": 1.0}
         for name, values in (columns | {"gain_claimed": 1.0} | (relevance or {})).items():
             table[name] = np.broadcast_to(values, gain.shape).ravel()
-        return feature_summary(table, cells, designs)
+        signals = signal and cells[["dataset", "point", "regressor"]][:1].assign(verdict=signal)
+        return feature_summary(table, cells, designs, signals)
 
     return run
 
@@ -74,6 +75,15 @@ def test_nothing_matters_to_a_model_that_explains_nothing(summarize, explained, 
     row = summarize(steady(5), explained=explained).iloc[0]
     assert (row["verdict"] == "matters") == matters
     assert bool(row["note"]) != matters
+
+
+@pytest.mark.parametrize(
+    ("signal", "overlap", "matters"),
+    [("no", 0.25, False), ("yes", 0.25, True), ("cannot tell", 0.25, True), ("no", 0, True)],
+)
+def test_on_a_table_nothing_matters_without_a_signal(summarize, signal, overlap, matters):
+    row = summarize(steady(5), signal=signal, explained=0.5, overlap=overlap).iloc[0]
+    assert (row["verdict"] == "matters") == matters
 
 
 def test_an_effect_of_roundings_size_does_not_matter(summarize):
