@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pandas as pd
 import pytest
 
@@ -172,6 +174,19 @@ def test_thinning_one_side_of_a_split_leaves_its_overlap(project, split, overlap
     assert results["n"].min() == 4
     assert results["n_test"].min() == 2
     assert results["overlap"].to_numpy() == pytest.approx(overlap)
+
+
+@pytest.mark.parametrize(
+    ("years", "training_rows"), [(2, [20]), (4, [20, 30]), (8, [20, 25, 30, 35])]
+)
+def test_a_table_of_few_years_is_tested_on_each_of_the_later_ones(project, years, training_rows):
+    lines = (f"{2000 + row * years // 40},{row * 7 % 40},{row % 9}" for row in range(40))
+    Path("t.csv").write_text("\n".join(["year,x,y", *lines]))
+    table = {"use": "file", "params": {"path": "t.csv", "time": "year"}, "repeats": 10}
+    run = project.run(datasets=[table], regressors=[{"use": "mean"}])
+    assert run.results["n"].tolist() == training_rows
+    assert set(run.results["n_test"]) == {40 // years}
+    assert f"into {len(training_rows)} test period" in run.info.datasets["file"].split_reason
 
 
 def test_thinned_blocks_in_time_have_the_overlap_of_whole_ones(project):

@@ -107,16 +107,29 @@ def _block(rows: Rows, split: Split, block: int) -> tuple[Array, Array]:
 
     Training leaves out `gap` rows beside the block, and any that shares a unit with a test row.
     """
-    times, tested = rows.times, split.tested_in_time if split.kind == "time" else 1
-    known = np.sort(times[~np.isnan(times)])
-    edges = np.append(known, np.inf)
-    shares = (1 - tested * (1 - k / split.folds) for k in (block, block + 1))
-    start, end = (round(len(known) * share) for share in shares)
+    times, (edges, cuts) = rows.times, _cuts(rows, split)
+    start, end = cuts.take([block, block + 1], mode="clip")  # past the last, a block is empty
     test = (times >= edges[start]) & (times < edges[end])
     train = times < edges[max(0, start - split.gap)]
     if split.kind == "blocks":
-        train |= times >= edges[min(len(known), end + split.gap)]
+        train |= times >= edges.take(end + split.gap, mode="clip")
     return train & ~np.isin(rows.units, rows.units[test]), test
+
+
+def block_count(rows: Rows, split: Split) -> int:
+    """Fewer than `folds` where many rows share a time, since those stay together."""
+    return len(_cuts(rows, split)[1]) - 1
+
+
+def _cuts(rows: Rows, split: Split) -> tuple[Array, Array]:
+    """The times in order, then infinity; and the places in that list that bound the blocks."""
+    edges = np.append(np.sort(rows.times[~np.isnan(rows.times)]), np.inf)
+    tested = split.tested_in_time if split.kind == "time" else 1
+    shares = 1 - tested * (1 - np.arange(split.folds + 1) / split.folds)
+    cuts = np.round((len(edges) - 1) * shares).astype(int)
+    if split.kind == "time":  # nothing could train for the very first time
+        cuts = cuts.clip(min(edges.searchsorted(edges[0], "right"), len(edges) - 1))
+    return edges, cuts[np.unique(edges[cuts], return_index=True)[1]]
 
 
 def _checked(train: Array, test: Array) -> tuple[Array, Array]:

@@ -63,8 +63,8 @@ class Plan:
         number = 0
         for sweep in self.sweeps:
             entrants = self._entrants_on(sweep[0])
-            for repeat in range(sweep[0].repeats):
-                for dataset in sweep:
+            for repeat in range(max(dataset.repeats for dataset in sweep)):
+                for dataset in (each for each in sweep if repeat < each.repeats):
                     for threads in self.threads:
                         for entrant in entrants:
                             yield Cell(number, dataset, repeat, threads, entrant)

@@ -70,7 +70,8 @@ class Dataset:
     def split_reason(self) -> str:
         if not isinstance(self.description, TableDescription):
             return ""
-        return explain_split(self.source, self.description, self.recipe.split, self.copies)
+        split = self.recipe.split
+        return explain_split(self.source, self.description, split, self.repeats, self.copies)
 
     @property
     def notes(self) -> list[str]:
@@ -128,7 +129,8 @@ class Dataset:
 
     def sized(self, sizes: Sizes) -> "Dataset":
         check_memory(self.source, sizes.n + sizes.n_test, (self.m or 0) + self.recipe.decoys)
-        return replace(self, n=sizes.n, n_test=sizes.n_test, copies=sizes.copies_in_training)
+        repeats, copies = sizes.blocks or self.repeats, sizes.copies_in_training
+        return replace(self, n=sizes.n, n_test=sizes.n_test, repeats=repeats, copies=copies)
 
     def _as_generated(self, found: GeneratorDescription, ours: Params) -> "Dataset":
         for key in ("split", "max_rows", "max_test_rows", "suspects", "bounds"):

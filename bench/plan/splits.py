@@ -55,7 +55,7 @@ def settle_split(source: Located[DatasetBlock], table: TableDescription) -> Spli
 
 
 def explain_split(
-    source: Located[DatasetBlock], table: TableDescription, split: Split, copies: int
+    source: Located[DatasetBlock], table: TableDescription, split: Split, repeats: int, copies: int
 ) -> str:
     """One sentence: which split, why, and what its error therefore means."""
     if _section(source).test_rows is not None or _has_its_own(source, table):
@@ -74,12 +74,14 @@ def explain_split(
     why = f", because {cause}" if cause else ""
     if split.kind == "blocks":
         return (
-            f"Split into {split.folds} blocks of neighbouring rows{why}; the error is that on new "
+            f"Split into {repeats} blocks of neighbouring rows{why}; the error is that on new "
             f"stretches of rows{_in_time(table)}."
         )
     if split.kind == "time":
         order = "by time" if table.has_times or split.by else "in the rows' order"
         gap = f", after a gap of {counted(split.gap, 'row')}" if split.gap else ""
+        if repeats < split.folds:
+            order += f" into {counted(repeats, 'test period')} (rows of one time stay together)"
         return f"Split {order}{why}; the error is that on later rows{gap}{_in_time(table)}."
     if table.has_groups:
         return f"Split by group{why}; the error is that on new groups."

@@ -100,6 +100,8 @@ class Sizes(Description):
     n_test: int
     copies_in_training: int = 0
     """Test rows that equal a training row, target and all."""
+    blocks: int | None = None
+    """Of a split in order."""
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ import csv
 import json
 import shutil
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import repeat
 from pathlib import Path
 
@@ -141,7 +141,7 @@ def _overlap(cell: Cell, n: int, n_test: int) -> float:
     if dataset.test_rows:
         tested = len(dataset.test_rows[cell.repeat])
         return tested / max(dataset.description.rows_read - tested, 1)
-    training_share, test_share = split.shares(cell.repeat)
+    training_share, test_share = replace(split, folds=dataset.repeats).shares(cell.repeat)
     return test_share / training_share
 
 

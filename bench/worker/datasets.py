@@ -9,7 +9,7 @@ import numpy as np
 from bench.contracts import Array, Generator, Table
 from bench.data import generated
 from bench.data.draw import Draw
-from bench.data.splits import first_equal, table_rows
+from bench.data.splits import block_count, first_equal, table_rows
 from bench.data.tables import TableArrays, open_arrays
 from bench.protocol.arrays import PreparedData, Probes
 from bench.protocol.descriptions import GeneratorDescription, Members, Sizes, TableDescription
@@ -56,15 +56,16 @@ def describe_generator(found: Generator) -> GeneratorDescription:
 def try_splits(session: Session, request: TrySplits) -> Sizes:
     session.begin("splitting the data", "reading_seconds")
     table = open_arrays(request.data.table)
-    rows = table.rows_to_split(request.data.split)
+    rows = table.rows_to_split(split := request.data.split)
+    blocks = block_count(rows, split) if split.in_order and split.test_rows is None else None
     (train, test), *_ = (
-        table_rows(rows, request.data, repeat) for repeat in range(request.repeats)
+        table_rows(rows, request.data, repeat) for repeat in range(blocks or request.repeats)
     )
     copies = 0
-    if request.data.split.test_rows is not None:  # any other split keeps copies on one side
+    if split.test_rows is not None:  # any other split keeps copies on one side
         first = first_equal(np.column_stack([table.settings, table.y]))
         copies = int(np.isin(first[test], first[train]).sum())
-    return Sizes(len(train), len(test), copies)
+    return Sizes(len(train), len(test), copies, blocks)
 
 
 def describe_table(

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from bench.contracts import Column, InputError, Table
 from bench.data.draw import Draw
-from bench.data.splits import Rows, inner_splits, split_rows, table_rows
+from bench.data.splits import Rows, block_count, inner_splits, split_rows, table_rows
 from bench.data.tables import open_arrays, to_arrays
 from bench.protocol.recipes import DataRecipe, Plugin, Split
 from bench.relevance.probes import effect_probes
@@ -50,6 +50,18 @@ def test_a_split_in_time_always_tests_on_later_rows(seed):
         assert rows.times[train].max() < rows.times[test].min()
     tested = np.concatenate([test for _, test in splits[:4]])
     assert len(set(tested)) == len(tested) >= 100
+
+
+@given(seeds, st.integers(2, 30), st.integers(1, 12), st.sampled_from(["time", "blocks"]))
+def test_few_times_give_fewer_blocks_and_none_is_empty(seed, periods, folds, kind):
+    times = np.random.default_rng(seed).integers(periods, size=200)
+    rows, split = rows_of(range(200), times), Split(kind, folds=folds + 3)
+    sides = [split_rows(rows, split, 0, block) for block in range(block_count(rows, split))]
+    assert 1 <= len(sides) <= min(periods, split.folds)
+    for train, test in sides:
+        assert not set(times[train]) & set(times[test])
+    tested = np.concatenate([test for _, test in sides])
+    assert sorted(tested) == list(np.flatnonzero(times >= times[tested].min()))
 
 
 def test_a_gap_leaves_rows_unused_before_each_test_block():
