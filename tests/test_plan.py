@@ -176,6 +176,13 @@ def test_thinning_one_side_of_a_split_leaves_its_overlap(project, split, overlap
     assert results["overlap"].to_numpy() == pytest.approx(overlap)
 
 
+def test_further_shuffles_leave_the_overlap_of_thinned_folds(project):
+    write_table(project, "t.csv", 2)
+    table = {"use": "file", "params": {"path": "t.csv"}, "split": {"kind": "kfold", "folds": 4}}
+    results = project.run(datasets=[table | {"repeats": 3, "max_test_rows": 2}]).results
+    assert results["overlap"].to_numpy() == pytest.approx(10 / 30)
+
+
 @pytest.mark.parametrize(
     ("years", "training_rows"), [(2, [20]), (4, [20, 30]), (8, [20, 25, 30, 35])]
 )

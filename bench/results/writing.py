@@ -141,7 +141,9 @@ def _overlap(cell: Cell, n: int, n_test: int) -> float:
     if dataset.test_rows:
         tested = len(dataset.test_rows[cell.repeat])
         return tested / max(dataset.description.rows_read - tested, 1)
-    training_share, test_share = replace(split, folds=dataset.repeats).shares(cell.repeat)
+    if split.in_order:  # few times give fewer blocks than were asked for
+        split = replace(split, folds=dataset.repeats)
+    training_share, test_share = split.shares(cell.repeat)
     return test_share / training_share
 
 
