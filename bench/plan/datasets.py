@@ -124,8 +124,7 @@ class Dataset:
 
     def splits_to_try(self) -> TrySplits:
         first = replace(self.recipe.split, test_rows=next(iter(self.test_rows), None))
-        repeats = first.folds if first.kind == "kfold" or first.in_order else 1
-        return TrySplits(replace(self.recipe, split=first), repeats)
+        return TrySplits(replace(self.recipe, split=first))
 
     def sized(self, sizes: Sizes) -> "Dataset":
         check_memory(self.source, sizes.n + sizes.n_test, (self.m or 0) + self.recipe.decoys)

@@ -74,10 +74,9 @@ class ListMembers(Request[Members]):
 
 @dataclass(frozen=True)
 class TrySplits(Request[Sizes]):
-    """The sizes of a table's first split, once the first `repeats` have proved possible."""
+    """The sizes of a table's first split, once each fold or block has proved possible."""
 
     data: DataRecipe
-    repeats: int
 
 
 # A cell: `Prepare`, `Fit` in the regressor's environment, and `Score`.

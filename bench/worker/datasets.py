@@ -58,9 +58,8 @@ def try_splits(session: Session, request: TrySplits) -> Sizes:
     table = open_arrays(request.data.table)
     rows = table.rows_to_split(split := request.data.split)
     blocks = block_count(rows, split) if split.in_order and split.test_rows is None else None
-    (train, test), *_ = (
-        table_rows(rows, request.data, repeat) for repeat in range(blocks or request.repeats)
-    )
+    repeats = split.folds if split.kind == "kfold" else blocks or 1
+    (train, test), *_ = (table_rows(rows, request.data, repeat) for repeat in range(repeats))
     copies = 0
     if split.test_rows is not None:  # any other split keeps copies on one side
         first = first_equal(np.column_stack([table.settings, table.y]))
