@@ -184,7 +184,6 @@ class Bound(Evidence):
         slopes = kernel.evaluate(Rectangle(self._centres, self._centres))[1]
         # The ½ cancels for Z, which stands at both ends of a pair.
         gradient = 0.5 * self._contracted(inner + np.outer(a, a / scale), slopes, self.points)
-        gradient += (0.5 / noise) @ kernel.diagonal_slopes(X)
 
         outer = _congruent(self._inverse, shrinkage, transpose=True)
         residuals, lost = np.empty((2, len(X)))
@@ -195,6 +194,7 @@ class Bound(Evidence):
             blas.dger(-1 / scale, a, residuals[rows], a=P, overwrite_a=True)
             P /= noise[rows]
             gradient += self._contracted(P.T, slopes, X[rows])
+            gradient += (0.5 / noise[rows]) @ kernel.diagonal_slopes(X[rows])
 
         # `lost` is inexact where the noise is faint, but the sum of these terms is known exactly.
         shares = (self._prior + lost) / noise
