@@ -32,7 +32,7 @@ class ClusterLane:
     def __init__(self, client: Any, address: str, base: Path, sources: Sequence[str]) -> None:
         self._client, self._address, self._base, self._sources = client, address, base, sources
         self._name, self._sent = os.urandom(8).hex(), set[str]()
-        self._is_open = False
+        self._task: Any = None
         self.ended = threading.Event()
         # A thread for each lane, since a call to a dead worker waits half a minute to fail.
         self.lease = threading.Thread(target=self._keep_lease, daemon=True)
@@ -56,21 +56,20 @@ class ClusterLane:
 
     def abandon(self) -> None:
         self.ended.set()
+        # A task that is tied to a dead worker waits for ever; the pool notices, and ends the lane.
+        if self._task is not None:
+            with suppress(Exception):  # without a scheduler, it is cancelled already
+                self._task.cancel()
 
     def _submit(self, job: Job) -> CellResult | None:
         # Each file travels to each worker once, so that none needs a shared disk.
         unsent = {*self._sources, job.data.table} - self._sent - {""}
         files = {path: Path(path).read_bytes() for path in unsent}
-        cell = remote.RemoteCell(self._name, str(self._base), not self._is_open, job, files)
-        future = self._client.submit(cell.run, workers=[self._address], pure=False)
-        self._is_open, self._sent = True, self._sent | unsent
-        # A task that is tied to a dead worker waits for ever; the pool notices, and ends the lane.
-        while not self.ended.is_set():
-            with suppress(TimeoutError):
-                result: CellResult | None = future.result(timeout=0.5)
-                return result
-        future.cancel()
-        return None
+        cell = remote.RemoteCell(self._name, str(self._base), self._task is None, job, files)
+        self._task = self._client.submit(cell.run, workers=[self._address], pure=False)
+        self._sent |= unsent
+        # No timeout: it would cancel the result's transfer, which Dask shares between the lanes.
+        return None if self.ended.is_set() else self._task.result()
 
     def _keep_lease(self) -> None:
         while not self.ended.wait(remote.LEASE_SECONDS / 5):

@@ -1,3 +1,4 @@
+import asyncio
 import json
 import os
 import subprocess
@@ -140,6 +141,24 @@ def test_an_idle_lane_keeps_its_lease(project, cluster):
         assert lane.run(job).status == "ok"
         time.sleep(LEASE_SECONDS + 2)
         assert lane.run(job).status == "ok"
+
+
+def test_results_that_travel_slowly_arrive(project, cluster):
+    def slow_down(dask_scheduler):
+        async def gather(keys, serializers=None):
+            await asyncio.sleep(1)
+            return await dask_scheduler.gather(keys, serializers)
+
+        dask_scheduler.handlers["gather"] = gather
+
+    with Client(cluster.address, set_as_default=False) as client:
+        client.wait_for_workers(2)
+        client.run_on_scheduler(slow_down)
+    words = ("run", project.suite(repeats=4), "--no-report", "--scheduler", cluster.address)
+    supervisor = project.start(*words, "--out", "out")
+    errors = supervisor.communicate(timeout=60)[1]
+    assert supervisor.returncode == 0, errors
+    assert list(bench.load("out").results["status"]) == ["ok"] * 4
 
 
 def test_a_run_says_what_it_waits_for_when_all_workers_leave(project, cluster):
