@@ -8,7 +8,9 @@ SUITE ?= suites/ard.toml
 run: $(VENV)/.has-base
 	$(VENV)/bin/python -m bench run $(SUITE)
 
+# The tests start hundreds of processes. Under PYTHONDONTWRITEBYTECODE each would compile the source.
 test: $(VENV)/.has-test
+	$(VENV)/bin/python -m compileall -q bench plugins
 	$(VENV)/bin/python -m pytest -n auto --maxprocesses 4 --dist worksteal -rs
 
 lint: $(VENV)/.has-dev

@@ -220,8 +220,14 @@ class Frames:
 """
 
 
-@pytest.mark.parametrize("on_dask", [False, True])
-def test_frames_go_in_and_distributions_come_out(project, on_dask):
+@pytest.fixture(scope="module")
+def shared_cache(tmp_path_factory):
+    return tmp_path_factory.mktemp("shared")
+
+
+@pytest.mark.parametrize("on_dask", [True, False])
+def test_frames_go_in_and_distributions_come_out(project, monkeypatch, shared_cache, on_dask):
+    monkeypatch.setenv(environments.CACHE_VARIABLE, str(shared_cache))  # pandas is slow to install
     rng = np.random.default_rng(0)
     kind = rng.integers(2, size=2000)
     y = 9 * kind + rng.laplace(size=2000)
