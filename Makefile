@@ -3,15 +3,16 @@ PYTHON ?= python3
 VENV ?= .venv-make
 SUITE ?= suites/ard.toml
 
-.PHONY: run test lint types
+.PHONY: run test test-all lint types
 
 run: $(VENV)/.has-base
 	$(VENV)/bin/python -m bench run $(SUITE)
 
 # The tests start hundreds of processes. Under PYTHONDONTWRITEBYTECODE each would compile the source.
-test: $(VENV)/.has-test
+test test-all: $(VENV)/.has-test
 	$(VENV)/bin/python -m compileall -q bench plugins
-	$(VENV)/bin/python -m pytest -n auto --maxprocesses 4 --dist worksteal -rs
+	$(VENV)/bin/python -m pytest -n auto --maxprocesses 4 --dist worksteal -rs $(MARKS)
+test-all: MARKS = -m "not rivals"
 
 lint: $(VENV)/.has-dev
 	$(VENV)/bin/ruff check .

@@ -12,6 +12,7 @@ CHECKOUT = Path(__file__).parents[1]
 
 
 @pytest.mark.install
+@pytest.mark.slow
 def test_from_nothing_to_a_ranked_third_party_regressor(tmp_path):
     (empty := tmp_path / "empty").mkdir()
 

@@ -187,6 +187,7 @@ def test_an_interruption_writes_partial_tables_and_resumes(project, interruption
     assert bench.load("out").results["cached"].sum() == len(partial.results)
 
 
+@pytest.mark.slow
 def test_twenty_kills_lose_nothing_and_count_nothing_twice(project):
     project.write("slow.py", SLOW)
     suite, moments = project.suite("./slow.py:Slow", repeats=250), random.Random(0)

@@ -72,6 +72,7 @@ def test_threads_follow_the_environment(monkeypatch):
 
 
 @pytest.mark.parametrize("name", RIVALS)
+@pytest.mark.slow
 def test_it_passes_check(project, name):
     done = project.cli("check", name)
     assert done.returncode == 0, done.stdout + done.stderr

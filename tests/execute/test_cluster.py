@@ -119,6 +119,7 @@ def test_a_run_survives_losing_a_worker(project, cluster):
     assert hung["status"][0] == "timeout"
 
 
+@pytest.mark.slow
 def test_a_killed_supervisor_leaves_nothing_on_the_cluster(project, cluster):
     address, workers, trail = cluster.address, cluster.workers, cluster.trail
     supervisor = project.start("run", project.suite("./models.py:Hangs"), "--scheduler", address)
@@ -129,6 +130,7 @@ def test_a_killed_supervisor_leaves_nothing_on_the_cluster(project, cluster):
     project.wait_for(lambda: not ours(workers), seconds=30)
 
 
+@pytest.mark.slow
 def test_an_idle_lane_keeps_its_lease(project, cluster):
     with Client(cluster.address, set_as_default=False) as client:
         client.wait_for_workers(2)
@@ -161,6 +163,7 @@ def test_results_that_travel_slowly_arrive(project, cluster):
     assert list(bench.load("out").results["status"]) == ["ok"] * 4
 
 
+@pytest.mark.slow
 def test_a_run_says_what_it_waits_for_when_all_workers_leave(project, cluster):
     suite = project.suite("./models.py:Slow", repeats=30)
     words = ("run", suite, "--no-report", "--scheduler", cluster.address, "--out", "out")

@@ -104,6 +104,7 @@ class Model:
 """
 
 
+@pytest.mark.slow
 def test_a_release_meets_its_checkout_and_a_rebuilt_wheel_is_seen(project):
     project.install("checkout", level=regressor_that_says(9))
     (project.folder / "site/checkout-1.0.dist-info/RECORD").unlink()  # so it is plain source
@@ -143,6 +144,7 @@ def test_a_declared_requirement_serves_run_check_and_predict(project):
     assert "needs level" in at_home["reason"][0]
 
 
+@pytest.mark.slow
 def test_a_run_builds_again_an_environment_that_lost_numpy(project, cache):
     block = {"use": "./model.py:Model", "requires": [publish(project.folder, 1)]}
     project.run(block)
@@ -151,6 +153,7 @@ def test_a_run_builds_again_an_environment_that_lost_numpy(project, cache):
     assert list(project.run(block, repeats=2).results["status"]) == ["ok", "ok"]
 
 
+@pytest.mark.slow
 def test_an_interrupted_build_and_two_at_once_leave_nothing_broken(project, cache):
     suite = project.suite({"use": "./model.py:Model", "requires": [publish(project.folder, 1)]})
     killed = project.start("run", suite, "--no-report", start_new_session=True)
@@ -174,6 +177,7 @@ def other_python():
     return minor, Path(found[0])
 
 
+@pytest.mark.slow
 def test_requires_python_finds_another_python(project, other_python, monkeypatch):
     minor, interpreter = other_python
     monkeypatch.setenv("PATH", f"{interpreter.parent}{os.pathsep}{os.environ['PATH']}")
@@ -188,6 +192,7 @@ def test_requires_python_finds_another_python(project, other_python, monkeypatch
         project.run({"use": "./model.py:Model", "requires": []})
 
 
+@pytest.mark.slow
 def test_another_python_with_another_scikit_learn(project, other_python):
     minor, interpreter = other_python
     other = {"requires": ["scikit-learn==1.6.1", "numpy<2"], "python": str(interpreter)}
