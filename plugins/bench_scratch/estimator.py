@@ -124,7 +124,9 @@ class Regressor(RegressorMixin, BaseEstimator, ABC):
             self.__dict__["_fitted"] = state.build(kind, description, "fitted", arrays)
 
     def _saved_parameters(self) -> dict[str, Any]:
-        return dict(self.get_params(deep=False))
+        """A generator's state bears only on fitting again, and is not kept."""
+        saved = self.get_params(deep=False).items()
+        return {k: None if isinstance(v, np.random.RandomState) else v for k, v in saved}
 
     @classmethod
     def _read_parameters(cls, saved: Mapping[str, Any]) -> Mapping[str, Any]:
@@ -132,9 +134,12 @@ class Regressor(RegressorMixin, BaseEstimator, ABC):
 
     def _try_out(self) -> None:
         """Arrays that do not fit together show in a prediction."""
-        answer = self.predict(np.zeros((3, self.n_features_in_)), return_std=True)
+        answer = self._trial_answer(np.zeros((3, self.n_features_in_)))
         if np.shape(answer) != (2, 3) or np.isnan(answer).any():
             raise ValueError("its parts do not fit together")
+
+    def _trial_answer(self, X: Floats) -> Any:
+        return self.predict(X, return_std=True)
 
 
 def _require_known(version: object) -> None:

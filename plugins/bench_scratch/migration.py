@@ -21,9 +21,11 @@ from scipy.spatial import KDTree
 
 from bench_scratch import linalg
 from bench_scratch.ard import ARDRegressor
-from bench_scratch.auto.estimator import AutoRegressor, FittedAuto
-from bench_scratch.auto.features import RANKED, FeatureMap, in_form
+from bench_scratch.auto.estimator import AutoRegressor, CalibratedStack, FittedAuto
+from bench_scratch.auto.features import LOGGED, RANKED, FeatureMap, in_form
+from bench_scratch.auto.frames import Encoder
 from bench_scratch.auto.members import Detrended
+from bench_scratch.auto.mixture import Shape
 from bench_scratch.auto.outliers import Bounds
 from bench_scratch.calibration import Calibration, Curve
 from bench_scratch.estimator import Prediction, Regressor
@@ -69,6 +71,7 @@ def from_format_1(content: bytes) -> Regressor:
             old = _read(json.loads(archive.read("schema.json")), archive)
         kind, fitted = _convert(old)
         old.calibrate, old.normalize_y = getattr(old, "prior", None) is not None, False
+        old.random_state = getattr(old, "random_state", 0)
         model = kind(**{name: getattr(old, name) for name in kind().get_params()})
         if fitted:
             model.__dict__.update({k: v for k, v in vars(old).items() if k[-1] == "_"})
@@ -129,6 +132,23 @@ class EarlierCalibration(Calibration):
 
     def _scaled(self, variance: Floats) -> Floats:
         return variance + (self.slope - 1) * np.maximum(variance - self.measured, 0.0)
+
+
+@part("stack member of format 1")
+class EarlierMember(Member):
+    """Its variance did not grow beyond the warp's limits."""
+
+    def _clipped(self, mean: Floats) -> Floats:
+        return np.zeros(len(mean))
+
+
+@part("stacked regressor of format 1")
+class EarlierAuto(FittedAuto):
+    """A feature beyond its bounds counted as unknown, however far out it was."""
+
+    def _doubt(self, codes: Floats, X: Floats) -> Floats:
+        unknown = (self.bounds.low > X) | (self.bounds.high < X) | np.isnan(codes)
+        return np.sqrt(np.minimum(unknown @ self.relevance**2, 1.0))
 
 
 def _read(node: dict[str, Any], archive: ZipFile) -> Any:
@@ -227,20 +247,23 @@ def _posterior(old: Any) -> Posterior:
 
 
 def _auto(old: Any) -> FittedAuto:
-    scalings, saved = (old._bounds, old._x_scaling, old._y_scaling), old._average
+    encoder, saved = Encoder.plain(old._bounds.median), old._average
+    fitted = EarlierAuto(encoder, old._bounds, old._x_scaling, old._y_scaling, old.relevance_)
     if saved is None:
-        return FittedAuto(*scalings)
+        return fitted
     members = (
-        Member(m.warp, (*map(_model, m.posteriors),), m.typical_variance) for m in saved.members
+        EarlierMember(m.warp, (*map(_model, m.posteriors),), m.typical_variance)
+        for m in saved.members
     )
     curves, noise = saved.levels.curves, saved.measured_noise
     calibration = EarlierCalibration(saved.widening, 0.0, math.inf, curves, noise)
-    return FittedAuto(*scalings, old._views, Stack(tuple(members), saved.weights), calibration)
+    stack = Stack(tuple(members), saved.weights)
+    return replace(fitted, model=CalibratedStack(old._views, stack, calibration, Shape.normal()))
 
 
 def _model(old: Any) -> Posterior | Detrended:
     if old.kind == "Nearby":
-        return Detrended(old.slopes, old.intercept, old.columns, _posterior(old.process))
+        return Detrended(LOGGED, old.slopes, old.intercept, old.columns, _posterior(old.process))
     source = getattr(old, "projection", old)
     parts, inverse = source.covariance, source.inverse_factor
     centres, factor = source.centres.reshape(len(inverse), -1), linalg.triangular_inverse(inverse)

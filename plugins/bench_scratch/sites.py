@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from bench_scratch.inputs import Floats, Indices, Mask
+from bench_scratch.inputs import Floats, Indices, Mask, Scaling
 from bench_scratch.state import Part, part
 
 COPYING_ODDS = 4.0
@@ -76,6 +76,19 @@ class Sites(Part):
         )
 
 
+def shuffled(X: Floats, y: Floats, rng: np.random.RandomState) -> tuple[Floats, Floats]:
+    """The rows that count, in an order that owes nothing to their given order or their units."""
+    key = Scaling.of(y).apply(y)
+    for j in range(X.shape[1]):
+        missing = np.isnan(column := X[:, j].copy())
+        column[missing] = 0.0 if missing.all() else np.nanmin(column)
+        key += np.cos(j + 1) * (Scaling.of(column).apply(column) - np.pi * missing)
+    distinct = first_copies(X, y)
+    kept = np.flatnonzero(distinct | (not distinct.all() and recur_exactly(X, y)))
+    order = rng.permutation(kept[key[kept].argsort()])
+    return X.take(order, axis=0), y[order]
+
+
 def first_copies(X: Floats, y: Floats, weights: Floats | None = None) -> Mask:
     """Which rows remain, once those that were entered again are left out.
 
@@ -112,7 +125,7 @@ def recur_exactly(X: Floats, y: Floats) -> bool:
 
 def site_labels(X: Floats) -> Indices:
     """Numbers from 0, equal for equal rows. Most tables need only one column to be sorted."""
-    if np.diff(np.sort(X[:, 0])).all():
+    if (np.diff(np.sort(X[:, 0])) > 0).all():
         return np.arange(len(X))
     rows = np.add(X, 0.0, order="C")  # Adding 0 gives -0.0 the bytes of 0.0.
     return np.unique(rows.view(f"V{rows[0].nbytes}").ravel(), return_inverse=True)[1]

@@ -13,7 +13,7 @@ from bench_scratch import linalg
 from bench_scratch.estimator import Model, Prediction
 from bench_scratch.inputs import EPSILON, Floats
 from bench_scratch.sites import Sites
-from bench_scratch.state import part
+from bench_scratch.state import Part, part
 from bench_scratch.warp import TargetWarp
 
 EVEN_ROWS = 15.0
@@ -44,7 +44,11 @@ class Member(Model):
     def unwarped(self, warped: Prediction) -> Prediction:
         stretch = self.warp.variance(warped.mean, warped.variance) / warped.variance
         mean = self.warp.mean(warped.mean, self.typical_variance)
-        return Prediction(mean, stretch * warped.latent, stretch * warped.noise)
+        latent = stretch * warped.latent + self._clipped(warped.mean) ** 2
+        return Prediction(mean, latent, stretch * warped.noise)
+
+    def _clipped(self, mean: Floats) -> Floats:
+        return self.warp.clipped(mean)
 
 
 class Candidate(NamedTuple):
@@ -71,7 +75,7 @@ class Candidate(NamedTuple):
 
 
 @part("stack")
-class Stack(Model):
+class Stack(Part):
     members: tuple[Model, ...]
     weights: Floats
     offset: float = 0.0
@@ -80,28 +84,20 @@ class Stack(Model):
         means: Floats = np.array([member.mean(X) for member in self.members])
         return self.weights @ means + self.offset
 
-    def predict(self, X: Floats) -> Prediction:
-        return self.mixed([member.predict(X) for member in self.members])
-
-    def mixed(self, predictions: list[Prediction]) -> Prediction:
-        """The moments of the mixture, which is wider where the members disagree.
-
-        The offset comes from rare targets, so most rows lie that far from the mean.
-        """
-        means, latents, noises = np.stack(predictions, axis=1)
+    def mixed(self, predictions: Sequence[Prediction] | Floats) -> Prediction:
+        """The moments of the members' mixture, which is wider where they disagree."""
+        means, latents, noises = np.swapaxes(predictions, 0, 1)
         mean = self.weights @ means
-        latent = self.weights @ (latents + (means - mean) ** 2) + self.offset**2
-        return Prediction(mean + self.offset, latent, self.weights @ noises)
+        latent = self.weights @ (latents + (means - mean) ** 2)
+        return Prediction(mean, latent, self.weights @ noises)
 
-    def unbiased(self, held_out: list[Prediction], sites: Sites, y_mean: float) -> Stack:
+    def unbiased(self, means: Floats, sites: Sites, y_mean: float) -> Stack:
         """With its mean error added, as a member that is warped or robust estimates no mean.
 
         The held-out sites may be a sample, and hold too many or too few of a rare target. So the
         errors' line on y is read at the mean of all the rows: the regression estimator of surveys.
         """
-        means, shares = self.mixed(held_out).mean, sites.weights / sites.weights.sum()
-        if (recurs := sites.replicates > 0).any():  # A new row there has the others to go by.
-            means[recurs] = self.mean(sites.X[recurs])
+        shares = sites.weights / sites.weights.sum()
         errors, y = sites.y - means, sites.y - shares @ sites.y
         slope = np.clip(shares @ (errors * y) / (shares @ (y * y) + EPSILON), 0.0, 1.0)
         offset = shares @ errors + slope * (y_mean - shares @ sites.y)

@@ -119,6 +119,13 @@ class TargetWarp(Part):
         squares: Floats = (y - (y @ NODE_WEIGHTS)[:, None]) ** 2 @ NODE_WEIGHTS
         return squares
 
+    def clipped(self, mean: Floats) -> Floats:
+        """How much farther y would lie without the limits, if it went on straight from them."""
+        within = mean.clip(*self.limits)
+        growth = np.exp(np.maximum(self.logarithm.bend * self.scaling.restore(within), 0.0))
+        beyond: Floats = (mean - within) * self.scaling.scale * growth
+        return beyond
+
     def _nodes(self, mean: Floats, variance: Floats) -> Floats:
         """y at the points of Gauss-Hermite quadrature."""
         z = mean.clip(*self.limits)[:, None] + np.sqrt(variance)[:, None] * NODES

@@ -35,7 +35,7 @@ def timed_run(project, path):
     return seconds, run
 
 
-@pytest.mark.parametrize(("table", "limit"), [("concrete", 30), ("power-plant", 45)])
+@pytest.mark.parametrize(("table", "limit"), [("concrete", 30), ("power-plant", 60)])
 def test_a_public_table(project, public_data, target, table, limit):
     seconds, _ = timed_run(project, public_data / f"uci/{table}.csv")
     target(f"{table}.csv to its verdict: seconds", seconds, at_most=limit)

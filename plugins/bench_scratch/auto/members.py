@@ -16,16 +16,15 @@ from typing import NamedTuple
 import numpy as np
 
 from bench_scratch.ard import ARDRegressor
-from bench_scratch.auto.blends import LEAST_NOISE, Blend
+from bench_scratch.auto.blends import LEAST_NOISE, Blend, Conditioned
 from bench_scratch.auto.features import LOGGED, PLAIN, RANKED, FeatureMap, Screen, block, in_form
 from bench_scratch.auto.outliers import MARGIN
+from bench_scratch.deep import ensemble
 from bench_scratch.estimator import Model, Prediction
 from bench_scratch.gp import GPRegressor
 from bench_scratch.gp.kernels import Cosines, Laplacian, Linear, Matern, matern
-from bench_scratch.gp.large_tables import search_vecchia
-from bench_scratch.gp.priors import PRIORS
+from bench_scratch.gp.large_tables import quick_vecchia
 from bench_scratch.gp.process import Posterior
-from bench_scratch.gp.search import ARDSearch
 from bench_scratch.inputs import Floats, Indices, Mask
 from bench_scratch.sites import Sites
 from bench_scratch.stacking import Candidate
@@ -39,20 +38,22 @@ MOST_LEARNING_SITES = 500
 posterior does as well as theirs."""
 FOLDS, WIDE_LINEAR_FOLDS = 3, 9
 """With over half as many features as sites, finding the few that matter takes nearly every site."""
-MOST_NOISE_FOR_SMOOTH = 0.25
-"""As a share of y's variance. More noise hides how smooth the function is."""
+MOST_SHALLOW_SITES = 100
+"""With so few, the deep kernel would take most of the time and gain nothing."""
+SMOOTH_SITES = 2000, 3000
+"""The most from which the smooth member learns its kernel, and on which it is conditioned."""
 ISOTROPIC_REACH, ROUGH_REACH = 0.3, 3.0
 """The sums of those kernels' weights."""
 MISFIT_FREEDOM = 10
 """The misfit of the sites' means counts for this many replicates in the estimate of the noise."""
 MOST_HELD_OUT = 2000
 """Enough to put 100 errors outside the 95% intervals."""
-INDUCING_POINTS, PROJECTED_SITES = 400, (4000, 40_000)
+INDUCING_POINTS, PROJECTION_WORK = (400, MOST_EXACT_SITES), 2.5e9
+"""The least and the most, within so many sites × points². At first the projection is exact."""
+PROJECTED_SITES = 4000, 40_000
 """The least and the most. With the most, the error of 400 coefficients is 1% of the noise."""
 MOST_PROJECTED_VALUES = 5_000_000
 """Sites × features, which bounds the memory and time of a wide table."""
-CONDITIONALS = 1500, 10_000
-"""The least and the most, of a quarter of the sites. Other members make up for some imprecision."""
 
 
 @dataclass(frozen=True)
@@ -70,6 +71,10 @@ class Table:
         sites = self.sites[some]
         return replace(sites, X=self.features.apply(sites.X))
 
+    def in_own_form(self) -> Floats:
+        X, features = self.sites.X, self.features
+        return features.logged(X) if self.form == LOGGED else X * features.plain_scale
+
 
 @part("line and local process")
 class Detrended(Model):
@@ -78,19 +83,20 @@ class Detrended(Model):
     Without the line it would fall back to the mean where new rows follow a trend out of the data.
     """
 
+    form: int
     slopes: Floats
     intercept: float
     columns: Mask
     posterior: Posterior
 
     def predict(self, X: Floats) -> Prediction:
-        return self.with_line(X, self.posterior.predict(block(X, LOGGED)[:, self.columns]))
+        return self.with_line(X, self.posterior.predict(block(X, self.form)[:, self.columns]))
 
     def with_line(self, X: Floats, rest: Prediction) -> Prediction:
-        return rest._replace(mean=rest.mean + block(X, LOGGED) @ self.slopes + self.intercept)
+        return rest._replace(mean=rest.mean + block(X, self.form) @ self.slopes + self.intercept)
 
 
-def candidates(X: Floats, y: Floats, features: FeatureMap) -> list[Candidate]:
+def candidates(X: Floats, y: Floats, features: FeatureMap, seed: int) -> list[Candidate]:
     """On the plain table, and on the warped one unless no logarithm is called for."""
     straight = TargetWarp.of(y, Logarithm.straight(), MARGIN)
     tables = [Table("plain", features, PLAIN, straight, Sites.of(X, straight.apply(y)))]
@@ -99,39 +105,40 @@ def candidates(X: Floats, y: Floats, features: FeatureMap) -> list[Candidate]:
     if logarithm.bend.any() or features.logarithm.bend.any():
         warp = TargetWarp.of(y, logarithm, MARGIN)
         tables.append(Table("warped", features, LOGGED, warp, Sites.of(X, warp.apply(y))))
-    return _exact(tables) if len(tables[0].sites) <= MOST_EXACT_SITES else _approximate(tables)
+    is_small = len(tables[0].sites) <= MOST_EXACT_SITES
+    found, starts = _exact(tables) if is_small else _approximate(tables)
+    count = len(found[0].held_out.mean)
+    y = tables[0].warp.scaling.restore(tables[0].sites.y[-count:])
+    start = min(starts, key=lambda each: np.linalg.norm(each.forerunner.held_out.mean - y))
+    deep = [_deep(start, count, seed)] if len(start.table.sites) > MOST_SHALLOW_SITES else []
+    return [*found, *_smooth(tables[0], count), *deep]
 
 
-class Fold(NamedTuple):
-    """The sites from which a kernel is learned, and what a plain process makes of them."""
+class Start(NamedTuple):
+    """A table for the deep kernel, which is too slow to try on both."""
 
-    rows: Indices
-    screen: Screen
-    pilot: Floats
+    table: Table
+    forerunner: Candidate
+    """The member whose errors speak for the table."""
+    pilots: list[Floats]
 
 
-def _exact(tables: list[Table]) -> list[Candidate]:
-    (n, m), mapped, folds = tables[0].sites.X.shape, [table[:] for table in tables], []
-    for rows in _outside_folds(n, FOLDS):
-        screen = Screen.of(some := mapped[-1][rows[:MOST_LEARNING_SITES]])
-        pilot = _fitted(GPRegressor("matern32", calibrate=False), some, LOGGED, screen)
-        folds.append(Fold(rows[:MOST_LEARNING_SITES], screen, pilot))
-    found, linear_folds = [], _outside_folds(n, WIDE_LINEAR_FOLDS if 2 * m > n else FOLDS)
-    for table, sites in zip(tables, mapped, strict=True):
+def _exact(tables: list[Table]) -> tuple[list[Candidate], list[Start]]:
+    (n, m), found, starts = tables[0].sites.X.shape, [], []
+    folds = [rows[:MOST_LEARNING_SITES] for rows in _outside_folds(n, FOLDS)]
+    screens = [Screen.of(tables[-1][rows]) for rows in folds]
+    linear_folds = _outside_folds(n, WIDE_LINEAR_FOLDS if 2 * m > n else FOLDS)
+    for table in tables:
+        sites, pilots, blends = table[:], [], []
+        for rows, screen in zip(folds, screens, strict=True):
+            process = GPRegressor("matern32", calibrate=False)
+            pilots.append(_fitted(process, sites[rows], table.form, screen))
+            blends.append(_blend(sites[rows], table, screen, pilots[-1]))
         lines = [_line(sites[rows], table.form) for rows in linear_folds]
-        blends = [_blend(sites[fold.rows], table, fold.screen, fold.pilot) for fold in folds]
         found.append(_cross_fitted("linear", table, sites, lines))
         found.append(_cross_fitted("blend", table, sites, blends))
-
-    # An infinitely smooth process seldom wins on measured data, so it is first tried on one fold.
-    if min(np.median(other.held_out.variance) for other in found) > MOST_NOISE_FOR_SMOOTH:
-        return found
-    plain, sites, smooth = tables[0], mapped[0], [_smooth(mapped[0], folds[0])]
-    tried = [_cross_fitted("smooth", plain, sites, smooth), *found]
-    if np.argmin([np.linalg.norm((c.held_out.mean - plain.sites.y)[::FOLDS]) for c in tried]):
-        return found
-    smooth += [_smooth(sites, fold) for fold in folds[1:]]
-    return [*found, _cross_fitted("smooth", plain, sites, smooth)._replace(is_specialist=True)]
+        starts.append(Start(table, found[-1], pilots))
+    return found, starts
 
 
 def _outside_folds(n: int, folds: int) -> list[Indices]:
@@ -143,46 +150,65 @@ def _outside_folds(n: int, folds: int) -> list[Indices]:
 
 def _cross_fitted(kind: str, table: Table, sites: Sites, blends: list[Blend]) -> Candidate:
     each = [blend.condition(sites) for blend in blends]
-    held_out = (np.arange(len(sites)) % len(blends)).choose(np.array([fit[1] for fit in each]))
+    held_out = _each_fold(each)
     if len(sites) > MOST_LEARNING_SITES and len(blends) > 1 and (merged := Blend.merged(blends)):
         each = [merged.condition(sites)]
     models, _, effects = zip(*each, strict=True)
     name = f"{table.name} {kind}"
-    return Candidate.of(name, table.warp, models, Prediction(*held_out), np.mean(effects, axis=0))
+    return Candidate.of(name, table.warp, models, held_out, np.mean(effects, axis=0))
 
 
-def _approximate(tables: list[Table]) -> list[Candidate]:
-    n, m = tables[0].sites.X.shape
-    count = min(n // 2, MOST_HELD_OUT)
-    used = slice(-int(np.clip(MOST_PROJECTED_VALUES // m, *PROJECTED_SITES)), None)
-    sites = tables[-1][used]
-    screen = Screen.of(sites[:-count])
-    local, pilot = _local(tables[-1], sites, count, screen.shortlist)
-    found = [local]
+def _each_fold(fits: list[Conditioned]) -> Prediction:
+    """Each site's prediction by the model that was learned without it."""
+    every = np.array([held_out for _, held_out, _ in fits])
+    return Prediction(*(np.arange(every.shape[2]) % len(fits)).choose(every))
+
+
+def _last(prediction: Prediction, count: int) -> Prediction:
+    return Prediction(*(part[-count:] for part in prediction))
+
+
+def _approximate(tables: list[Table]) -> tuple[list[Candidate], list[Start]]:
+    (n, m), found, starts = tables[0].sites.X.shape, [], []
+    count, used = (
+        min(n // 2, MOST_HELD_OUT),
+        min(np.clip(MOST_PROJECTED_VALUES // m, *PROJECTED_SITES), n),
+    )
+    points = int(np.clip((PROJECTION_WORK / used) ** 0.5, *INDUCING_POINTS))
+    screen = Screen.of(tables[-1][-used:-count])
     for table in tables:
-        line = _line((sites := table[used])[:-count], table.form)
+        sites = table[-used:]
+        local, pilot = _local(table, sites, count, screen.shortlist)
+        found.append(local)
+        starts.append(Start(table, local, [pilot]))
+        line = _line(sites[:-count], table.form)
         blend = _blend(sites[:MOST_LEARNING_SITES], table, screen, pilot)
-        for kind, parts, points in (("linear", line, 1), ("blend", blend, INDUCING_POINTS)):
-            model, held_out, effects = parts.project(sites, points, count)
-            name = f"{table.name} {kind}"
-            found.append(Candidate.of(name, table.warp, (model,), held_out, effects))
-    return found
+        for kind, parts, first in (("linear", line, 1), ("blend", blend, points)):
+            model, held_out, effects = parts.project(sites, first, count)
+            found.append(
+                Candidate.of(f"{table.name} {kind}", table.warp, (model,), held_out, effects)
+            )
+    return found, starts
 
 
 def _local(table: Table, mapped: Sites, count: int, columns: Mask) -> tuple[Candidate, Floats]:
-    """The only member that sees every row of a large table, and its 1/l² for each feature."""
-    line = ARDRegressor().fit(block(mapped.X[:-count], LOGGED), mapped.y[:-count])
-    X = table.features.logged(table.sites.X)
-    sites = replace(table.sites, X=X.compress(columns, axis=1), y=table.sites.y - line.predict(X))
-    search = ARDSearch.of(1.5, int(columns.sum()), PRIORS["sparse"], max_iter=200)
-    conditionals = int(np.clip(len(X) // 4, *CONDITIONALS))
-    found, solver = search_vecchia(search, sites, (20, 48), conditionals, tol=2e-3)
-    model = Detrended(line.coef_, line.intercept_, columns, solver.condition(found.process, sites))
+    """With its 1/l² for each feature. On the warped table it follows a line."""
+    X, slopes, intercept = table.in_own_form(), np.zeros(len(columns)), 0.0
+    if table.form == LOGGED:
+        line = ARDRegressor().fit(block(mapped.X[:-count], LOGGED), mapped.y[:-count])
+        slopes, intercept = line.coef_, line.intercept_
+    sites = replace(
+        table.sites, X=X.compress(columns, axis=1), y=table.sites.y - X @ slopes - intercept
+    )
+    found, solver = quick_vecchia(sites)
+    model = Detrended(
+        table.form, slopes, intercept, columns, solver.condition(found.process, sites)
+    )
     held_out = model.with_line(mapped.X[-count:], model.posterior.leave_one_out(sites[-count:]))
     weights = np.zeros(len(columns))
     weights[columns] = found.theta[:-1]
-    effects = line.coef_**2 + found.process.scale * (1 - matern(1.5, -weights))
-    return Candidate.of("local", table.warp, (model,), held_out, effects), weights
+    effects = slopes**2 + found.process.scale * (1 - matern(1.5, -weights))
+    return Candidate.of(f"{table.name} local", table.warp, (model,), held_out, effects), weights
 
 
 def _blend(sites: Sites, table: Table, screen: Screen, pilot: Floats) -> Blend:
@@ -196,13 +222,45 @@ def _blend(sites: Sites, table: Table, screen: Screen, pilot: Floats) -> Blend:
         Matern(1.5, in_form(table.form, ISOTROPIC_REACH * _shares(every))),
         Laplacian(in_form(RANKED, ROUGH_REACH * cuts)),
     ]
-    return Blend.learned(bases, [kernel for kernel in kernels if kernel.weights.any()], sites)
+    blend = Blend.learned(bases, [kernel for kernel in kernels if kernel.weights.any()], sites)
+    return _with_site_effects(blend, sites, 0.0)
 
 
-def _smooth(sites: Sites, fold: Fold) -> Blend:
-    """One RBF process, as suits a formula or a simulation, where a narrow peak is no slip."""
-    process, sites = GPRegressor("rbf", calibrate=False), sites[fold.rows]
-    kernel = Matern(np.inf, in_form(PLAIN, _fitted(process, sites, PLAIN, fold.screen)))
+def _deep(start: Start, count: int, seed: int) -> Candidate:
+    table, _, pilots = start
+    sites = replace(table.sites, X=table.in_own_form())
+    posterior, held_out, effects = ensemble.learn(sites, pilots, seed)
+    model = Detrended(
+        table.form, np.zeros(len(effects)), 0.0, np.ones(len(effects), dtype=bool), posterior
+    )
+    return Candidate.of(
+        f"{table.name} deep kernel", table.warp, (model,), _last(held_out, count), effects
+    )
+
+
+def _smooth(table: Table, count: int) -> list[Candidate]:
+    """One RBF process, as suits a formula or a simulation, where a narrow peak is no slip.
+
+    It seldom wins on measured data, so it is tried only if the evidence prefers it to a rough one.
+    """
+    sites = table[-SMOOTH_SITES[1] :]
+    screen = Screen.of(some := sites[:MOST_LEARNING_SITES])
+    rough, smooth = (GPRegressor(kernel, calibrate=False) for kernel in ("matern32", "rbf"))
+    for process in (rough, smooth):
+        _fitted(process, some, PLAIN, screen)
+    if smooth.log_evidence_ < rough.log_evidence_:
+        return []
+    model, held_out, effects = _rbf(sites[: SMOOTH_SITES[0]], screen).condition(sites)
+    if count == len(sites):  # With so few sites, a kernel flatters those that it was learned from.
+        folds = [sites[rows] for rows in _outside_folds(count, FOLDS)]
+        held_out = _each_fold([_rbf(fold, Screen.of(fold)).condition(sites) for fold in folds])
+    found = Candidate.of("smooth", table.warp, (model,), _last(held_out, count), effects)
+    return [found._replace(is_specialist=True)]
+
+
+def _rbf(sites: Sites, screen: Screen) -> Blend:
+    process = GPRegressor("rbf", calibrate=False)
+    kernel = Matern(np.inf, in_form(PLAIN, _fitted(process, sites, PLAIN, screen)))
     blend = Blend([], [kernel], np.array([process.signal_variance_]), process.noise_variance_)
     return replace(_with_replicates(blend, sites), heavy_tails=False)
 
@@ -223,11 +281,17 @@ def _with_replicates(of_means: Blend, sites: Sites) -> Blend:
         return of_means
     squares = sites.scatter.sum() + MISFIT_FREEDOM * of_means.noise
     noise = max(squares / (replicates + MISFIT_FREEDOM), LEAST_NOISE)
-    if (own := of_means.noise - noise * float(np.mean(1 / sites.weights))) <= 0:
-        return replace(of_means, noise=noise)
+    own = of_means.noise - noise * float(np.mean(1 / sites.weights))
+    return _with_site_effects(replace(of_means, noise=noise), sites, own)
+
+
+def _with_site_effects(blend: Blend, sites: Sites, variance: float) -> Blend:
+    """A handful of sites may fit it by chance, which must not outweigh another's replicates."""
+    if not sites.replicates.any():
+        return blend
     unrelated = Laplacian(in_form(RANKED, np.full(sites.X.shape[1] // 3, 1e4)))
-    variances = np.append(of_means.variances, own)
-    return Blend(of_means.bases, [*of_means.kernels, unrelated], variances, noise)
+    variances = np.append(blend.variances, max(variance, len(sites) ** -3.0))
+    return replace(blend, kernels=[*blend.kernels, unrelated], variances=variances)
 
 
 def _fitted(process: GPRegressor, sites: Sites, form: int, screen: Screen) -> Floats:

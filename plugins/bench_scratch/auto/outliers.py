@@ -11,7 +11,7 @@ import math
 
 import numpy as np
 
-from bench_scratch.inputs import Floats, Mask
+from bench_scratch.inputs import Floats
 from bench_scratch.state import Part, part
 
 GAP_IN_TAIL_INDICES = 6.0
@@ -56,9 +56,6 @@ class Bounds(Part):
         """A copy with wild values at the median, and all within the bounds."""
         is_wild = np.abs(X - self.median) > self.wild
         return np.where(is_wild, self.median, X.clip(self.low, self.high))
-
-    def exceeded(self, X: Floats) -> Mask:
-        return (self.low > X) | (self.high < X)
 
 
 def _fences(distances: Floats) -> Floats:

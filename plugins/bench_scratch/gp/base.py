@@ -23,7 +23,7 @@ from bench_scratch import inputs
 from bench_scratch.estimator import GaussianRegressor, Prediction
 from bench_scratch.gp import sklearn_kernels
 from bench_scratch.gp.exact import Exact
-from bench_scratch.gp.intervals import Calibrated
+from bench_scratch.gp.intervals import MOST_HELD_OUT, Calibrated
 from bench_scratch.gp.kernels import Constant
 from bench_scratch.gp.optimisers import Descent
 from bench_scratch.gp.priors import PRIORS, SMALLEST, Prior, PriorName
@@ -64,8 +64,31 @@ class Rows(NamedTuple):
     """Where it is known."""
 
 
-class BaseGP(GaussianRegressor):
-    """Prepares the rows, lets a subclass learn a posterior, and answers in the data's own units."""
+class ProcessRegressor(GaussianRegressor):
+    """Answers from a posterior, in the data's own units."""
+
+    _fitted: FittedGP
+
+    def _rows(self, X: ArrayLike) -> Floats:
+        X = inputs.prediction_data(self, X)
+        return _standardised(X, self._fitted.x_scaling, self._fitted.columns)
+
+    def _mean(self, rows: Floats) -> Floats:
+        return self._fitted.y_scaling.restore(self._fitted.posterior.mean(rows))
+
+    def _predict(self, rows: Floats) -> tuple[Prediction, float]:
+        scaling, (mean, latent, noise) = (
+            self._fitted.y_scaling,
+            self._fitted.posterior.predict(rows),
+        )
+        return Prediction(scaling.restore(mean), latent, noise), float(scaling.scale)
+
+    def _covariance(self, rows: Floats) -> Floats:
+        return self._fitted.posterior.covariance(rows)
+
+
+class BaseGP(ProcessRegressor):
+    """Prepares the rows, and lets a subclass learn a posterior."""
 
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
         "kernel": [StrOptions(set(SMOOTHNESS)), Kernel],
@@ -82,7 +105,6 @@ class BaseGP(GaussianRegressor):
     calibrate: bool
     normalize_y: bool
 
-    _fitted: FittedGP
     lengthscales_: Floats
     relevance_: Floats
     signal_variance_: float
@@ -130,7 +152,8 @@ class BaseGP(GaussianRegressor):
             if self.calibrate and np.ptp(y):
                 parameters = len(np.unique(found.theta[found.theta > 0])) + is_named  # And its s².
                 flags = rows.noise is not None, noise is not None
-                posterior = Calibrated.of(posterior, sites, y, parameters, *flags)
+                held_out = posterior.rough_leave_one_out(sites[-MOST_HELD_OUT:])
+                posterior = Calibrated.of(posterior, sites, held_out, y, parameters, *flags)
         offset = (np.log(weights).sum() - np.log(sites.weights).sum()) / 2 - len(y) * math.log(unit)
         kernel = None if is_named else sklearn_kernels.fitted(self.kernel, found.theta)
         saved = None if is_named else sklearn_kernels.describe(kernel)
@@ -250,29 +273,11 @@ class BaseGP(GaussianRegressor):
         )
         self.n_iter_, self.converged_ = found.iterations, bool(found.converged)
 
-    def _rows(self, X: ArrayLike) -> Floats:
-        X = inputs.prediction_data(self, X)
-        return _standardised(X, self._fitted.x_scaling, self._fitted.columns)
-
-    def _mean(self, rows: Floats) -> Floats:
-        return self._fitted.y_scaling.restore(self._fitted.posterior.mean(rows))
-
-    def _predict(self, rows: Floats) -> tuple[Prediction, float]:
-        scaling, (mean, latent, noise) = (
-            self._fitted.y_scaling,
-            self._fitted.posterior.predict(rows),
-        )
-        return Prediction(scaling.restore(mean), latent, noise), float(scaling.scale)
-
-    def _covariance(self, rows: Floats) -> Floats:
-        return self._fitted.posterior.covariance(rows)
-
     def _saved_parameters(self) -> dict[str, Any]:
-        """A generator's state bears only on fitting again, and is not kept."""
         saved = super()._saved_parameters()
         if not isinstance(self.kernel, str):
             saved["kernel"] = sklearn_kernels.describe(self.kernel)
-        return saved if isinstance(self.random_state, Integral) else saved | {"random_state": None}
+        return saved
 
     @classmethod
     def _read_parameters(cls, saved: Mapping[str, Any]) -> Mapping[str, Any]:

@@ -191,11 +191,18 @@ class Calibrated(Corrected):
 
     @classmethod
     def of(
-        cls, raw: Posterior, sites: Sites, y: Floats, parameters: int, known: bool, given: bool
+        cls,
+        raw: Posterior,
+        sites: Sites,
+        held_out: Prediction,
+        y: Floats,
+        parameters: int,
+        known: bool = False,
+        given: bool = False,
     ) -> Calibrated:
-        """y are the rows' targets. The noise may be known from their repeats, or be given."""
-        last, spread = sites[-MOST_HELD_OUT:], float(y.var())
-        held_out = raw.rough_leave_one_out(last)
+        """`held_out` is of the last sites, and y are all the rows' targets. The noise may be known
+        from their repeats, or be given."""
+        last, spread = sites[-len(held_out.mean) :], float(y.var())
         held_out = held_out._replace(noise=np.maximum(held_out.noise, EPSILON * spread))
         noise = np.maximum(raw.process.scale * raw.process.site_noise(last), EPSILON * spread)
         used, evened = (parameters or 1) / len(y), 0.0 if known else EVENED

@@ -9,6 +9,7 @@ import numpy as np
 from bench_scratch.gp.inducing import JITTER, Inducing, pivots
 from bench_scratch.gp.neighbours import TIE_BREAK, NeighbourIndex
 from bench_scratch.gp.optimisers import Descent
+from bench_scratch.gp.priors import PRIORS
 from bench_scratch.gp.process import Evidence
 from bench_scratch.gp.search import ARDSearch, Search
 from bench_scratch.gp.vecchia import Vecchia
@@ -36,6 +37,12 @@ STALE = 0.03
 """A round that gains more nats than this for each conditional has outgrown its neighbours."""
 SITES_PER_CONDITIONAL = 20
 """In the early rounds, which would otherwise spend their time on indexing a large table."""
+QUICK_CONDITIONALS = 1500, 10_000
+"""The least and the most, of a quarter of the sites."""
+
+
+def rounded(values: Floats) -> Floats:
+    return np.round(values / SEARCH_RESOLUTION) * SEARCH_RESOLUTION
 
 
 def search_inducing(
@@ -43,8 +50,7 @@ def search_inducing(
 ) -> tuple[Descent, Inducing]:
     is_ard, seen = isinstance(search, ARDSearch), sites
     if is_ard:
-        X, y = (np.round(v / SEARCH_RESOLUTION) * SEARCH_RESOLUTION for v in (sites.X, sites.y))
-        seen = replace(sites, X=X, y=y)
+        seen = replace(sites, X=rounded(sites.X), y=rounded(sites.y))
     pilot = search.as_pilot().run(seen[: np.clip(PILOT_ROWS_PER_POINT * count, *PILOT_ROWS)])
     theta, kernel = pilot.theta, pilot.process.kernel
     subset = max(SUBSET_ROWS_PER_POINT * count, 2 * PILOT_ROWS[1])
@@ -60,6 +66,13 @@ def search_inducing(
         found = search.descend(bound, theta, tol * len(some))
         theta, points = found.theta, bound.points
     return found, Inducing(points, least_noise)
+
+
+def quick_vecchia(sites: Sites) -> tuple[Descent, Vecchia]:
+    """A Matérn 3/2 process from fewer conditionals, where other models make up for imprecision."""
+    search = ARDSearch.of(1.5, sites.X.shape[1], PRIORS["sparse"], max_iter=200)
+    conditionals = int(np.clip(len(sites) // 4, *QUICK_CONDITIONALS))
+    return search_vecchia(search, sites, (20, 48), conditionals, tol=2e-3)
 
 
 def search_vecchia(

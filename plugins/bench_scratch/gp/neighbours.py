@@ -39,6 +39,7 @@ SHAPE_SITES = 1000
 _BORROWING = Lock()
 """BLAS's limit belongs to the process. Of two callers at once, only one may take and restore it."""
 _borrowed = ContextVar("borrowed", default=0)
+Job = TypeVar("Job")
 Result = TypeVar("Result")
 
 
@@ -56,7 +57,7 @@ def borrowing_threads() -> Iterator[int]:
         yield count
 
 
-def in_threads(work: Callable[[slice], Result], blocks: Iterable[slice]) -> list[Result]:
+def in_threads(work: Callable[[Job], Result], blocks: Iterable[Job]) -> list[Result]:
     """`work` of each block, in order. Each runs on one thread, so their number changes nothing."""
     with borrowing_threads() as allowed:
         if (count := min(allowed, len(blocks := list(blocks)))) < 2:

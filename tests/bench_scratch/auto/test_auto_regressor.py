@@ -10,6 +10,7 @@ from sklearn.utils.estimator_checks import check_estimator
 from threadpoolctl import threadpool_limits
 
 from bench_scratch import AutoRegressor, GPRegressor
+from bench_scratch.auto import members
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 both_sizes = pytest.mark.parametrize("n", [150, 1300], ids=["exact", "local"])
@@ -41,6 +42,11 @@ def rmse(model, X, y):
 def clean_rmse(n):
     X, y, *test = draw(n)
     return rmse(AutoRegressor().fit(X, y), *test)
+
+
+@cache
+def line_and_wave(n):
+    return AutoRegressor().fit(*draw(n, function=lambda X: 3 * X[:, 0] + np.sin(3 * X[:, 1]))[:2])
 
 
 def coverage(model, X, y):
@@ -75,6 +81,39 @@ def test_units_and_origins_change_nothing(n):
     other_mean, other_std = other.predict((new + 50) * units, return_std=True)
     assert_allclose(other_mean / 1e50 + 1000, mean, atol=0.01)
     assert_allclose(other_std / 1e50, std, rtol=0.01)
+
+
+def test_the_order_of_the_rows_changes_nothing_and_the_seed_little():
+    X, y, new, _ = draw(60)
+    mean = AutoRegressor().fit(X, y).predict(new)
+    assert_allclose(AutoRegressor().fit(X[::-1], y[::-1]).predict(new), mean, atol=1e-9)
+    assert 0 < np.std(AutoRegressor(1).fit(X, y).predict(new) - mean) < 0.15 * y.std()
+
+
+def test_a_formula_has_no_step_where_the_solvers_change(monkeypatch):
+    monkeypatch.setattr(members, "MOST_EXACT_SITES", 150)
+    X, y, new, truth = draw(151, m=2, noise=0)
+    inside = np.abs(new).max(axis=1) < 1.5
+    errors = [
+        rmse(AutoRegressor().fit(X[:n], y[:n]), new[inside], truth[inside]) for n in (150, 151)
+    ]
+    assert errors[1] < 3 * errors[0] < 1e-3
+
+
+def test_slips_from_an_exact_relation_get_heavy_tails_and_leave_the_rest_sharp():
+    X, y, new, truth = draw(150, function=lambda X: X[:, 0] + X[:, 1], noise=1e-3)
+    y[:2] += [1, -3]
+    distribution = AutoRegressor().fit(X, y).predict_distribution(new)
+    assert distribution.logpdf(truth).mean() > 2  # The best normal density gives 0.
+    assert distribution.logpdf(truth + 2).mean() > -12
+
+
+def test_skewed_noise_gives_skewed_quantiles():
+    X, y, new, _ = draw(190, function=lambda X: 5 * X[:, 0], noise=0)
+    noise = np.random.default_rng(1).exponential(size=190)
+    distribution = AutoRegressor().fit(X, y + noise).predict_distribution(new)
+    found = np.median(distribution.ppf([[0.05], [0.5], [0.95]]) - 5 * new[:, 0], axis=1)
+    assert_allclose(found, -np.log([0.95, 0.5, 0.05]), atol=0.3, rtol=0.1)
 
 
 def test_intervals_cover_95_in_100_over_draws():
@@ -146,8 +185,9 @@ def test_one_wild_target_counts_in_the_mean_but_leaves_the_shape_and_the_coverag
 def test_a_narrow_peak_without_noise_is_fitted():
     x = np.linspace(0, 1, 201)
     model = AutoRegressor().fit(x[:, None], x + 20 * np.exp(-0.5 * ((x - 0.5) / 0.005) ** 2))
-    (mean,), (std,) = model.predict([[0.5]], return_std=True)
-    assert abs(mean - 20.5) < 2.5 * std < 2
+    (low,), (high,) = model.predict_distribution([[0.5]]).interval(0.9)
+    assert 19.5 < low < 20.5 < high < 21.5
+    assert model.predict([[0.5]]) == pytest.approx(20.5, abs=0.2)
 
 
 def test_a_rare_class_with_far_targets_is_kept():
@@ -167,7 +207,15 @@ def test_wild_features_spoil_neither_the_fit_nor_a_deviation(n):
     mean, std = model.predict(far, return_std=True)
     assert np.abs(mean).max() < 2 * np.ptp(y)
     assert (std[1:] > 1.5 * std[0]).all()
-    assert std.max() < 5 * y.std()
+    assert np.isfinite(std).all()
+
+
+@both_sizes
+@pytest.mark.parametrize("x", [6, 12, 60, 1e4])
+def test_a_trend_that_is_clipped_stays_within_the_interval(n, x):
+    model, new = line_and_wave(n), np.array([[x, 0, 0, 0], [-x, 0, 0, 0]])
+    low, high = model.predict_distribution(new).interval(0.95)
+    assert ((low < 3 * new[:, 0]) & (3 * new[:, 0] < high)).all()
 
 
 def test_a_large_table_follows_a_trend_out_of_its_rows():

@@ -24,6 +24,7 @@ from sklearn.gaussian_process import kernels
 from bench_scratch import (
     ARDRegressor,
     AutoRegressor,
+    DeepKernelRegressor,
     GPRegressor,
     LocalGPRegressor,
     MAPRegressor,
@@ -81,6 +82,9 @@ def cases():
     if HAS_STATES:
         season = kernels.RBF(3.0, "fixed") * kernels.ExpSineSquared() + kernels.WhiteKernel()
         rough = 2 * kernels.RationalQuadratic() + kernels.DotProduct() * kernels.Matern(nu=0.8)
+        yield "plain", DeepKernelRegressor(2, epochs=4), plain
+        frame = pd.DataFrame({"a": X[:, 0], "b": np.where(X[:, 1], X[:, 2], np.nan)})
+        yield "gaps", AutoRegressor(), (frame, y)
         yield "line", GPRegressor(season), table(20, 1)
         others += [
             SparseGPRegressor(6, rough + kernels.WhiteKernel()),

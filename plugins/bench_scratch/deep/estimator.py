@@ -1,0 +1,86 @@
+"""The deep-kernel process, as a scikit-learn estimator."""
+
+from __future__ import annotations
+
+from numbers import Integral
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.utils import check_random_state
+from sklearn.utils._param_validation import Interval
+
+from bench_scratch.deep.ensemble import EPOCHS, NETWORKS, learn
+from bench_scratch.gp.base import FittedGP, ProcessRegressor
+from bench_scratch.gp.intervals import Calibrated
+from bench_scratch.gp.large_tables import quick_vecchia
+from bench_scratch.gp.neighbours import borrowing_threads
+from bench_scratch.inputs import Floats, Scaling, training_data
+from bench_scratch.sites import Sites, shuffled
+
+
+class DeepKernelRegressor(ProcessRegressor):
+    """A local Gaussian process on a learned embedding, after Wilson et al. (2016).
+
+    The units and origins of X and y change nothing, nor does the order of the rows. It uses as
+    many threads as BLAS is allowed.
+
+    Parameters
+    ----------
+    n_networks : int, default=6
+        Each is trained without one fold of the rows. The process sees every row.
+    epochs : int, default=40
+        How often a network sees each row. The folds' errors may choose an earlier stage.
+    random_state : int, RandomState or None, default=0
+        Seeds the folds and the networks.
+
+    Attributes
+    ----------
+    relevance_ : ndarray of shape (features,)
+        The root of the variance that each feature brings to the predictions, with y standardised.
+    """
+
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+        "n_networks": [Interval(Integral, 2, 100, closed="both")],
+        "epochs": [Interval(Integral, 1, None, closed="left")],
+        "random_state": ["random_state"],
+    }
+    relevance_: Floats
+
+    def __init__(
+        self, n_networks: int = NETWORKS, epochs: int = EPOCHS, random_state: int | None = 0
+    ) -> None:
+        self.n_networks = n_networks
+        self.epochs = epochs
+        self.random_state = random_state
+
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        """Train the networks, condition the process, and calibrate it on the folds.
+
+        Parameters
+        ----------
+        X : array-like of shape (rows, features)
+        y : array-like of shape (rows,)
+
+        Returns
+        -------
+        self : estimator
+        """
+        self._validate_params()
+        rng = check_random_state(self.random_state)
+        X, y = shuffled(*training_data(self, X, y), rng)
+        x_scaling, y_scaling = Scaling.of(X), Scaling.of(y)
+        columns = np.flatnonzero(~x_scaling.constant | x_scaling.constant.all())
+        y = y_scaling.apply(y)
+        sites = Sites.of(x_scaling.apply(X).take(columns, axis=1), y)
+        with borrowing_threads():
+            pilot, seed = quick_vecchia(sites)[0].theta[:-1], rng.randint(2**31)
+            posterior, held_out, effects = learn(sites, [pilot], seed, self.n_networks, self.epochs)
+            parameters = int(np.count_nonzero(pilot)) + 1
+            calibrated = (
+                Calibrated.of(posterior, sites, held_out, y, parameters) if y.any() else None
+            )
+        self._fitted = FittedGP(x_scaling, columns, y_scaling, calibrated or posterior)
+        self.relevance_ = np.zeros(self.n_features_in_)
+        self.relevance_[columns] = np.sqrt(effects)
+        return self
