@@ -24,7 +24,7 @@ from bench_scratch.ard import ARDRegressor
 from bench_scratch.auto.estimator import AutoRegressor, CalibratedStack, FittedAuto
 from bench_scratch.auto.features import LOGGED, RANKED, FeatureMap, in_form
 from bench_scratch.auto.frames import Encoder
-from bench_scratch.auto.members import Detrended
+from bench_scratch.auto.members import Detrended, Extrapolated
 from bench_scratch.auto.mixture import Shape
 from bench_scratch.auto.outliers import Bounds
 from bench_scratch.calibration import Calibration, Curve
@@ -261,9 +261,11 @@ def _auto(old: Any) -> FittedAuto:
     return replace(fitted, model=CalibratedStack(old._views, stack, calibration, Shape.normal()))
 
 
-def _model(old: Any) -> Posterior | Detrended:
+def _model(old: Any) -> Posterior | Extrapolated:
     if old.kind == "Nearby":
-        return Detrended(LOGGED, old.slopes, old.intercept, old.columns, _posterior(old.process))
+        model = Detrended(old.slopes, old.intercept, old.columns, _posterior(old.process))
+        zeros = np.zeros(len(old.slopes))
+        return Extrapolated(model, LOGGED, zeros - np.inf, zeros + np.inf, zeros, zeros)
     source = getattr(old, "projection", old)
     parts, inverse = source.covariance, source.inverse_factor
     centres, factor = source.centres.reshape(len(inverse), -1), linalg.triangular_inverse(inverse)

@@ -47,8 +47,6 @@ class Blend:
     kernels: list[Matern | Laplacian]
     variances: Floats
     noise: float
-    heavy_tails: bool = True
-    """Whether a stray site gets noise of its own."""
 
     @classmethod
     def learned(cls, bases: list[Linear], kernels: list[Matern | Laplacian], sites: Sites) -> Blend:
@@ -92,18 +90,23 @@ class Blend:
             weights = [each.kernels[i].weights for each in several]
             kernels[i] = replace(kernel, weights=np.average(weights, 0, variances[:, i]))
         noise = fmean(each.noise for each in several)
-        return cls(bases, kernels, variances.mean(axis=0), noise, first.heavy_tails)
+        return cls(bases, kernels, variances.mean(axis=0), noise)
 
-    def condition(self, sites: Sites) -> Conditioned:
-        """Exactly. A stray site makes its neighbours seem to stray, until it has its own noise."""
-        kernel = reduce(add, [Constant(1.0), *self.bases, *self._scaled()])
-        for _ in range(3):
-            posterior = Exact().condition(Process(kernel, Constant(self.noise)), sites)
-            held_out = posterior.leave_one_out(sites)
+    def with_strays(self, sites: Sites) -> Sites:
+        """A stray site makes its neighbours seem to stray, until it has noise of its own."""
+        for _ in range(2):
+            held_out = self.condition(sites)[1]
             extra = _stray_noise(sites, sites.y - held_out.mean, held_out.variance)
-            if not (self.heavy_tails and extra.any()):
+            if not extra.any():
                 break
             sites = replace(sites, extra_noise=extra)
+        return sites
+
+    def condition(self, sites: Sites) -> Conditioned:
+        """Exactly."""
+        kernel = reduce(add, [Constant(1.0), *self.bases, *self._scaled()])
+        posterior = Exact().condition(Process(kernel, Constant(self.noise)), sites)
+        held_out = posterior.leave_one_out(sites)
         coefficients = [posterior.weights @ basis.functions(sites.X) for basis in self.bases]
         return posterior, held_out, self.effects(np.concatenate([[], *coefficients]))
 

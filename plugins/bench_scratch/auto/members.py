@@ -11,6 +11,7 @@ rows from all over the table to measure. The last sites are held out in turn.
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -25,7 +26,7 @@ from bench_scratch.gp import GPRegressor
 from bench_scratch.gp.kernels import Cosines, Laplacian, Linear, Matern, matern
 from bench_scratch.gp.large_tables import quick_vecchia
 from bench_scratch.gp.process import Posterior
-from bench_scratch.inputs import Floats, Indices, Mask
+from bench_scratch.inputs import Floats, Indices, Mask, extremes
 from bench_scratch.sites import Sites
 from bench_scratch.stacking import Candidate
 from bench_scratch.state import part
@@ -71,29 +72,63 @@ class Table:
         sites = self.sites[some]
         return replace(sites, X=self.features.apply(sites.X))
 
-    def in_own_form(self) -> Floats:
-        X, features = self.sites.X, self.features
+    @cached_property
+    def line(self) -> ARDRegressor:
+        """Without the held-out sites, unless those are all."""
+        some = slice(min(len(self.sites) - self.held_out, self.most_sites) or None)
+        return ARDRegressor().fit(self.in_own_form(some), self.sites.y[some])
+
+    @property
+    def held_out(self) -> int:
+        """How many of the last sites show the members' errors."""
+        n = len(self.sites)
+        return n if n <= MOST_EXACT_SITES else min(n // 2, MOST_HELD_OUT)
+
+    @property
+    def most_sites(self) -> int:
+        """For a member that is not local."""
+        return int(np.clip(MOST_PROJECTED_VALUES // self.sites.X.shape[1], *PROJECTED_SITES))
+
+    def in_own_form(self, some: slice = slice(None)) -> Floats:
+        X, features = self.sites.X[some], self.features
         return features.logged(X) if self.form == LOGGED else X * features.plain_scale
 
 
 @part("line and local process")
 class Detrended(Model):
-    """A line, and a process on some features for what the line leaves.
+    """A line, and a process on some features for what the line leaves."""
 
-    Without the line it would fall back to the mean where new rows follow a trend out of the data.
-    """
-
-    form: int
     slopes: Floats
     intercept: float
     columns: Mask
     posterior: Posterior
 
     def predict(self, X: Floats) -> Prediction:
-        return self.with_line(X, self.posterior.predict(block(X, self.form)[:, self.columns]))
+        return self.with_line(X, self.posterior.predict(X[:, self.columns]))
 
     def with_line(self, X: Floats, rest: Prediction) -> Prediction:
-        return rest._replace(mean=rest.mean + block(X, self.form) @ self.slopes + self.intercept)
+        return rest._replace(mean=rest.mean + X @ self.slopes + self.intercept)
+
+
+@part("extrapolated")
+class Extrapolated(Model):
+    """A local model within the range of each feature, which goes on along a line beyond it.
+
+    By itself it would fall back to the mean there, as where new rows are later than all the others.
+    """
+
+    model: Model
+    form: int
+    low: Floats
+    high: Floats
+    slopes: Floats
+    slope_stds: Floats
+
+    def predict(self, X: Floats) -> Prediction:
+        X = block(X, self.form)
+        mean, latent, noise = self.model.predict(inside := X.clip(self.low, self.high))
+        doubt = np.abs(X - inside) @ self.slope_stds
+        return Prediction(mean + (X - inside) @ self.slopes, latent + doubt**2, noise)
 
 
 def candidates(X: Floats, y: Floats, features: FeatureMap, seed: int) -> list[Candidate]:
@@ -107,7 +142,7 @@ def candidates(X: Floats, y: Floats, features: FeatureMap, seed: int) -> list[Ca
         tables.append(Table("warped", features, LOGGED, warp, Sites.of(X, warp.apply(y))))
     is_small = len(tables[0].sites) <= MOST_EXACT_SITES
     found, starts = _exact(tables) if is_small else _approximate(tables)
-    count = len(found[0].held_out.mean)
+    count = tables[0].held_out
     y = tables[0].warp.scaling.restore(tables[0].sites.y[-count:])
     start = min(starts, key=lambda each: np.linalg.norm(each.forerunner.held_out.mean - y))
     deep = [_deep(start, count, seed)] if len(start.table.sites) > MOST_SHALLOW_SITES else []
@@ -149,9 +184,11 @@ def _outside_folds(n: int, folds: int) -> list[Indices]:
 
 
 def _cross_fitted(kind: str, table: Table, sites: Sites, blends: list[Blend]) -> Candidate:
+    merged = Blend.merged(blends)
+    sites = (merged or blends[0]).with_strays(sites)
     each = [blend.condition(sites) for blend in blends]
     held_out = _each_fold(each)
-    if len(sites) > MOST_LEARNING_SITES and len(blends) > 1 and (merged := Blend.merged(blends)):
+    if len(sites) > MOST_LEARNING_SITES and merged:
         each = [merged.condition(sites)]
     models, _, effects = zip(*each, strict=True)
     name = f"{table.name} {kind}"
@@ -169,17 +206,15 @@ def _last(prediction: Prediction, count: int) -> Prediction:
 
 
 def _approximate(tables: list[Table]) -> tuple[list[Candidate], list[Start]]:
-    (n, m), found, starts = tables[0].sites.X.shape, [], []
-    count, used = (
-        min(n // 2, MOST_HELD_OUT),
-        min(np.clip(MOST_PROJECTED_VALUES // m, *PROJECTED_SITES), n),
-    )
+    n, found, starts = len(tables[0].sites), [], []
+    count, used = tables[0].held_out, min(tables[0].most_sites, n)
     points = int(np.clip((PROJECTION_WORK / used) ** 0.5, *INDUCING_POINTS))
     screen = Screen.of(tables[-1][-used:-count])
     for table in tables:
         sites = table[-used:]
-        local, pilot = _local(table, sites, count, screen.shortlist)
-        found.append(local)
+        local, pilot = _local(table, count, screen.shortlist)
+        # The last table's follows a line, which is safer where new rows differ from these.
+        found.append(local._replace(is_specialist=table is not tables[-1]))
         starts.append(Start(table, local, [pilot]))
         line = _line(sites[:-count], table.form)
         blend = _blend(sites[:MOST_LEARNING_SITES], table, screen, pilot)
@@ -191,24 +226,34 @@ def _approximate(tables: list[Table]) -> tuple[list[Candidate], list[Start]]:
     return found, starts
 
 
-def _local(table: Table, mapped: Sites, count: int, columns: Mask) -> tuple[Candidate, Floats]:
-    """With its 1/l² for each feature. On the warped table it follows a line."""
+def _local(table: Table, count: int, columns: Mask) -> tuple[Candidate, Floats]:
+    """With its 1/l² for each feature. On the warped table it takes out a line first."""
     X, slopes, intercept = table.in_own_form(), np.zeros(len(columns)), 0.0
     if table.form == LOGGED:
-        line = ARDRegressor().fit(block(mapped.X[:-count], LOGGED), mapped.y[:-count])
-        slopes, intercept = line.coef_, line.intercept_
-    sites = replace(
-        table.sites, X=X.compress(columns, axis=1), y=table.sites.y - X @ slopes - intercept
-    )
+        slopes, intercept = table.line.coef_, table.line.intercept_
+    rest = table.sites.y - X @ slopes - intercept
+    sites = replace(table.sites, X=X.compress(columns, axis=1), y=rest)
     found, solver = quick_vecchia(sites)
-    model = Detrended(
-        table.form, slopes, intercept, columns, solver.condition(found.process, sites)
-    )
-    held_out = model.with_line(mapped.X[-count:], model.posterior.leave_one_out(sites[-count:]))
+    model = Detrended(slopes, intercept, columns, solver.condition(found.process, sites))
+    held_out = model.with_line(X[-count:], model.posterior.leave_one_out(sites[-count:]))
     weights = np.zeros(len(columns))
     weights[columns] = found.theta[:-1]
     effects = slopes**2 + found.process.scale * (1 - matern(1.5, -weights))
-    return Candidate.of(f"{table.name} local", table.warp, (model,), held_out, effects), weights
+    return _extrapolated("local", table, X, (model, held_out, effects)), weights
+
+
+def _deep(start: Start, count: int, seed: int) -> Candidate:
+    table, X = start.table, start.table.in_own_form()
+    model, held_out, effects = ensemble.learn(replace(table.sites, X=X), start.pilots, seed)
+    return _extrapolated("deep kernel", table, X, (model, _last(held_out, count), effects))
+
+
+def _extrapolated(
+    kind: str, table: Table, X: Floats, fit: tuple[Model, Prediction, Floats]
+) -> Candidate:
+    model, held_out, effects = fit
+    model = Extrapolated(model, table.form, *extremes(X), table.line.coef_, np.sqrt(effects))
+    return Candidate.of(f"{table.name} {kind}", table.warp, (model,), held_out, effects)
 
 
 def _blend(sites: Sites, table: Table, screen: Screen, pilot: Floats) -> Blend:
@@ -224,18 +269,6 @@ def _blend(sites: Sites, table: Table, screen: Screen, pilot: Floats) -> Blend:
     ]
     blend = Blend.learned(bases, [kernel for kernel in kernels if kernel.weights.any()], sites)
     return _with_site_effects(blend, sites, 0.0)
-
-
-def _deep(start: Start, count: int, seed: int) -> Candidate:
-    table, _, pilots = start
-    sites = replace(table.sites, X=table.in_own_form())
-    posterior, held_out, effects = ensemble.learn(sites, pilots, seed)
-    model = Detrended(
-        table.form, np.zeros(len(effects)), 0.0, np.ones(len(effects), dtype=bool), posterior
-    )
-    return Candidate.of(
-        f"{table.name} deep kernel", table.warp, (model,), _last(held_out, count), effects
-    )
 
 
 def _smooth(table: Table, count: int) -> list[Candidate]:
@@ -262,7 +295,7 @@ def _rbf(sites: Sites, screen: Screen) -> Blend:
     process = GPRegressor("rbf", calibrate=False)
     kernel = Matern(np.inf, in_form(PLAIN, _fitted(process, sites, PLAIN, screen)))
     blend = Blend([], [kernel], np.array([process.signal_variance_]), process.noise_variance_)
-    return replace(_with_replicates(blend, sites), heavy_tails=False)
+    return _with_replicates(blend, sites)
 
 
 def _line(sites: Sites, form: int) -> Blend:
