@@ -103,7 +103,11 @@ class Blend:
         return sites
 
     def condition(self, sites: Sites) -> Conditioned:
-        """Exactly."""
+        """Exactly. A line with fewer slopes than sites is solved for those."""
+        if not self.kernels and sum(np.count_nonzero(b.weights) for b in self.bases) < len(sites):
+            process, solver = self._projection(sites, 1)
+            line = solver.condition(process, sites)
+            return line, line.leave_one_out(sites), self.effects(line.coefficients[1:])
         kernel = reduce(add, [Constant(1.0), *self.bases, *self._scaled()])
         posterior = Exact().condition(Process(kernel, Constant(self.noise)), sites)
         held_out = posterior.leave_one_out(sites)
@@ -113,8 +117,7 @@ class Blend:
     def project(self, sites: Sites, points: int, count: int) -> Conditioned:
         """Through the first few sites. The last `count` are held out in turn, and have no say in
         the variances, which came from a few hundred sites and now draw on all the others."""
-        process = Process(reduce(add, self._scaled() or [Constant(0.0)]), Constant(self.noise))
-        solver = Inducing(sites.X[:points].copy(), 0.0, (Constant(1.0), *self.bases), True)
+        process, solver = self._projection(sites, points)
         sizes = [basis.size for basis in self.bases for w in basis.weights if w > 0]
         sizes = [1, *sizes, len(solver.points)]
         groups, sums = np.repeat(np.arange(len(sizes)), sizes), solver.sums(process, sites[:-count])
@@ -145,6 +148,10 @@ class Blend:
             total += variance * (1 - likeness)
         effects: Floats = total.reshape(3, -1).sum(axis=0)
         return effects
+
+    def _projection(self, sites: Sites, points: int) -> tuple[Process, Inducing]:
+        process = Process(reduce(add, self._scaled() or [Constant(0.0)]), Constant(self.noise))
+        return process, Inducing(sites.X[:points].copy(), 0.0, (Constant(1.0), *self.bases), True)
 
     def _scaled(self) -> list[Kernel]:
         return [Constant(v) * k for v, k in zip(self.variances.tolist(), self.kernels, strict=True)]

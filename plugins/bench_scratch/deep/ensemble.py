@@ -16,12 +16,13 @@ from bench_scratch import linalg
 from bench_scratch.deep.network import Network, Ramps, compressed
 from bench_scratch.deep.training import checkpoints, noise_of
 from bench_scratch.estimator import Prediction
+from bench_scratch.gp.exact import Exact
 from bench_scratch.gp.kernels import FARTHEST, Constant, Matern
 from bench_scratch.gp.large_tables import rounded
 from bench_scratch.gp.neighbours import NeighbourIndex, in_threads
 from bench_scratch.gp.process import Posterior, Process
 from bench_scratch.gp.vecchia import Vecchia, VecchiaPosterior
-from bench_scratch.inputs import EPSILON, Floats, Indices
+from bench_scratch.inputs import EPSILON, Floats
 from bench_scratch.sites import Sites
 from bench_scratch.state import part
 
@@ -35,7 +36,9 @@ SAMPLE = 20_000
 AXES = 16
 """The principal components that are kept of the networks' embeddings, side by side."""
 NEIGHBOURS = 16, 64
-"""For rough predictions, and for real ones."""
+"""For comparing checkpoints, and for predictions."""
+MOST_EXACT_SITES = 1500
+"""Up to which a prediction is quicker from all the sites than from the nearest."""
 SIZES, UNITS = (2, 8), 16
 """A feature's bins grow as the cube root of the rows, and a layer has so many units for each."""
 NOISE_FACTOR = 2.0
@@ -50,19 +53,23 @@ class DeepPosterior(Posterior):
     networks: tuple[Network, ...]
     axes: Floats
     """From the networks' outputs, side by side, to one mean and one embedding."""
-    local: VecchiaPosterior
+    rest: Posterior
 
     @property
     def process(self) -> Process:  # type: ignore[override]
-        return self.local.process
+        return self.rest.process
+
+    def mean(self, X: Floats) -> Floats:
+        mean, Z = self._embedded(X)
+        return mean + self.rest.mean(Z)
 
     def predict(self, X: Floats) -> Prediction:
         mean, Z = self._embedded(X)
-        rest = self.local.predict(Z)
+        rest = self.rest.predict(Z)
         return rest._replace(mean=mean + rest.mean)
 
     def covariance(self, X: Floats) -> Floats:
-        return self.local.covariance(self._embedded(X)[1])
+        return self.rest.covariance(self._embedded(X)[1])
 
     def leave_one_out(self, last: Sites) -> Prediction:
         raise NotImplementedError("The networks have seen these sites. Use the folds' predictions.")
@@ -139,20 +146,25 @@ def _initial(X: Floats, pilot: Floats, sites: int, rng: np.random.Generator) -> 
     )
 
 
-def _local(
-    outputs: Floats, sites: Sites, noise: float, scale: float, count: int
-) -> VecchiaPosterior:
-    Z = outputs[:, 1:].astype(float)
-    process = Process(Matern(0.5, np.ones(1)), Constant(NOISE_FACTOR * noise), scale)
-    solver = Vecchia(NeighbourIndex(Z, np.ones(Z.shape[1])), NEIGHBOURS[0], count, 0)
-    return solver.condition(process, replace(sites, X=Z, y=sites.y - outputs[:, 0]))
+def _in_embedding(outputs: Floats, sites: Sites) -> Sites:
+    """With what the networks' mean leaves."""
+    return replace(sites, X=outputs[:, 1:].astype(float), y=sites.y - outputs[:, 0])
+
+
+def _process(noise: float, scale: float = 1.0) -> Process:
+    return Process(Matern(0.5, np.ones(1)), Constant(NOISE_FACTOR * noise), scale)
+
+
+def _local(process: Process, sites: Sites, neighbours: int) -> VecchiaPosterior:
+    index = NeighbourIndex(sites.X, np.ones(sites.X.shape[1]))
+    return Vecchia(index, NEIGHBOURS[0], neighbours, 0).condition(process, sites)
 
 
 def _held_out(network: Network, sites: Sites, count: int, neighbours: int) -> Prediction:
     """Of the last few sites, each given all the others. Variances are in units of the kernel's."""
     outputs = _outputs([network], _axes([network], sites.X), sites.X)
-    local = _local(outputs, sites, noise_of(network), 1.0, neighbours)
-    rest = local.leave_one_out(local.sites[-count:])
+    sites = _in_embedding(outputs, sites)
+    rest = _local(_process(noise_of(network)), sites, neighbours).leave_one_out(sites[-count:])
     return rest._replace(mean=outputs[-count:, 0] + rest.mean)
 
 
@@ -163,8 +175,10 @@ def _squared_error(network: Network, sites: Sites, count: int) -> float:
 
 def _joined(networks: tuple[Network, ...], sites: Sites, scale: float) -> DeepPosterior:
     axes, noise = _axes(networks, sites.X), geometric_mean(map(noise_of, networks))
-    local = _local(_outputs(networks, axes, sites.X), sites, noise, scale, NEIGHBOURS[1])
-    return DeepPosterior(networks, axes, local)
+    sites, process = _in_embedding(_outputs(networks, axes, sites.X), sites), _process(noise, scale)
+    if len(sites) <= MOST_EXACT_SITES:
+        return DeepPosterior(networks, axes, Exact().condition(process, sites))
+    return DeepPosterior(networks, axes, _local(process, sites, NEIGHBOURS[1]))
 
 
 def _axes(networks: Sequence[Network], X: Floats) -> Floats:
@@ -190,16 +204,11 @@ def _outputs(networks: Sequence[Network], axes: Floats, X: Floats) -> Floats:
 
 
 def _effects(posterior: DeepPosterior, X: Floats) -> Floats:
-    """Half the mean squared change in a rough prediction, when one feature is drawn again."""
-    local, rows = posterior.local, X[: min(len(X) // 3 + 1, EFFECT_ROWS)]
-    solver = Vecchia(local.index, NEIGHBOURS[0], NEIGHBOURS[0], 0)
-    rough = replace(posterior, local=solver.condition(local.process, local.sites))
-    used: Indices = np.unique(
-        np.concatenate([net.ramps.feature[:-1] for net in posterior.networks])
-    )
-    effects, mean = np.zeros(X.shape[1]), rough.mean(rows)
-    for j in used:
+    """Half the mean squared change in a prediction, when one feature is drawn again."""
+    rows, effects = X[: min(len(X) // 2 + 1, EFFECT_ROWS)], np.zeros(X.shape[1])
+    mean = posterior.mean(rows)
+    for j in np.unique(np.concatenate([net.ramps.feature[:-1] for net in posterior.networks])):
         changed = rows.copy()
         changed[:, j] = X[::-1][: len(rows), j]
-        effects[j] = np.mean((rough.mean(changed) - mean) ** 2) / 2
+        effects[j] = np.mean((posterior.mean(changed) - mean) ** 2) / 2
     return effects
