@@ -7,19 +7,12 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.utils.estimator_checks import check_estimator
-from threadpoolctl import threadpool_limits
 
 from bench_scratch import AutoRegressor, GPRegressor
 from bench_scratch.auto import members
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 both_sizes = pytest.mark.parametrize("n", [150, 1300], ids=["exact", "local"])
-
-
-@pytest.fixture(autouse=True)
-def one_thread():
-    with threadpool_limits(1):
-        yield
 
 
 def wave(X):
