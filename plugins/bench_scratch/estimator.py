@@ -30,6 +30,9 @@ class Prediction(NamedTuple):
     def variance(self) -> Floats:
         return self.latent + self.noise
 
+    def last(self, rows: int) -> Prediction:
+        return Prediction(*(part[-rows:] for part in self))
+
 
 class Model(state.Part, ABC):
     """A fitted model, on the rows and in the units that an estimator has prepared."""

@@ -24,7 +24,7 @@ from bench_scratch.ard import ARDRegressor
 from bench_scratch.auto.estimator import AutoRegressor, CalibratedStack, FittedAuto
 from bench_scratch.auto.features import LOGGED, RANKED, FeatureMap, in_form
 from bench_scratch.auto.frames import Encoder
-from bench_scratch.auto.members import Detrended, Extrapolated
+from bench_scratch.auto.local import Detrended, Extrapolated
 from bench_scratch.auto.mixture import Shape
 from bench_scratch.auto.outliers import Bounds
 from bench_scratch.calibration import Calibration, Curve

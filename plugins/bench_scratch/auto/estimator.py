@@ -13,9 +13,10 @@ from sklearn.utils.validation import check_is_fitted
 from bench_scratch import linalg
 from bench_scratch.auto.features import RANKED, FeatureMap, block
 from bench_scratch.auto.frames import Encoder, prediction_codes, training_codes
-from bench_scratch.auto.members import MOST_HELD_OUT, candidates
+from bench_scratch.auto.members import candidates
 from bench_scratch.auto.mixture import Mixture, Shape
 from bench_scratch.auto.outliers import Bounds
+from bench_scratch.auto.tables import MOST_HELD_OUT
 from bench_scratch.calibration import Calibration
 from bench_scratch.estimator import Prediction, Regressor
 from bench_scratch.gp.kernels import FARTHEST

@@ -41,6 +41,10 @@ MOST_EXACT_SITES = 1500
 """Up to which a prediction is quicker from all the sites than from the nearest."""
 SIZES, UNITS = (2, 8), 16
 """A feature's bins grow as the cube root of the rows, and a layer has so many units for each."""
+FAINT, GAIN_POWER = 0.003, 0.125
+"""The least 1/l² as a share of the median, and the power of it by which an input is multiplied."""
+STRETCH, FIRST_NOISE = 4.0, 0.1
+"""The first kernel's lengthscales over the pilot's, and its noise over its variance."""
 NOISE_FACTOR = 2.0
 """Over the learned noise. The networks have fitted some of it, and dropout no longer adds any."""
 EFFECT_ROWS = 128
@@ -119,7 +123,7 @@ def learn(
     stages = in_threads(train, range(len(folds)))
     best = np.sum([[error for _, error in each] for each in stages], axis=0).argmin()
     chosen, held_out = tuple(each[best][0] for each in stages), np.empty((3, len(last)))
-    for network, fold in zip(chosen, folds, strict=True):
+    for network, fold in zip(chosen, folds, strict=True):  # In turn, which bounds the memory.
         order = np.append(np.delete(np.arange(n), fold), fold)
         held_out[:, fold - last[0]] = _held_out(network, seen[order], len(fold), NEIGHBOURS[1])
 
@@ -133,17 +137,15 @@ def learn(
 
 
 def _initial(X: Floats, pilot: Floats, sites: int, rng: np.random.Generator) -> Network:
-    """A feature that the pilot switched off starts small, and may yet grow."""
-    weights = np.exp2(
-        np.round(np.log2(pilot + 0.003 * np.median(pilot[pilot > 0] if pilot.any() else 1)))
-    )
+    """The pilot is rounded too. A feature that it switched off starts small, and may yet grow."""
+    least = FAINT * np.median(pilot[pilot > 0]) if pilot.any() else FAINT
+    weights = np.exp2(np.round(np.log2(pilot + least)))
     weights[np.argsort(-weights, kind="stable")[MOST_FEATURES:]] = 0.0
-    gains = weights**0.125
+    gains = weights**GAIN_POWER
     gains /= np.sqrt(np.mean(gains[gains > 0] ** 2))
     size = int(np.clip(round(sites ** (1 / 3) / 4), *SIZES))
-    return Network.initial(
-        Ramps.of(X, gains, bins=size), UNITS * size, 0.25 * np.sqrt(weights), 0.1, rng
-    )
+    ramps = Ramps.of(X, gains, bins=size)
+    return Network.initial(ramps, UNITS * size, np.sqrt(weights) / STRETCH, FIRST_NOISE, rng)
 
 
 def _in_embedding(outputs: Floats, sites: Sites) -> Sites:

@@ -23,8 +23,8 @@ LEAST_STARTING_G = 1e-5
 SUBSET_ROWS_PER_POINT = 50
 """Enough to place the inducing points nearly as well as all the rows would."""
 SEARCH_RESOLUTION = 2.0**-13
-"""In deviations. Moving the inducing points magnifies any change in the data, so that search gets
-rows that are rounded to this, which have the same bits whatever their units were."""
+"""In deviations. Moving inducing points or training a network magnifies any change in the data, so
+they get rows rounded to this, which have the same bits whatever their units were."""
 
 LOCAL_PILOT_SITES = 300
 """For an exact fit, whose tests of the residuals find features that have no linear effect."""

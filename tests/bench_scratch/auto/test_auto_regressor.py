@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.utils.estimator_checks import check_estimator
 
 from bench_scratch import AutoRegressor, GPRegressor
-from bench_scratch.auto import members
+from bench_scratch.auto import tables
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 both_sizes = pytest.mark.parametrize("n", [150, 1300], ids=["exact", "local"])
@@ -84,7 +84,7 @@ def test_the_order_of_the_rows_changes_nothing_and_the_seed_little():
 
 
 def test_a_formula_has_no_step_where_the_solvers_change(monkeypatch):
-    monkeypatch.setattr(members, "MOST_EXACT_SITES", 150)
+    monkeypatch.setattr(tables, "MOST_EXACT_SITES", 150)
     X, y, new, truth = draw(151, m=2, noise=0)
     inside = np.abs(new).max(axis=1) < 1.5
     errors = [
