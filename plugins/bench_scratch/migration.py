@@ -25,7 +25,7 @@ from bench_scratch.auto.estimator import AutoRegressor, CalibratedStack, FittedA
 from bench_scratch.auto.features import LOGGED, RANKED, FeatureMap, in_form
 from bench_scratch.auto.frames import Encoder
 from bench_scratch.auto.local import Detrended, Extrapolated
-from bench_scratch.auto.mixture import Shape
+from bench_scratch.auto.mixture import Mixture, Shape
 from bench_scratch.auto.outliers import Bounds
 from bench_scratch.calibration import Calibration, Curve
 from bench_scratch.estimator import Prediction, Regressor
@@ -71,8 +71,7 @@ def from_format_1(content: bytes) -> Regressor:
             old = _read(json.loads(archive.read("schema.json")), archive)
         kind, fitted = _convert(old)
         old.calibrate, old.normalize_y = getattr(old, "prior", None) is not None, False
-        old.random_state = getattr(old, "random_state", 0)
-        model = kind(**{name: getattr(old, name) for name in kind().get_params()})
+        model = kind(**{k: getattr(old, k, default) for k, default in kind().get_params().items()})
         if fitted:
             model.__dict__.update({k: v for k, v in vars(old).items() if k[-1] == "_"})
             model.__dict__["_fitted"] = fitted
@@ -144,7 +143,11 @@ class EarlierMember(Member):
 
 @part("stacked regressor of format 1")
 class EarlierAuto(FittedAuto):
-    """A feature beyond its bounds counted as unknown, however far out it was."""
+    """It gave a normal, and a feature beyond its bounds counted as unknown, however far out."""
+
+    def distribution(self, codes: Floats) -> Mixture:
+        found, zeros = super().distribution(codes), np.zeros(len(codes))
+        return Shape.normal().around(found.mean()[:, None], np.ones(1), found.std(), 0.0, zeros)
 
     def _doubt(self, codes: Floats, X: Floats) -> Floats:
         unknown = (self.bounds.low > X) | (self.bounds.high < X) | np.isnan(codes)

@@ -29,8 +29,9 @@ def regressor_in(path):
         return archive.read("regressor.skops")
 
 
-def test_there_is_one_of_each_default_entrant():
+def test_there_is_one_of_each_default_entrant_and_of_each_of_ours():
     labels = {block.get("label", block["use"]) for block in table_template()["regressors"]}
+    labels |= {name for name in Registry().names("regressor") if name.startswith("scratch-")}
     assert labels <= {path.stem for path in MODELS}
 
 
@@ -55,7 +56,7 @@ def test_a_subclass_of_ours_needs_trust_in_its_own_name_only(folder):
         bench.load_model(SAVED / folder / "Shifted.model")
 
 
-@pytest.mark.parametrize("label", [n for n in Registry().names("regressor") if "scratch-" in n])
+@pytest.mark.parametrize("label", [path.stem for path in sorted(SAVED.glob("1/scratch-*.model"))])
 def test_our_estimators_are_held_as_plain_data_in_both_formats(label):
     earlier, later = (regressor_in(SAVED / folder / f"{label}.model") for folder in "12")
     assert migrated(later) == later

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from numbers import Integral
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import Tags, check_random_state
+from sklearn.utils._param_validation import Interval
 from sklearn.utils.validation import check_is_fitted
 
 from bench_scratch import linalg
@@ -18,6 +20,7 @@ from bench_scratch.auto.mixture import Mixture, Shape
 from bench_scratch.auto.outliers import Bounds
 from bench_scratch.auto.tables import MOST_HELD_OUT
 from bench_scratch.calibration import Calibration
+from bench_scratch.deep.ensemble import EPOCHS
 from bench_scratch.estimator import Prediction, Regressor
 from bench_scratch.gp.kernels import FARTHEST
 from bench_scratch.gp.neighbours import borrowing_threads
@@ -93,6 +96,9 @@ class AutoRegressor(Regressor):
 
     Parameters
     ----------
+    epochs : int, default=40
+        How long the deep kernel's networks are trained, which is most of the time on a large
+        table. 0 leaves that member out.
     random_state : int, RandomState or None, default=0
         Seeds the folds and the networks.
 
@@ -104,12 +110,16 @@ class AutoRegressor(Regressor):
         The weight of each member that was kept, by name.
     """
 
-    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {"random_state": ["random_state"]}
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+        "epochs": [Interval(Integral, 0, None, closed="left")],
+        "random_state": ["random_state"],
+    }
     _fitted: FittedAuto
     relevance_: Floats
     member_weights_: dict[str, float]
 
-    def __init__(self, random_state: int | None = 0) -> None:
+    def __init__(self, epochs: int = EPOCHS, random_state: int | None = 0) -> None:
+        self.epochs = epochs
         self.random_state = random_state
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
@@ -134,9 +144,9 @@ class AutoRegressor(Regressor):
         fitted = FittedAuto(encoder, bounds, Scaling.of(bounds.clip(X)), y_scaling, relevance)
         self.member_weights_ = {}
         if (varies := ~fitted.x_scaling.constant).any() and not y_scaling.constant:
-            X = fitted.standardised(X)
+            X, seed = fitted.standardised(X), rng.randint(2**31)
             with borrowing_threads():
-                model, relevance[varies], self.member_weights_ = _learn(X, y, rng.randint(2**31))
+                model, relevance[varies], self.member_weights_ = _learn(X, y, self.epochs, seed)
             fitted = replace(fitted, model=model)
         self._fitted, self.relevance_ = fitted, np.sqrt(np.bincount(encoder.sources, relevance**2))
         return self
@@ -194,10 +204,12 @@ class AutoRegressor(Regressor):
         return distribution.mean(), distribution.std()
 
 
-def _learn(X: Floats, y: Floats, seed: int) -> tuple[CalibratedStack, Floats, dict[str, float]]:
+def _learn(
+    X: Floats, y: Floats, epochs: int, seed: int
+) -> tuple[CalibratedStack, Floats, dict[str, float]]:
     """The features' relevance and the members' weights come too."""
     features, all_sites = FeatureMap.of(X), Sites.of(X, y)
-    tried = candidates(X, y, features, seed)
+    tried = candidates(X, y, features, epochs, seed)
     sites = all_sites[-len(tried[0].held_out.mean) :]
     site = _site_numbers(X) - (len(all_sites) - len(sites))
     rows = np.flatnonzero(site >= 0)

@@ -50,7 +50,9 @@ class Extrapolated(Model):
 
     def mean(self, X: Floats) -> Floats:
         X = block(X, self.form)
-        return self.model.mean(inside := X.clip(self.low, self.high)) + (X - inside) @ self.slopes
+        inside = X.clip(self.low, self.high)
+        mean: Floats = self.model.mean(inside) + (X - inside) @ self.slopes
+        return mean
 
     def predict(self, X: Floats) -> Prediction:
         X = block(X, self.form)
@@ -76,9 +78,11 @@ def local_process(table: Table, columns: Mask) -> tuple[Candidate, Floats]:
     return _extrapolated("local", table, X, (model, held_out, effects)), weights
 
 
-def deep_kernel(table: Table, pilots: list[Floats], seed: int) -> Candidate:
+def deep_kernel(table: Table, pilots: list[Floats], epochs: int, seed: int) -> Candidate:
     X = table.in_own_form()
-    model, held_out, effects = ensemble.learn(replace(table.sites, X=X), pilots, seed)
+    model, held_out, effects = ensemble.learn(
+        replace(table.sites, X=X), pilots, seed, epochs=epochs
+    )
     return _extrapolated("deep kernel", table, X, (model, held_out.last(table.held_out), effects))
 
 

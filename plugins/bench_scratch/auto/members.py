@@ -41,16 +41,18 @@ INDUCING_POINTS, PROJECTION_WORK = (400, MOST_EXACT_SITES), 2.5e9
 """The least and the most, within so many sites × points². At first the projection is exact."""
 
 
-def candidates(X: Floats, y: Floats, features: FeatureMap, seed: int) -> list[Candidate]:
+def candidates(
+    X: Floats, y: Floats, features: FeatureMap, epochs: int, seed: int
+) -> list[Candidate]:
     """For standardised rows in random order."""
     tables = Table.each(X, y, features)
     plain, n = tables[0], len(tables[0].sites)
     found, starts = _exact(tables) if plain.held_out == n else _approximate(tables)
     found += _smooth(plain)
-    if n > MOST_SHALLOW_SITES:
+    if epochs and n > MOST_SHALLOW_SITES:
         y = plain.warp.scaling.restore(plain.sites.y[-plain.held_out :])
         start = min(starts, key=lambda each: np.linalg.norm(each.forerunner.held_out.mean - y))
-        found.append(deep_kernel(start.table, start.pilots, seed))
+        found.append(deep_kernel(start.table, start.pilots, epochs, seed))
     return found
 
 

@@ -1,5 +1,3 @@
-from functools import partial
-
 import pytest
 from threadpoolctl import threadpool_limits
 
@@ -9,6 +7,7 @@ from bench_scratch.deep import ensemble
 @pytest.fixture(autouse=True)
 def short_training_on_one_thread(monkeypatch):
     """The networks would take most of the time, and have tests of their own."""
-    monkeypatch.setattr(ensemble, "learn", partial(ensemble.learn, networks=3, epochs=8))
+    learn = ensemble.learn
+    monkeypatch.setattr(ensemble, "learn", lambda *given, epochs: learn(*given, 3, epochs // 5))
     with threadpool_limits(1):
         yield

@@ -59,7 +59,9 @@ def test_leaving_a_site_out_equals_a_fit_without_it():
 def test_a_stray_site_barely_moves_the_posterior():
     sites = mapped(80)
     spoilt = replace(sites, y=sites.y + 30 * np.eye(80)[0])
-    clean, robust = (BLEND.condition(some)[0].mean(sites.X) for some in (sites, spoilt))
+    clean, robust = (
+        BLEND.condition(BLEND.with_strays(some))[0].mean(sites.X) for some in (sites, spoilt)
+    )
     textbook = spoilt.y - BLEND.noise * np.linalg.solve(matrix(BLEND, sites.X), spoilt.y)
     assert np.abs(robust - clean).max() < 0.2 < 3 < np.abs(textbook - clean).max()
 

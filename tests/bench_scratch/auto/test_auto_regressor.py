@@ -80,7 +80,15 @@ def test_the_order_of_the_rows_changes_nothing_and_the_seed_little():
     X, y, new, _ = draw(60)
     mean = AutoRegressor().fit(X, y).predict(new)
     assert_allclose(AutoRegressor().fit(X[::-1], y[::-1]).predict(new), mean, atol=1e-9)
-    assert 0 < np.std(AutoRegressor(1).fit(X, y).predict(new) - mean) < 0.15 * y.std()
+    assert 0 < np.std(AutoRegressor(random_state=1).fit(X, y).predict(new) - mean) < 0.15 * y.std()
+
+
+def test_the_deep_kernel_joins_where_it_pays_unless_it_has_no_epochs():
+    X, y, *test = draw(500, 6, lambda X: np.abs(X.sum(axis=1)), 0.1)
+    deep, shallow = (AutoRegressor(epochs).fit(X, y) for epochs in (200, 0))
+    assert deep.member_weights_["plain deep kernel"] > 0.5
+    assert "plain deep kernel" not in shallow.member_weights_
+    assert rmse(deep, *test) < 0.9 * rmse(shallow, *test)
 
 
 def test_a_formula_has_no_step_where_the_solvers_change(monkeypatch):

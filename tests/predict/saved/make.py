@@ -20,6 +20,7 @@ import bench
 from bench.suite.registry import Registry
 
 SMALL = {
+    "scratch-deep-kernel": {"n_networks": 2, "epochs": 4},
     "scratch-sparse-gp": {"n_inducing": 8},
     "extra-trees": {"n_estimators": 3},
     "boosted-trees": {"max_iter": 5, "min_samples_leaf": 5},
