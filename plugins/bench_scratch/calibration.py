@@ -92,11 +92,11 @@ class Calibration(Part):
         return self.slope * variance + self.offset
 
 
-def _level(curves: tuple[Curve, ...], X: Floats, mean: Floats) -> Floats:
-    level = np.ones(len(X))
+def _level(curves: tuple[Curve, ...], X: Floats, mean: Floats) -> Floats | float:
+    level: Floats | float = 1.0
     for curve in curves:
         values = X[:, curve.driver] if curve.driver < X.shape[1] else mean
-        level *= np.interp(values, curve.knots, curve.factors)
+        level = level * np.interp(values, curve.knots, curve.factors)
     return level
 
 

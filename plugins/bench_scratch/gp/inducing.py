@@ -126,8 +126,8 @@ class InducingPosterior(ExactPosterior):
         mean = last.y - (last.y - mean) / kept
         return self.process.prediction(last.X, mean, missed + uncertain / kept)
 
-    def _trend(self, X: Floats) -> Floats:
-        return self.solver.functions(X, X[:, :0]) @ self.coefficients
+    def _trend(self, X: Floats) -> Floats | float:
+        return self.solver.functions(X, X[:, :0]) @ self.coefficients if self.solver.bases else 0.0
 
     def _roots(self, X: Floats, k: Floats) -> tuple[Floats, Floats]:
         V = super()._roots(X, k)[0]

@@ -17,6 +17,7 @@ from bench_scratch import linalg
 from bench_scratch.calibration import Calibration
 from bench_scratch.estimator import Prediction
 from bench_scratch.gp.kernels import FARTHEST
+from bench_scratch.gp.neighbours import in_threads
 from bench_scratch.gp.process import Posterior, Process
 from bench_scratch.inputs import EPSILON, Floats, Indices, Scaling, extremes
 from bench_scratch.linear.posterior import Covariance
@@ -135,10 +136,11 @@ class Bends(Part):
         is_read = posterior.process.kernel.inverse_squares(X.shape[1]) > 0
         features = np.flatnonzero(is_read & (high > low))
         low, span = low[features], (high - low)[features]
-        knots, roots = [np.array([-2 * REACH])], [np.zeros(1)]
-        for i, curvature in enumerate(_curvatures(posterior, X[:4], features, low, span)):
+        curvatures = _curvatures(posterior, X[:4], features, low, span)
+
+        def stretch(i: int) -> Floats:
             values = np.sort(X[:, features[i]] - low[i]) / span[i]
-            gaps, steepness = np.diff(values), np.sqrt(BEND_GROWTH * curvature / 2)
+            gaps, steepness = np.diff(values), np.sqrt(BEND_GROWTH * curvatures[i] / 2)
             if np.count_nonzero(gaps) < 2:
                 steepness = 0.0
             # Held-out rows have shown the error as far as most of them lie from the next value.
@@ -148,9 +150,13 @@ class Bends(Part):
             peaks = steepness * (np.diff(edges) / 2 - shown)
             wide = np.flatnonzero(peaks > 0.5 * typical**0.25)  # The others add next to nothing.
             first, last = edges[wide] + shown, edges[wide + 1] - shown
-            knots.append(np.column_stack([first, (first + last) / 2, last]).ravel() + 6 * REACH * i)
-            roots.append(np.outer(peaks[wide], [0, 1, 0]).ravel())
-        return cls(features, low, span, np.concatenate(knots), np.concatenate(roots))
+            knots = np.column_stack([first, (first + last) / 2, last]).ravel() + 6 * REACH * i
+            return np.array([knots, np.outer(peaks[wide], [0, 1, 0]).ravel()])
+
+        knots, roots = np.hstack(
+            [[[-2 * REACH], [0.0]], *in_threads(stretch, range(len(features)))]
+        )
+        return cls(features, low, span, knots, roots)
 
     def variance(self, X: Floats) -> Floats:
         places = ((X.take(self.features, axis=1) - self.low) / self.span).clip(-REACH, 1 + REACH)
