@@ -113,6 +113,7 @@ def test_constants():
     (X, y), model = ridge(30), DeepKernelRegressor(2, epochs=4)
     assert_allclose(model.fit(X, np.full(30, 3.0)).predict(X), 3)
     assert_array_equal(model.relevance_, 0)
+    assert model.predict(X[:1] + 50, return_std=True)[1] > 1
     assert_allclose(model.fit(np.ones_like(X), y).predict(X, True)[0], y.mean())
 
 

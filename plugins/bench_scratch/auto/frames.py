@@ -144,6 +144,8 @@ def _names(column: Any) -> tuple[Indices, list[str]]:
 
 
 def _codes(X: Any, levels: Levels) -> Floats:
+    if not len(X):
+        raise ValueError("X has no rows.")
     codes = np.empty(X.shape)
     for j, ((name, column), known) in enumerate(zip(X.items(), levels, strict=True)):
         if known:

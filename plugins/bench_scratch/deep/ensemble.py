@@ -22,7 +22,7 @@ from bench_scratch.gp.large_tables import rounded
 from bench_scratch.gp.neighbours import NeighbourIndex, in_threads
 from bench_scratch.gp.process import Posterior, Process
 from bench_scratch.gp.vecchia import Vecchia, VecchiaPosterior
-from bench_scratch.inputs import EPSILON, Floats
+from bench_scratch.inputs import Floats
 from bench_scratch.sites import Sites
 from bench_scratch.state import part
 
@@ -129,7 +129,7 @@ def learn(
 
     mean, latent, noise = held_out
     variances = latent + noise / sites.weights[last]
-    scale = max(float(np.mean((sites.y[last] - mean) ** 2 / variances)), EPSILON)
+    scale = float(np.mean((sites.y[last] - mean) ** 2 / variances)) if sites.y.any() else 1.0
     posterior = _joined(chosen, replace(seen, y=sites.y), scale)
     return Learned(
         posterior, Prediction(mean, scale * latent, scale * noise), _effects(posterior, X)

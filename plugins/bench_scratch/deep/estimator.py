@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from numbers import Integral
 from typing import Any, ClassVar, Self
 
@@ -70,6 +71,8 @@ class DeepKernelRegressor(ProcessRegressor):
         rng = check_random_state(self.random_state)
         X, y = shuffled(*training_data(self, X, y), rng)
         x_scaling, y_scaling = Scaling.of(X), Scaling.of(y)
+        if y_scaling.constant and y[0]:  # Without a spread, its size is the only sign of its units.
+            y_scaling = replace(y_scaling, scale=np.asarray(abs(y[0])))
         columns = np.flatnonzero(~x_scaling.constant | x_scaling.constant.all())
         y = y_scaling.apply(y)
         sites = Sites.of(x_scaling.apply(X).take(columns, axis=1), y)

@@ -73,6 +73,7 @@ def test_many_levels_are_encoded_without_a_rows_own_target():
         (lambda X: X.assign(size="large"), "'size' must hold numbers"),
         (lambda X: X.assign(size=np.inf), "infinity at row 0, column 0"),
         (lambda X: X.drop(columns="shop"), "shop"),
+        (lambda X: X[:0], "no rows"),
         (lambda X: np.zeros(X.shape), "DataFrame with categories"),
     ],
 )
