@@ -93,6 +93,10 @@ class ClusterPool:
         log = logging.getLogger("distributed.client")
         log.addFilter(self._is_connected)
         self._open.callback(log.removeFilter, self._is_connected)
+        # It logs another, as INFO, if a message was on its way just then.
+        sending = logging.getLogger("distributed.batched")
+        self._open.callback(sending.setLevel, sending.level)
+        sending.setLevel(logging.WARNING)
         self._open.callback(self._client.close)
         # Tables go as part of a task: `scatter` fails, or stalls, if its worker leaves meanwhile.
         quiet = {"distributed.admin.large-graph-warning-threshold": "1TB"}

@@ -190,8 +190,9 @@ def test_a_lost_scheduler_takes_one_line_and_costs_no_finished_cell(project, clu
     project.wait_for(lambda: len(cluster.trail()) > 8)
     cluster.scheduler.kill()
     errors = supervisor.communicate(timeout=60)[1].splitlines()
-    [line] = [line for line in errors if " cells after " not in line]
-    assert (supervisor.returncode, "scheduler was lost" in line) == (1, True)
+    said = [line for line in errors if " cells after " not in line]
+    assert ["scheduler was lost" in line for line in said] == [True], "\n".join(said)
+    assert supervisor.returncode == 1
     assert set(pd.read_csv("out/results.csv")["status"]) == {"ok"}
 
 
