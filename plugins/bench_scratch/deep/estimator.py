@@ -12,10 +12,11 @@ from sklearn.utils import check_random_state
 from sklearn.utils._param_validation import Interval
 
 from bench_scratch.deep.ensemble import EPOCHS, NETWORKS, learn
-from bench_scratch.gp.base import FittedGP, ProcessRegressor
+from bench_scratch.gp.base import FittedGP, ProcessRegressor, standardised
 from bench_scratch.gp.intervals import Calibrated
 from bench_scratch.gp.large_tables import quick_vecchia
 from bench_scratch.gp.neighbours import borrowing_threads
+from bench_scratch.gp.process import Posterior
 from bench_scratch.inputs import Floats, Scaling, training_data
 from bench_scratch.sites import Sites, shuffled
 
@@ -75,15 +76,15 @@ class DeepKernelRegressor(ProcessRegressor):
             y_scaling = replace(y_scaling, scale=np.asarray(abs(y[0])))
         columns = np.flatnonzero(~x_scaling.constant | x_scaling.constant.all())
         y = y_scaling.apply(y)
-        sites = Sites.of(x_scaling.apply(X).take(columns, axis=1), y)
+        sites = Sites.of(standardised(X, x_scaling, columns), y)
         with borrowing_threads():
             pilot, seed = quick_vecchia(sites)[0].theta[:-1], rng.randint(2**31)
-            posterior, held_out, effects = learn(sites, [pilot], seed, self.n_networks, self.epochs)
-            parameters = int(np.count_nonzero(pilot)) + 1
-            calibrated = (
-                Calibrated.of(posterior, sites, held_out, y, parameters) if y.any() else None
-            )
-        self._fitted = FittedGP(x_scaling, columns, y_scaling, calibrated or posterior)
+            learned = learn(sites, [pilot], seed, self.n_networks, self.epochs)
+            posterior: Posterior = learned.posterior
+            if y.any():
+                parameters = int(np.count_nonzero(pilot)) + 1
+                posterior = Calibrated.of(posterior, sites, learned.held_out, y, parameters)
+        self._fitted = FittedGP(x_scaling, columns, y_scaling, posterior)
         self.relevance_ = np.zeros(self.n_features_in_)
-        self.relevance_[columns] = np.sqrt(effects)
+        self.relevance_[columns] = np.sqrt(learned.effects)
         return self

@@ -71,7 +71,7 @@ class ProcessRegressor(GaussianRegressor):
 
     def _rows(self, X: ArrayLike) -> Floats:
         X = inputs.prediction_data(self, X)
-        return _standardised(X, self._fitted.x_scaling, self._fitted.columns)
+        return standardised(X, self._fitted.x_scaling, self._fitted.columns)
 
     def _mean(self, rows: Floats) -> Floats:
         return self._fitted.y_scaling.restore(self._fitted.posterior.mean(rows))
@@ -142,7 +142,7 @@ class BaseGP(ProcessRegressor):
         # Constant columns are left out, so that they do not count towards the dimension.
         # If all are constant they stay, as zeros: BLAS takes no empty matrix.
         columns = np.flatnonzero(~x_scaling.constant | x_scaling.constant.all())
-        X, y = _standardised(rows.X, x_scaling, columns), y_scaling.apply(rows.y)
+        X, y = standardised(rows.X, x_scaling, columns), y_scaling.apply(rows.y)
         unit, is_named = float(y_scaling.scale), isinstance(self.kernel, str)
         rows = Rows(X, y, rows.weights, None if rows.noise is None else rows.noise / unit / unit)
 
@@ -286,6 +286,6 @@ class BaseGP(ProcessRegressor):
         return {**saved, "kernel": sklearn_kernels.build(saved["kernel"])}
 
 
-def _standardised(X: Floats, scaling: Scaling, columns: Indices) -> Floats:
+def standardised(X: Floats, scaling: Scaling, columns: Indices) -> Floats:
     rows = scaling.apply(X)
     return rows if len(columns) == X.shape[1] else rows.take(columns, axis=1)
